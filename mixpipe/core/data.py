@@ -1,0 +1,88 @@
+"""The rows to be fitted, and what is known about them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array, Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What a dataset plugin returns. Only `rows` is required."""
+
+    rows: Any
+    """N x D numbers of any dtype: an array, or a SciPy CSR matrix. Never copied whole."""
+    columns: tuple[str, ...] = ()
+    labels: Array | None = None
+    """Known classes (numbers or text), used to judge a fit and never to make it."""
+    weights: Array | None = None
+    """How many times each row counts."""
+    image_shape: tuple[int, int] | None = None
+    """Height and width, where each row is a picture."""
+    originals: Array | None = None
+    """N x D grey levels from 0 to 255, where the rows are binarised pictures."""
+    truth: Parameters | None = None
+    """The Gaussian `weights`, `means` and `covariances` that generated the rows."""
+    extent: Array | None = None
+    """D x 2 limits of the region that figures show; by default, that of the rows."""
+
+    def __post_init__(self) -> None:
+        if len(getattr(self.rows, "shape", ())) != 2:
+            raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
+        if 0 in self.rows.shape:
+            raise MixpipeError(f"The data has no {'columns' if self.n_rows else 'rows'}.")
+        names = tuple(map(str, self.columns)) or tuple(f"x{i}" for i in range(self.rows.shape[1]))
+        object.__setattr__(self, "columns", names)
+        if len(names) != self.rows.shape[1]:
+            raise MixpipeError(f"There are {len(names)} names for {self.rows.shape[1]} columns.")
+        for name in ("labels", "weights"):
+            if (values := getattr(self, name)) is not None and np.shape(values) != (self.n_rows,):
+                raise MixpipeError(f"The {name} have shape {np.shape(values)}, not one per row.")
+        if self.weights is not None:
+            self._check_weights(self.weights)
+
+    @staticmethod
+    def _check_weights(weights: Array) -> None:
+        for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+            raise MixpipeError(
+                f"Row {row + 1} has weight {weights[row]:g}; weights must be finite and at least 0."
+            )
+        if not weights.any():
+            raise MixpipeError("All row weights are zero.")
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.shape[0]
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    def dense(self, selection: slice | Array = slice(None)) -> Array:
+        """Some rows as an array, in their own dtype."""
+        rows = self.rows[selection]
+        return rows.toarray() if hasattr(rows, "toarray") else rows
+
+    def take(self, selection: slice | Array) -> Self:
+        """Some rows, with all that belongs to them."""
+        per_row = {name: getattr(self, name) for name in ("labels", "weights", "originals")}
+        taken = {name: values[selection] for name, values in per_row.items() if values is not None}
+        return replace(self, rows=self.dense(selection), **taken)
+
+    def thin(self, limit: int, seed: int = 0) -> Self:
+        """At most `limit` rows of positive weight, chosen at random and kept in order."""
+        present = None if self.weights is None else np.flatnonzero(self.weights)
+        n_rows = self.n_rows if present is None else len(present)
+        if n_rows <= limit:
+            return self.take(slice(None) if present is None else present)
+        chosen = np.sort(np.random.default_rng(seed).choice(n_rows, limit, replace=False))
+        return self.take(chosen if present is None else present[chosen])
+
+
+class Dataset(Protocol):
+    """A dataset plugin: a class whose arguments are its options."""
+
+    def load(self) -> Data: ...

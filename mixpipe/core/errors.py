@@ -1,0 +1,16 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MixpipeError(ValueError):
+    """Bad input. The message is one line that names the cause; the CLI prints it as it is."""
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> MixpipeError:
+    """The error for a name that is not among the choices, with the nearest one suggested."""
+    choices = sorted(choices)
+    nearest = get_close_matches(str(name), choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return MixpipeError(f"Unknown {what} {name!r}.{hint} Choices: {', '.join(choices) or 'none'}.")

@@ -1,0 +1,19 @@
+"""Type aliases. The annotated ones are checked when they mark a plugin's option."""
+
+from typing import Annotated, Any, TypeAlias
+
+from msgspec import Meta
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Parameters: TypeAlias = dict[str, Array]
+"""Arrays by name, each with the components on its first axis."""
+
+Numbers: TypeAlias = Any
+"""A number or nested lists of numbers, whose shape the plugin checks against the data."""
+
+Count: TypeAlias = Annotated[int, Meta(ge=1)]
+Whole: TypeAlias = Annotated[int, Meta(ge=0)]
+Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e300)]
+NonNegative: TypeAlias = Annotated[float, Meta(ge=0, le=1e300)]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]

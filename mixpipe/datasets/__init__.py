@@ -1,0 +1,9 @@
+"""Where rows come from: one source a file."""
+
+from mixpipe.datasets.digits import Digits
+from mixpipe.datasets.mnist import MNIST
+from mixpipe.datasets.ring import Ring
+from mixpipe.datasets.synthetic import Synthetic1D, Synthetic2D
+from mixpipe.datasets.table import Table
+
+__all__ = ["MNIST", "Digits", "Ring", "Synthetic1D", "Synthetic2D", "Table"]

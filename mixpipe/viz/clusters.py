@@ -1,0 +1,57 @@
+"""The rows in a plane, coloured by responsibility."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.registry import register
+from mixpipe.core.types import Count
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.course import Course, still_and_gif
+from mixpipe.viz.plane import Plane, Surface, has_surface
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+
+    from mixpipe.store.trace import Trace
+
+
+@register("visualisation", "clusters")
+@dataclass
+class Clusters(Visualisation):
+    """The rows coloured by responsibility, with each component's ellipse."""
+
+    contours: bool = True
+    frames: Count = 40
+
+    def suits(self, trace: Trace) -> bool:
+        return len(trace.sample.columns) > 1
+
+    def draw(self, trace: Trace) -> Outputs:
+        from mixpipe.viz.artists import Contours, Dots, Ellipses, dot_size
+
+        course, plane, rows = Course(trace), Plane.of(trace.sample), trace.sample.dense()
+        axes = plane.new_axes("Responsibilities and two-sigma ellipses")
+        dots = Dots(axes, plane.points, dot_size(len(rows)))
+        ellipses = Ellipses(axes, course.n_components)
+        moving: list[Artist] = [dots, *ellipses.artists]
+        surface = Surface(trace, 80) if self.contours and has_surface(trace) else None
+        if surface:
+            levels = surface.final.max() * np.array([0.01, 0.05, 0.2, 0.45, 0.75])
+            style = {"facecolors": "none", "edgecolors": "#b0b0b0", "linewidths": 0.7}
+            contours = Contours(axes, surface.x, surface.y, levels, **style)
+            moving.append(contours)
+
+        def show(frame: int) -> list[Artist]:
+            responsibilities = course.responsibilities(frame, rows)
+            dots.blend(responsibilities)
+            moments = plane.moments(course.parameters(frame), responsibilities)
+            ellipses.place(*moments, course.weights[frame])
+            if surface:
+                contours.follow(surface.at(frame))
+            return moving
+
+        yield from still_and_gif("clusters", course.film(axes, show, self.frames))

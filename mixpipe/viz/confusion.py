@@ -1,0 +1,101 @@
+"""Known classes against components."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Count
+from mixpipe.viz.animation import Animation
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.course import Course
+from mixpipe.viz.plane import row_weights
+from mixpipe.viz.style import (
+    INK,
+    caption,
+    literal,
+    new_figure,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
+
+    from mixpipe.store.trace import Trace
+
+
+MOST_CLASSES = 60
+
+
+@register("visualisation", "confusion")
+@dataclass
+class Confusion(Visualisation):
+    """The share of each known class that falls in each component."""
+
+    frames: Count = 40
+
+    def suits(self, trace: Trace) -> bool:
+        return trace.confusion is not None and len(trace.confusion[0]) <= MOST_CLASSES
+
+    def draw(self, trace: Trace) -> Outputs:
+        assert trace.confusion is not None
+        classes, counts = trace.confusion
+        shares = _shares(counts)
+        # Components in the order of their main class, so that a good fit is a diagonal.
+        order = np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))
+        axes, cells = _heatmap(classes, order)
+        cells.set_array(shares[:, order])
+        caption(axes, f"all {trace.n_rows:,} rows")
+        if max(shares.shape) <= 20:
+            for (line, column), share in np.ndenumerate(shares[:, order]):
+                if share >= 0.005:
+                    colour = "white" if share > 0.55 else INK
+                    style = {"ha": "center", "va": "center", "size": 9, "in_layout": False}
+                    axes.text(column, line, f"{100 * share:.0f}", style, color=colour)
+        yield "confusion", axes.figure.figure
+        if self.frames > 1 and len(trace.iterations) > 1:
+            yield "confusion", self._animate(trace, classes, order)
+
+    def _animate(self, trace: Trace, classes: Array, order: Array) -> Animation:
+        """The trace holds earlier counts for no rows but the sample's."""
+        course, sample = Course(trace), trace.sample
+        order = np.concatenate([order, np.arange(len(order), course.n_components)])
+        axes, cells = _heatmap(classes, order)
+        members = (classes[:, None] == sample.labels) * row_weights(sample)
+
+        def show(frame: int) -> list[Artist]:
+            assigned = course.responsibilities(frame, sample.dense()).argmax(axis=1)
+            cells.set_array(_shares(members @ (assigned[:, None] == order)))
+            return [cells]
+
+        return course.film(axes, show, self.frames)
+
+
+def _shares(counts: Array) -> Array:
+    return counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def _heatmap(classes: Array, components: Array) -> tuple[Axes, QuadMesh]:
+    height, width = len(classes), len(components)
+    size = min(2.6 + 0.42 * max(width, 7), 13), min(1.4 + 0.42 * max(height, 6), 11)
+    figure, axes = new_figure("Where each class goes", "component", "true class", size)
+    cells = axes.pcolormesh(
+        np.arange(width + 1) - 0.5,
+        np.arange(height + 1) - 0.5,
+        np.zeros((height, width)),
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+    )
+    axes.set_xticks(range(width), components, size=min(10, 400 / width))
+    axes.set_yticks(range(height), [literal(name, 20) for name in classes])
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    bar = axes.inset_axes((1.03, 0, 0.035, 1))
+    figure.colorbar(cells, bar, label="share of the class", format="{x:.0%}", ticks=[0, 0.5, 1])
+    return axes, cells

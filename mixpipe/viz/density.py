@@ -1,0 +1,62 @@
+"""The mixture's density over two columns, as a picture and as a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from mixpipe.core.registry import register
+from mixpipe.core.types import Count
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.course import Course, still_and_gif
+from mixpipe.viz.plane import Plane, Surface, has_surface
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+
+    from mixpipe.store.trace import Trace
+
+
+N_SHADES = 12
+
+
+@register("visualisation", "density")
+@dataclass
+class Density(Visualisation):
+    """The density in grey under the rows, and its values as `density.tsv`."""
+
+    resolution: Annotated[int, Meta(ge=2, le=2000)] = 120
+    frames: Count = 40
+
+    def suits(self, trace: Trace) -> bool:
+        return has_surface(trace)
+
+    def draw(self, trace: Trace) -> Outputs:
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import ListedColormap, Normalize
+
+        from mixpipe.viz.artists import Contours, dot_size
+
+        surface, plane = Surface(trace, self.resolution), Plane.of(trace.sample)
+        yield "density", surface.final[::-1]
+
+        axes = plane.new_axes("The mixture's density", width=6.8)
+        peak = surface.final.max() or 1.0
+        greys = np.linspace(1, 0.25, N_SHADES)[:, None].repeat(3, axis=1)
+        levels = np.arange(1, N_SHADES) * peak / N_SHADES
+        shades = Contours(
+            axes, surface.x, surface.y, levels, facecolors=greys[1:], edgecolors="none"
+        )
+        scale = ScalarMappable(Normalize(0, peak), ListedColormap(greys))
+        axes.figure.colorbar(scale, axes.inset_axes((1.03, 0, 0.035, 1)), label="density")
+        size = 0.8 * dot_size(len(plane.points))
+        points = axes.plot(*plane.points.T, "o", color="#e76300", markersize=size, mew=0)
+
+        def show(frame: int) -> list[Artist]:
+            shades.follow(surface.at(frame))
+            return [shades, *points]
+
+        yield from still_and_gif("density", Course(trace).film(axes, show, self.frames))

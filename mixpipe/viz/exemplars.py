@@ -1,0 +1,60 @@
+"""The pictures that each component is surest and least sure of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Count
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.mosaic import Mosaic, grey_levels
+from mixpipe.viz.style import (
+    caption,
+)
+
+if TYPE_CHECKING:
+    from mixpipe.store.trace import Trace
+
+
+@register("visualisation", "exemplars")
+@dataclass
+class Exemplars(Visualisation):
+    """Each component's most typical and most doubtful images."""
+
+    n_images: Count = 6
+
+    def suits(self, trace: Trace) -> bool:
+        return trace.sample.image_shape is not None
+
+    def draw(self, trace: Trace) -> Outputs:
+        model, rows, shape = trace.model, trace.sample.dense(), trace.sample.image_shape
+        assert shape is not None
+        ranked = rank(model.log_density(rows), model.responsibilities(rows), self.n_images)
+        grid = model.n_components, 2 * self.n_images + 1
+        tiles = np.full((*grid, rows.shape[1]), np.nan)
+        for line, (typical, doubtful) in zip(tiles, ranked, strict=True):
+            line[: len(typical)] = rows[typical]
+            line[self.n_images + 1 :][: len(doubtful)] = rows[doubtful]
+        mosaic = Mosaic("Each component's images", grid, shape, grey_levels(rows), margin=1.3)
+        mosaic.fill(tiles.reshape(-1, rows.shape[1]))
+        caption(mosaic.axes, "most typical")
+        caption(mosaic.axes, "most doubtful").set_x((self.n_images + 1) / grid[1])
+        for component in range(model.n_components):
+            mosaic.write_beside(component, f"component {component}")
+        yield "exemplars", mosaic.figure
+
+
+def rank(log_density: Array, responsibilities: Array, count: int) -> list[tuple[Array, Array]]:
+    """Of each component's rows, the likeliest under it and those it holds most weakly."""
+    assigned, hold = responsibilities.argmax(axis=1), responsibilities.max(axis=1)
+    log_joint = log_density + np.log(hold)
+    ranked = []
+    for component in range(responsibilities.shape[1]):
+        own = np.flatnonzero(assigned == component)
+        # Among rows held with certainty, the least likely is the most doubtful.
+        weakest = np.lexsort((log_joint[own], hold[own]))
+        ranked.append((own[np.argsort(-log_joint[own])[:count]], own[weakest[:count]]))
+    return ranked

@@ -1,0 +1,62 @@
+"""How one component's pixels settle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.registry import register
+from mixpipe.core.types import Whole
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.course import Course
+from mixpipe.viz.mosaic import picture_parameter
+from mixpipe.viz.style import (
+    MUTED,
+    caption,
+    iteration_axis,
+    literal,
+    new_figure,
+)
+
+if TYPE_CHECKING:
+    from mixpipe.store.trace import Trace
+
+
+@register("visualisation", "pixels")
+@dataclass
+class Pixels(Visualisation):
+    """One component's value for every pixel, at each iteration."""
+
+    component: Whole = 0
+
+    def suits(self, trace: Trace) -> bool:
+        return picture_parameter(trace) is not None and len(trace.iterations) > 1
+
+    def draw(self, trace: Trace) -> Outputs:
+        from matplotlib.collections import LineCollection
+
+        course, name = Course(trace), picture_parameter(trace)
+        assert name is not None and trace.sample.image_shape is not None
+        if self.component >= course.n_components:
+            raise MixpipeError(
+                f"There is no component {self.component}; the last is {course.n_components - 1}."
+            )
+        series = course.series(name, self.component)
+        present = np.flatnonzero(~np.isnan(series[:, 0]))
+        frames = np.union1d(np.intersect1d(course.frames(100), present), present[-1:])
+        iterations, series = trace.iterations[frames], series[frames]
+        title = f"The {series.shape[1]:,} {literal(name)} of component {self.component}"
+        figure, axes = new_figure(title, y_label=literal(name), size=(8, 4.4))
+        caption(axes, "a line for each pixel, in its colour on the right")
+        paths = np.stack(np.broadcast_arrays(iterations, series.T), axis=-1)
+        lines = LineCollection(list(paths), array=series[-1], cmap="viridis", lw=0.6, alpha=0.5)
+        axes.add_collection(lines)
+        axes.autoscale_view()
+        iteration_axis(axes, iterations)
+        key = axes.inset_axes((1.03, 0.25, 0.28, 0.5), xticks=[], yticks=[])
+        key.imshow(series[-1].reshape(trace.sample.image_shape), "viridis", interpolation="nearest")
+        key.set_xlabel(f"iteration {iterations[-1]:,}", color=MUTED)
+        yield "pixels", figure

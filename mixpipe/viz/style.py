@@ -1,0 +1,110 @@
+"""The look that all figures share, set on each figure and never through rcParams."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mixpipe.core.types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
+INK, MUTED, FAINT = "#222222", "#666666", "#e2e2e2"
+# Petroff's ten colours, chosen to stay apart under each kind of colour blindness.
+PALETTE = "3f90da ffa90e bd1f01 832db6 94a4a2 a96b59 e76300 b9ac70 717581 92dadd"
+DASHES = ("solid", "dashed", "dotted", "dashdot")
+_RGB = np.frombuffer(bytes.fromhex(PALETTE), np.uint8).reshape(-1, 3) / 255
+
+
+def colours(n_components: int) -> Array:
+    """K x 3. No larger set is safe, so they repeat after ten; dashes and numbers tell apart."""
+    return _RGB[np.arange(n_components) % len(_RGB)]
+
+
+def dashes(n_components: int) -> list[Any]:
+    """A line style for each component, which changes each time the colours repeat."""
+    return [DASHES[component // len(_RGB) % len(DASHES)] for component in range(n_components)]
+
+
+def literal(text: object, limit: int = 40) -> str:
+    """A user's text, shortened to fit, in a form that matplotlib does not read as a formula."""
+    text = " ".join(str(text).split())
+    return (text if len(text) <= limit else text[: limit - 1] + "…").replace("$", r"\$")
+
+
+def new_figure(
+    title: str = "", x_label: str = "", y_label: str = "", size: tuple[float, float] = (7, 4.4)
+) -> tuple[Figure, Axes]:
+    """A figure with one pair of axes; `size` is in inches."""
+    figure = blank_figure(size)
+    axes = label(figure.add_subplot(), x_label, y_label)
+    set_title(axes, title)
+    return figure, axes
+
+
+def blank_figure(size: tuple[float, float]) -> Figure:
+    from matplotlib.figure import Figure
+
+    figure = Figure(size, dpi=130, facecolor="white", layout="constrained")
+    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+    return figure
+
+
+def label(axes: Axes, x_label: str = "", y_label: str = "") -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    axes.set_xlabel(x_label, size=11)
+    axes.set_ylabel(y_label, size=11)
+    return axes
+
+
+def set_title(axes: Axes, title: str) -> None:
+    """The title, with room beneath for a caption. A given `y` spares matplotlib a search."""
+    axes.set_title(title, loc="left", y=1, pad=22, size=13, color=INK)
+
+
+def caption(axes: Axes, text: str = "") -> Text:
+    """A quiet line between the title and the axes."""
+    from matplotlib.transforms import offset_copy
+
+    above = offset_copy(axes.transAxes, axes.get_figure(), y=7, units="points")  # type: ignore[arg-type]
+    return axes.text(0, 1, text, transform=above, size=10, color=MUTED)
+
+
+def iteration_axis(axes: Axes, iterations: Array) -> None:
+    axes.set_xlabel("iteration")
+    axes.locator_params(axis="x", integer=True)
+    axes.set_xlim(iterations[0], max(iterations[-1], iterations[0] + 1))
+
+
+def component_legend(
+    figure: Figure,
+    names: Sequence[str],
+    filled: bool = False,
+    first: Mapping[str, Artist] | None = None,
+) -> None:
+    """A key to the right of the axes, left out when there are too many entries to read."""
+    from matplotlib.lines import Line2D
+
+    if len(names) > len(_RGB) * (1 if filled else len(DASHES)):
+        return
+    handles = [
+        Line2D([], [], color=colour, linestyle=dash, linewidth=6 if filled else 2)
+        for colour, dash in zip(colours(len(names)), dashes(len(names)), strict=True)
+    ]
+    first = first or {}
+    figure.legend(
+        [*first.values(), *handles],
+        [*first, *names],
+        title="component",
+        loc="outside right center",
+        frameon=False,
+        fontsize=9,
+        ncols=1 + (len(names) - 1) // 16,
+    )

@@ -97,7 +97,7 @@ class Contours(PathCollection):
 
 
 class Ellipses:
-    """Each component's two-sigma ellipse and number, fading as its weight goes."""
+    """Each component's two-sigma ellipse and number."""
 
     def __init__(self, axes: Axes, n_components: int, size: float = 10) -> None:
         angles = np.linspace(0, 2 * np.pi, 65)
@@ -116,13 +116,11 @@ class Ellipses:
             artist.set(zorder=3, in_layout=False)
             axes.add_collection(artist, autolim=False)
 
-    def place(self, centres: Array, covariances: Array, weights: Array) -> None:
+    def place(self, centres: Array, covariances: Array, opacity: Array) -> None:
         centres = np.nan_to_num(centres)
         variances, directions = np.linalg.eigh(np.nan_to_num(covariances))
         radii = directions * np.sqrt(variances.clip(0))[:, None]
         self._lines.set_segments(list(centres[:, None] + self._circle @ radii.transpose(0, 2, 1)))
-        # Solid down to half of an even share, and gone at none.
-        opacity = (2 * len(weights) * weights).clip(0, 1) ** 0.7
         tint: Any = np.column_stack([0.8 * self._colours, opacity])
         self._lines.set_color(tint)
         self._discs.set(offsets=centres, edgecolor=tint, facecolor=[("white", a) for a in opacity])

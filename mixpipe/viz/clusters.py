@@ -49,7 +49,7 @@ class Clusters(Visualisation):
             responsibilities = course.responsibilities(frame, rows)
             dots.blend(responsibilities)
             moments = plane.moments(course.parameters(frame), responsibilities)
-            ellipses.place(*moments, course.weights[frame])
+            ellipses.place(*moments, course.presence(frame))
             if surface:
                 contours.follow(surface.at(frame))
             return moving

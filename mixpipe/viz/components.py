@@ -12,9 +12,7 @@ from mixpipe.core.types import Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.mosaic import Mosaic, grey_levels, picture_parameter
-from mixpipe.viz.style import (
-    literal,
-)
+from mixpipe.viz.style import literal
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

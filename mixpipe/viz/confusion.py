@@ -13,12 +13,7 @@ from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.plane import row_weights
-from mixpipe.viz.style import (
-    INK,
-    caption,
-    literal,
-    new_figure,
-)
+from mixpipe.viz.style import INK, caption, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -48,14 +48,30 @@ class Course:
         present = self.trace.model_at(frame).responsibilities(rows)
         return np.pad(present, [(0, 0), (0, self.n_components - present.shape[1])])[:, self._order]
 
+    def presence(self, frame: int) -> Array:
+        """From 0 to 1, for fading: a small component that lasts is whole, an emptied one gone."""
+        final, ample = self.weights[-1], 0.5 / self.n_components
+        kept = np.arange(self.n_components) < len(self.trace.kept)
+        none = np.where(kept, 0, final)
+        whole = np.where(kept, final.clip(1e-300, ample), ample)
+        return ((self.weights[frame] - none) / whole).clip(0, 1) ** 0.7
+
     def frames(self, limit: int) -> list[int]:
-        """At most `limit` frames, the last among them; closest early, where a fit moves most."""
+        """At most `limit` frames, the last among them; closest where the fit moves most."""
         count = min(limit, self.last + 1)
         if count < 2:
             return [self.last]
+        objective = np.interp(self.trace.iterations, *self.trace.history)
+        movement = np.full(self.last, 0.2 / self.last)
+        for series in (self.weights, objective[:, None]):
+            # The root keeps one great leap from claiming all the frames.
+            change = np.sqrt(np.nan_to_num(np.abs(np.diff(series, axis=0))).sum(axis=1))
+            movement += change / (change.sum() or 1)
+        travelled = np.concatenate([[0], movement.cumsum()])
+        wanted = np.searchsorted(travelled, np.linspace(0, travelled[-1], count))
         steps = np.arange(count)
-        skipped = (self.last + 1 - count) * (steps / (count - 1)) ** 2.5
-        return (steps + skipped.round().astype(int)).tolist()
+        skipped = np.maximum.accumulate(wanted - steps).clip(0, self.last + 1 - count)
+        return (steps + skipped).tolist()
 
     def progress(self, frame: int) -> str:
         iteration = self.trace.iterations[frame]

@@ -11,9 +11,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.mosaic import Mosaic, grey_levels
-from mixpipe.viz.style import (
-    caption,
-)
+from mixpipe.viz.style import caption
 
 if TYPE_CHECKING:
     from mixpipe.store.trace import Trace

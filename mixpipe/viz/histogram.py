@@ -12,15 +12,7 @@ from mixpipe.core.types import Array, Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.plane import density_region, is_discrete, row_weights
-from mixpipe.viz.style import (
-    FAINT,
-    INK,
-    colours,
-    component_legend,
-    dashes,
-    literal,
-    new_figure,
-)
+from mixpipe.viz.style import FAINT, INK, colours, component_legend, dashes, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -80,5 +72,6 @@ class Histogram(Visualisation):
             return np.arange(values.min() - 0.5, values.max() + width, width), np.unique(values)
         region = density_region(trace)
         assert region is not None
+        low, high = region[0]
         n_bins = min(self.bins, int(2 * len(values) ** 0.5) + 1)
-        return np.linspace(*region[0], n_bins + 1), np.linspace(*region[0], 400)
+        return np.linspace(low, high, n_bins + 1), np.linspace(low, high, 400)

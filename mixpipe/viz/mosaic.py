@@ -43,7 +43,7 @@ class Mosaic:
         from matplotlib.collections import PolyCollection
 
         self._grid, self._shape = grid, shape
-        gaps = [max(1, round(share * side)) for share, side in zip((headroom, 0.1), shape)]  # noqa: B905
+        gaps = [max(1, round(headroom * shape[0])), max(1, round(0.1 * shape[1]))]
         self._pitch = np.add(shape, gaps)
         self._gap = gaps[0]
         height, width = self._pitch * grid
@@ -75,7 +75,7 @@ class Mosaic:
         """Show these flattened pictures; one of NaN leaves its place empty."""
         height, width = self._shape
         outline = np.array([(0, 0), (width, 0), (width, height), (0, height)])
-        canvas, borders = np.full(self._pitch * self._grid, np.nan, np.float32), []
+        canvas, borders = np.full(self.image.get_size(), np.nan, np.float32), []
         for index in np.flatnonzero(~np.isnan(tiles).all(axis=1)).tolist():
             x, y = self.corner(index)
             canvas[y : y + height, x : x + width] = tiles[index].reshape(height, width)

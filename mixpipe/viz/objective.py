@@ -5,18 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mixpipe.core.registry import register
-from mixpipe.core.types import Whole
+from mixpipe.core.types import Array
 from mixpipe.viz.base import Outputs, Visualisation
-from mixpipe.viz.style import (
-    FAINT,
-    caption,
-    colours,
-    iteration_axis,
-    new_figure,
-)
+from mixpipe.viz.style import FAINT, MUTED, caption, colours, iteration_axis, label, new_figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from mixpipe.store.trace import Trace
 
 
@@ -25,17 +23,29 @@ if TYPE_CHECKING:
 class Objective(Visualisation):
     """The log-likelihood or ELBO at each iteration."""
 
-    skip: Whole = 0
-    """Early values to leave out, where their climb dwarfs the rest."""
-
     def draw(self, trace: Trace) -> Outputs:
-        iterations, values = (series[min(self.skip, len(series) - 1) :] for series in trace.history)
+        iterations, values = trace.history
         name = trace.objective_name
         figure, axes = new_figure(f"The {name} during the fit", y_label=name)
         caption(axes, f"{values[-1]:,.2f} at iteration {iterations[-1]:,}")
-        marker = "o" if len(values) <= 40 else ""
-        axes.plot(iterations, values, color=colours(1)[0], lw=2, marker=marker, ms=4, clip_on=False)
-        iteration_axis(axes, iterations)
-        axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-5, 9))
-        axes.grid(axis="y", color=FAINT)
+        _curve(axes, iterations, values)
+        # An early leap flattens all that follows, and leaves the room to show it magnified.
+        start = int(np.argmax(values >= values.max() - 0.05 * np.ptp(values)))
+        early = iterations[start] - iterations[0] < 0.2 * np.ptp(iterations)
+        if start and early and len(values) - start > 2 and values[start:].min() == values[start]:
+            inset = label(axes.inset_axes((0.46, 0.14, 0.52, 0.58)))
+            _curve(inset, iterations[start:], values[start:])
+            inset.set_title(f"from iteration {iterations[start]:,}", y=1, size=9, color=MUTED)
+            inset.set_xlabel("")
+            inset.locator_params(nbins=4)
+            inset.tick_params(labelsize=8)
+            axes.grid(False)
         yield "objective", figure
+
+
+def _curve(axes: Axes, iterations: Array, values: Array) -> None:
+    marker = "o" if len(values) <= 40 else ""
+    axes.plot(iterations, values, color=colours(1)[0], lw=2, marker=marker, ms=4, clip_on=False)
+    iteration_axis(axes, iterations)
+    axes.yaxis.set_major_formatter("{x:,.12g}")
+    axes.grid(axis="y", color=FAINT)

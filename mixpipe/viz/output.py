@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,8 +22,8 @@ def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = 
     """Write the figures of `plugins`, or of all that suit. One that fails stops no other."""
     written, problems = [], []
     cause = None
-    chosen = available("visualisation") if plugins is None else plugins
-    for choice in list(chosen):
+    chosen: list[Any] = list(available("visualisation") if plugins is None else plugins)
+    for choice in chosen:
         name = choice if isinstance(choice, str) else name_of("visualisation", choice)
         name = name or type(choice).__name__
         files = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,10 +13,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.plane import Plane
-from mixpipe.viz.style import (
-    blank_figure,
-    label,
-)
+from mixpipe.viz.style import blank_figure, label
 
 if TYPE_CHECKING:
     from mixpipe.store.trace import Trace
@@ -44,12 +42,13 @@ class Pairs(Visualisation):
         sample, parameters = trace.sample, trace.model.parameters
         responsibilities = trace.model.responsibilities(sample.dense())
         chosen = self._choose(trace, responsibilities)
+        opacity = np.ones(trace.model.n_components)
         side = len(chosen) - 1
         inches = max(5.5, 2.4 * side + 0.6)
         figure = blank_figure((inches, inches))
         figure.suptitle("Responsibilities and two-sigma ellipses, by pair of columns", size=13)
         grid = figure.add_gridspec(side, side)
-        for line, column in zip(*np.tril_indices(side), strict=True):
+        for column, line in combinations_with_replacement(range(side), 2):
             plane = Plane.of_columns(sample, chosen[column], chosen[line + 1])
             axes = label(figure.add_subplot(grid[line, column]), *plane.names)
             axes.locator_params(nbins=4)
@@ -57,7 +56,7 @@ class Pairs(Visualisation):
             axes.label_outer()
             Dots(axes, plane.points, 0.7 * dot_size(sample.n_rows)).blend(responsibilities)
             ellipses = Ellipses(axes, trace.model.n_components, size=7)
-            ellipses.place(*plane.moments(parameters, responsibilities), parameters["weights"])
+            ellipses.place(*plane.moments(parameters, responsibilities), opacity)
         yield "pairs", figure
 
     def _choose(self, trace: Trace, responsibilities: Array) -> list[int]:

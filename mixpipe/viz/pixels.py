@@ -13,13 +13,7 @@ from mixpipe.core.types import Whole
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.mosaic import picture_parameter
-from mixpipe.viz.style import (
-    MUTED,
-    caption,
-    iteration_axis,
-    literal,
-    new_figure,
-)
+from mixpipe.viz.style import MUTED, caption, iteration_axis, literal, new_figure
 
 if TYPE_CHECKING:
     from mixpipe.store.trace import Trace
@@ -56,7 +50,9 @@ class Pixels(Visualisation):
         axes.add_collection(lines)
         axes.autoscale_view()
         iteration_axis(axes, iterations)
-        key = axes.inset_axes((1.03, 0.25, 0.28, 0.5), xticks=[], yticks=[])
+        grid = figure.add_gridspec(1, 2, width_ratios=(4, 1))
+        axes.set_subplotspec(grid[0])
+        key = figure.add_subplot(grid[1], xticks=[], yticks=[])
         key.imshow(series[-1].reshape(trace.sample.image_shape), "viridis", interpolation="nearest")
         key.set_xlabel(f"iteration {iterations[-1]:,}", color=MUTED)
         yield "pixels", figure

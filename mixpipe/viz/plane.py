@@ -10,7 +10,7 @@ import numpy as np
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
-from mixpipe.viz.style import literal, new_figure
+from mixpipe.viz.style import PADDING, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def density_region(trace: Trace) -> Array | None:
     # A family need not check its support, but it must hold the span of the rows.
     region = limits_of(sample.dense(), 0) if sample.extent is None else roomy
     try:
-        trace.model.log_density(np.linspace(*region.T, 7))
+        trace.model.log_density(np.linspace(region[:, 0], region[:, 1], 7))
     except MixpipeError:
         return None
     return region
@@ -127,11 +127,12 @@ class Plane:
         return cls(sample, basis, centre @ basis, names)
 
     def new_axes(self, title: str, width: float = 6.2) -> Axes:
-        _, axes = new_figure(title, *self.names, size=(width, 5.8))  # type: ignore[misc]
+        figure, axes = new_figure(title, self.names[0], self.names[1], (width, 5.8))
         self.frame(axes)
         spans = np.ptp(self.limits, axis=1)
         if spans.max() < 1.6 * spans.min():  # Probably one unit, so circles should be round.
             axes.set_aspect("equal")
+            figure.set_layout_engine("compressed", **PADDING)
         return axes
 
     def frame(self, axes: Axes) -> None:

@@ -19,6 +19,7 @@ INK, MUTED, FAINT = "#222222", "#666666", "#e2e2e2"
 # Petroff's ten colours, chosen to stay apart under each kind of colour blindness.
 PALETTE = "3f90da ffa90e bd1f01 832db6 94a4a2 a96b59 e76300 b9ac70 717581 92dadd"
 DASHES = ("solid", "dashed", "dotted", "dashdot")
+PADDING: dict[str, Any] = {"w_pad": 0.12, "h_pad": 0.12}
 _RGB = np.frombuffer(bytes.fromhex(PALETTE), np.uint8).reshape(-1, 3) / 255
 
 
@@ -51,14 +52,14 @@ def new_figure(
 def blank_figure(size: tuple[float, float]) -> Figure:
     from matplotlib.figure import Figure
 
-    figure = Figure(size, dpi=130, facecolor="white", layout="constrained")
-    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+    figure = Figure(size, dpi=130, facecolor="white")
+    figure.set_layout_engine("constrained", **PADDING)
     return figure
 
 
 def label(axes: Axes, x_label: str = "", y_label: str = "") -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    axes.locator_params(nbins=8, steps=[1, 2, 5, 10])
     axes.set_xlabel(x_label, size=11)
     axes.set_ylabel(y_label, size=11)
     return axes

@@ -1,0 +1,3 @@
+defaults:
+  - em
+  - override /family@_global_.family: bernoulli

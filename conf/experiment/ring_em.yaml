@@ -1,0 +1,13 @@
+# @package _global_
+# Seven round Gaussians on a ring.
+defaults:
+  - override /dataset: ring
+  - override /algorithm: em_gaussian
+
+family:
+  covariance: spherical
+algorithm:
+  max_iter: 100
+  tol: 0
+n_components: 7
+init: kmeans

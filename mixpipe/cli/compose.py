@@ -1,0 +1,105 @@
+"""From the words of a command line to a plain config, through Hydra."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+from hydra._internal.hydra import Hydra
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mixpipe.cli.overrides import key_of
+from mixpipe.cli.settings import GROUPS, PLUGIN, check_key, defaults, root_options
+from mixpipe.core import registry
+from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.options import signature
+
+
+def store_configs() -> None:
+    """Give Hydra a config for every plugin, and one for the root keys."""
+    store = ConfigStore.instance()
+    store.store("settings", defaults(root_options()))
+    for group in GROUPS:
+        for name, cls in registry.available(group).items():
+            store.store(name, {PLUGIN: name} | defaults(signature(cls)), group=group)
+    # Runs that start in the same second must not share a folder.
+    OmegaConf.register_new_resolver("run_id", lambda: secrets.token_hex(3), replace=True)
+
+
+def check_keys(hydra: Hydra, overrides: list[str]) -> None:
+    """Refuse misspelt keys, which Hydra would accept after a `+`."""
+    groups = hydra.config_loader.list_groups("")
+    for word in overrides:
+        if "=" not in word and not word.startswith("~"):
+            raise MixpipeError(
+                f"{word!r} is neither a command nor KEY=VALUE. See `mixpipe --help`."
+            )
+        check_key(re.split("[/@]", key_of(word))[0], groups)
+
+
+def resolve(config: DictConfig, hydra_config: DictConfig) -> dict[str, Any]:
+    """The config in built-in types, with how it was asked for under `invocation`."""
+    resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    overrides = cast(list[str], OmegaConf.to_container(hydra_config.overrides.task))
+    choices = hydra_config.runtime.choices
+    typed = {}
+    for word in overrides:
+        key = key_of(word)
+        typed[key] = choices[key] if key in choices else _select(resolved, key)
+    for group in GROUPS:
+        node = resolved.get(group)
+        if not isinstance(node, dict) or PLUGIN not in node:
+            raise MixpipeError(f"Choose a {group} with {group}=NAME.")
+        resolved[group] = {name: value for name, value in node.items() if value != "???"}
+        if choices.get("experiment") and typed.keys() & _keys_that_swap(group):
+            _drop_leftovers(group, resolved[group], typed)
+    return resolved | {"invocation": {"directory": hydra_config.runtime.cwd, "overrides": typed}}
+
+
+@contextmanager
+def readable_errors() -> Iterator[None]:
+    """Turn Hydra's and OmegaConf's reports into one line each."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _readable(error) from error
+
+
+def _select(config: Any, key: str) -> Any:
+    for name in key.split("."):
+        config = config.get(name) if isinstance(config, dict) else None
+    return config
+
+
+def _keys_that_swap(group: str) -> set[str]:
+    return {"family", "algorithm"} if group == "family" else {group}
+
+
+def _drop_leftovers(group: str, node: dict[str, Any], typed: dict[str, Any]) -> None:
+    """Drop what an experiment set for its own plugin, where the one swapped in lacks it."""
+    known = {PLUGIN, *signature(registry.available(group)[node[PLUGIN]])}
+    for name in node.keys() - known:
+        if not any(key.split(".")[:2] == [group, name] for key in typed):
+            del node[name]
+
+
+def _readable(error: Exception) -> MixpipeError:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return unknown(group, name, error.options)
+    reason = _first_line(error) or _first_line(error.__cause__)
+    if isinstance(error, OverrideParseException):
+        return MixpipeError(f"Cannot read {error.override.lstrip('+')!r}: {reason}.")
+    if reason.startswith("Ambiguous value"):
+        return MixpipeError(f"{reason.replace('++', '')}: add -m to sweep, or [ ] for a list.")
+    if error.__cause__ and (cause := _first_line(error.__cause__)) != reason:
+        reason = f"{reason}: {cause}"
+    return MixpipeError(f"{reason}.")
+
+
+def _first_line(error: BaseException | None) -> str:
+    return str(error or "").strip().partition("\n")[0].rstrip(".")

@@ -1,0 +1,88 @@
+"""What a run shows in the terminal. Results go to stdout; progress and warnings to stderr."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from mixpipe.kernels import announce_compiling
+
+REFRESH_SECONDS = 0.1
+MOST_WEIGHTS = 12
+
+
+def console(stderr: bool = False) -> Console:
+    """A console that never reads text as markup: paths and names are the user's."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+@contextmanager
+def fitting(max_iter: int | None) -> Iterator[Callable[[Any], None]]:
+    """Shows a progress bar, and yields the function that moves it."""
+    terminal = console(stderr=True)
+    objective = TextColumn("{task.description}", markup=False)
+    columns = "Fitting", BarColumn(), MofNCompleteColumn(), objective, TimeElapsedColumn()
+    bar = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
+    task = bar.add_task("", total=max_iter)
+    due = 0.0
+
+    def watch(progress: Any) -> None:
+        nonlocal due
+        if (now := monotonic()) >= due:  # An iteration can be far quicker than an update.
+            due = now + REFRESH_SECONDS
+            text = f"{progress.objective_name} {progress.objective:,.4f}"
+            bar.update(task, completed=progress.iteration, description=text)
+
+    def compiling() -> None:
+        terminal.print("Compiling the inner loops; later runs skip this.")
+
+    with bar, announce_compiling(compiling):
+        yield watch
+
+
+def drawing() -> AbstractContextManager[Any]:
+    return console(stderr=True).status("Drawing")
+
+
+def result(summary: dict[str, Any]) -> None:
+    covariance = f" ({summary['covariance']})" if summary.get("covariance") else ""
+    weights = summary["parameters"]["weights"]
+    shown = " ".join(f"{weight:.3f}" for weight in weights[:MOST_WEIGHTS])
+    stop = "converged" if summary["status"] == "converged" else "stopped at max_iter"
+    lines = {
+        "data": f"{summary['n_rows']:,} rows x {len(summary['columns']):,} columns",
+        "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
+        "iterations": f"{summary['n_iter']:,} ({stop})",
+        "components": str(summary["n_components"]),
+        "weights": shown + (" ..." if len(weights) > MOST_WEIGHTS else ""),
+    }
+    scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
+    if scores["objective"] == scores["log_likelihood"]:
+        del scores["objective"]
+    scores |= summary["metrics"] or {}
+    table = Table(show_header=False, box=None, pad_edge=False)
+    table.add_column(style="bold")
+    for name, text in (lines | {name: number(value) for name, value in scores.items()}).items():
+        table.add_row(name, text)
+    console().print(table)
+    for warning in summary["warnings"]:
+        warn(warning)
+
+
+def footer(summary: dict[str, Any], path: Path) -> None:
+    print(", ".join(f"{step} {seconds:.2f} s" for step, seconds in summary["seconds"].items()))
+    print(f"Results are in {path}")
+
+
+def number(value: Any) -> str:
+    return f"{value:.4f}" if isinstance(value, float) else "" if value is None else str(value)

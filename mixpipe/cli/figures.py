@@ -1,0 +1,57 @@
+"""From the `viz` and `viz_options` keys to a run's figures."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mixpipe.cli import display
+from mixpipe.cli.failures import describe
+from mixpipe.cli.settings import Reporting
+from mixpipe.core import registry
+from mixpipe.store.folder import RunFolder
+
+DRAWING_ERROR = "drawing_error.txt"
+"""A fit's summary stays as it is when only its figures fail; this file tells a sweep of them."""
+
+
+class Figures:
+    """The chosen visualisations. They are made at once, so that a typo costs no fit."""
+
+    def __init__(self, reporting: Reporting) -> None:
+        choice = reporting.viz or "none"
+        self.automatic = choice == "auto"
+        self.options = reporting.viz_options or {}
+        names = [choice] if isinstance(choice, str) else choice
+        self.named = {name: self._create(name) for name in names if name not in ("auto", "none")}
+        for name in self.options:
+            self._create(name)
+
+    def draw(self, folder: RunFolder) -> list[Path]:
+        if not (self.automatic or self.named):
+            return []
+        try:
+            drawn = self._draw(folder)
+        except Exception as error:
+            with suppress(OSError):
+                if folder.summary():
+                    (folder.path / DRAWING_ERROR).write_text(describe(error), encoding="utf-8")
+            raise
+        (folder.path / DRAWING_ERROR).unlink(missing_ok=True)
+        return drawn
+
+    def _draw(self, folder: RunFolder) -> list[Path]:
+        from mixpipe import viz
+
+        trace = folder.trace()
+        if self.automatic and not self.options:
+            return viz.draw(trace, folder.path)
+        plugins = self.named
+        if self.automatic:
+            plugins = {name: self._create(name) for name in registry.available("visualisation")}
+        suitable = {name: plugin for name, plugin in plugins.items() if plugin.suits(trace)}
+        for name in self.named.keys() - suitable.keys():
+            display.warn(f"viz={name} does not suit this data and model, and was left out.")
+        return viz.draw(trace, folder.path, list(suitable.values())) if suitable else []
+
+    def _create(self, name: str) -> Any:
+        return registry.create("visualisation", name, self.options.get(name), f"viz_options.{name}")

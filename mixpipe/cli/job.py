@@ -1,0 +1,65 @@
+"""One run of a resolved config: load, fit, draw, report."""
+
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from mixpipe.cli import display
+from mixpipe.cli.failures import describe
+from mixpipe.cli.figures import Figures
+from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, root_options
+from mixpipe.core import registry
+from mixpipe.core.errors import unknown
+from mixpipe.core.options import signature
+from mixpipe.runner import Plan
+from mixpipe.store.folder import RunFolder
+
+
+class Job:
+    """A checked config, with its plugins made. Creating one writes nothing and loads no data."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.directory = Path(config["invocation"]["directory"])
+        values = {key: config[key] for key in config if key not in (*GROUPS, "invocation")}
+        for key in values.keys() - root_options().keys():
+            raise unknown("key", key, [*GROUPS, *root_options()])
+        reporting = {key: values.pop(key) for key in signature(Reporting) if key in values}
+        self.figures = Figures(Reporting(**reporting))
+        plugins = {group: _create(group, **config[group]) for group in GROUPS}
+        self.dataset = plugins.pop("dataset")
+        self.plan = Plan(**plugins, **values)
+
+    def run(self, folder: RunFolder, quiet: bool = False) -> dict[str, Any]:
+        """Fit, or continue from the folder's checkpoint, then draw. Returns the summary."""
+        started = perf_counter()
+        try:
+            with self._where_it_began():
+                data = self.dataset.load()
+        except Exception as error:
+            with suppress(OSError):  # The first failure is the one to report.
+                folder.record_failure(describe(error))
+            raise
+        loading_seconds = perf_counter() - started
+        limit = getattr(self.plan.algorithm, "max_iter", None)
+        with nullcontext() if quiet else display.fitting(limit) as watch:
+            summary = folder.fit(data, self.plan, watch, loading_seconds)
+        if not quiet:
+            display.result(summary)
+        started = perf_counter()
+        with nullcontext() if quiet else display.drawing():
+            drawn = self.figures.draw(folder)
+        if drawn:
+            folder.record_seconds(drawing=perf_counter() - started)
+        summary = folder.summary() or summary
+        if not quiet:
+            display.footer(summary, folder.path)
+        return summary
+
+    def _where_it_began(self) -> AbstractContextManager[None]:
+        """Relative paths in a dataset's options mean what they meant when they were typed."""
+        return chdir(self.directory) if self.directory.is_dir() else nullcontext()
+
+
+def _create(group: str, /, **options: Any) -> Any:
+    return registry.create(group, options.pop(PLUGIN), options)

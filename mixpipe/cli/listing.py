@@ -1,0 +1,104 @@
+"""`mixpipe --help` and `mixpipe plugins`: what is installed."""
+
+import json
+import textwrap
+from inspect import Parameter
+from typing import Any
+
+from rich.table import Table
+
+from mixpipe.cli import display
+from mixpipe.cli.failures import Parser
+from mixpipe.cli.settings import CONFIG_FOLDER, defaults, root_options
+from mixpipe.core import registry
+from mixpipe.core.options import signature
+
+HELP = """\
+Fit a mixture model, and write its results and figures to outputs/<date>/<time>-<id>/.
+
+Usage
+  mixpipe [KEY=VALUE ...]         fit one model
+  mixpipe -m KEY=A,B ...          fit every combination, and compare them
+  mixpipe resume RUN_DIR          continue a run that was stopped
+  mixpipe plot RUN_DIR [viz=...]  draw its figures again
+  mixpipe plugins                 every plugin's options, and which pairs work
+
+Examples
+  mixpipe experiment=vbem_pruning
+  mixpipe dataset=ring n_components=7 family.covariance=spherical
+  mixpipe dataset=table dataset.path=survey.csv dataset.columns=[a,b] dataset.label=group
+  mixpipe -m n_components=2,3,4 algorithm=em,vbem hydra/launcher=joblib
+
+Choices (set a plugin's option with, say, algorithm.max_iter=50)
+{choices}
+
+Other keys, with their defaults
+{keys}
+
+Flags
+  -m, --multirun    sweep over comma-separated values
+  --cfg job         show the config and stop
+  --config-dir DIR  find more configs, such as DIR/experiment/NAME.yaml
+  --hydra-help      Hydra's other flags; hydra.run.dir=DIR names the run's folder
+  --version
+
+MIXPIPE_PLUGINS=mine.py adds the plugins in a file."""
+
+
+def show_help(words: list[str]) -> int:
+    choices = {"experiment": _presets("experiment")}
+    for kind in registry.KINDS:
+        choices[kind] = sorted([*registry.available(kind), *_presets(kind)])
+    choices["viz"] = ["auto", "none", *choices.pop("visualisation")]
+    lines = [_entry(key, ", ".join(names)) for key, names in choices.items()]
+    print(HELP.format(choices="\n".join(lines), keys=_entry("", _options(root_options()), 2)))
+    return 0
+
+
+def plugins(words: list[str]) -> int:
+    Parser("mixpipe plugins", description="List the installed plugins.").parse_args(words)
+    for kind in registry.KINDS:
+        installed = registry.available(kind)
+        indent = 4 + max(map(len, installed))
+        print(kind)
+        for name, cls in sorted(installed.items()):
+            print(_entry(name, (cls.__doc__ or "").strip().partition("\n")[0], indent))
+            if options := _options(signature(cls)):
+                print(_entry("", options, indent))
+        print()
+    display.console().print(_pairs())
+    return 0
+
+
+def _pairs() -> Table:
+    algorithms = registry.available("algorithm")
+    table = Table("family \\ algorithm", *algorithms, box=None, pad_edge=False)
+    family: Any
+    algorithm: Any
+    for name, family in sorted(registry.available("family").items()):
+        cells = []
+        for algorithm in algorithms.values():
+            cells.append("no" if algorithm.bayesian and not family.is_conjugate() else "yes")
+        table.add_row(name, *cells)
+    return table
+
+
+def _presets(group: str) -> list[str]:
+    return sorted(file.stem for file in CONFIG_FOLDER.glob(f"{group}/*.yaml"))
+
+
+def _options(options: dict[str, Parameter]) -> str:
+    """Options and defaults, spelt as on the command line."""
+    values = defaults(options)
+    spelt = {name: json.dumps(value, separators=(",", ":")) for name, value in values.items()}
+    return " ".join(f"{name}={spelt.get(name, '...')}".replace('"', "") for name in options)
+
+
+def _entry(name: str, text: str, indent: int = 14) -> str:
+    first = f"  {name}".ljust(indent)
+    return (
+        textwrap.fill(
+            text, 96, initial_indent=first, subsequent_indent=" " * indent, break_on_hyphens=False
+        )
+        or first
+    )

@@ -1,0 +1,63 @@
+"""`mixpipe resume` and `mixpipe plot`: the commands that return to a run's folder."""
+
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import OmegaConf
+
+from mixpipe.cli import comparison, display
+from mixpipe.cli.compose import readable_errors
+from mixpipe.cli.failures import Parser, resumable
+from mixpipe.cli.figures import Figures
+from mixpipe.cli.job import Job
+from mixpipe.cli.settings import FINISHED, Reporting
+from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.store.folder import RunFolder
+
+VIZ_KEYS = ("viz", "viz_options")
+
+
+def resume(words: list[str]) -> int:
+    parser = Parser("mixpipe resume", description="Continue a run from its last checkpoint.")
+    parser.add_argument("path", metavar="RUN_DIR", type=Path)
+    path = parser.parse_args(words).path.absolute()
+    if (path / comparison.SWEEP_MARKER).exists():
+        raise MixpipeError(f"{path} is a sweep. Resume one of its jobs, such as {path / '0'}.")
+    folder = RunFolder(path)
+    config, summary = folder.config(), folder.summary()
+    if "invocation" not in config:
+        raise MixpipeError(f"{path} does not hold a run of the mixpipe command.")
+    with resumable(path):
+        if summary and summary["status"] in FINISHED:
+            print("This run has already finished.")
+            display.result(summary)
+            _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})
+        else:
+            Job(config).run(folder)
+    return 0
+
+
+def plot(words: list[str]) -> int:
+    parser = Parser("mixpipe plot", description="Draw a run's figures, or compare a sweep's jobs.")
+    parser.add_argument("path", metavar="RUN_DIR", type=Path)
+    parser.add_argument("overrides", metavar="viz=...", nargs="*", help="viz and viz_options keys")
+    arguments = parser.parse_args(words)
+    path = arguments.path.absolute()
+    if (path / comparison.SWEEP_MARKER).exists():
+        comparison.report(path)
+        return 0
+    with readable_errors():
+        dotted = OmegaConf.from_dotlist([word.lstrip("+") for word in arguments.overrides])
+        choices = cast(dict[str, Any], OmegaConf.to_container(dotted))
+    for key in choices.keys() - set(VIZ_KEYS):
+        raise unknown("key", key, VIZ_KEYS)
+    _draw(RunFolder(path), choices)
+    return 0
+
+
+def _draw(folder: RunFolder, choices: dict[str, Any]) -> None:
+    figures = Figures(Reporting(**choices))
+    with display.drawing():
+        drawn = figures.draw(folder)
+    if drawn:
+        print(f"Drew {len(drawn)} files in {folder.path}")

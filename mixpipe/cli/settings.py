@@ -1,0 +1,74 @@
+"""The keys of a config. Their names and defaults come from signatures, and stand only there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from inspect import Parameter
+from pathlib import Path
+from typing import Any, Literal
+
+import mixpipe.conf
+from mixpipe.core import registry
+from mixpipe.core.errors import unknown
+from mixpipe.core.options import checked, plain, signature
+from mixpipe.runner import Plan
+
+GROUPS = ("dataset", "family", "algorithm", "backend")
+PLUGIN = "plugin"
+"""The key in a group that names the plugin; the others are that plugin's options."""
+FINISHED = ("converged", "max_iter")
+CONFIG_FOLDER = Path(mixpipe.conf.__file__).parent
+
+
+@dataclass
+class Reporting:
+    """The root keys that say what to do with a fit. All the others belong to the plan."""
+
+    viz: str | list[str] | None = "auto"
+    viz_options: dict[str, dict[str, Any]] | None = None
+    sweep_metric: Literal[
+        "bic", "aic", "icl", "log_likelihood", "objective", "accuracy", "ari", "nmi"
+    ] = "bic"
+
+    def __post_init__(self) -> None:
+        for name, option in signature(Reporting).items():
+            checked(name, getattr(self, name), option.annotation)
+
+
+def root_options() -> dict[str, Parameter]:
+    options = signature(Plan) | signature(Reporting)
+    return {name: option for name, option in options.items() if name not in GROUPS}
+
+
+def defaults(options: dict[str, Parameter]) -> dict[str, Any]:
+    """The defaults that YAML can hold, and Hydra's `???` for what is required."""
+    values = {
+        name: "???" if option.default is option.empty else plain(option.default)
+        for name, option in options.items()
+    }
+    return {name: value for name, value in values.items() if _is_plain(value)}
+
+
+def annotations(key: str) -> list[Any]:
+    """The types that `group.option` has in the plugins of that group."""
+    group, _, name = key.partition(".")
+    plugins = registry.available(group).values() if group in GROUPS else ()
+    return [signature(cls)[name].annotation for cls in plugins if name in signature(cls)]
+
+
+def check_key(key: str, other_groups: Iterable[str]) -> None:
+    """Refuse a key that no choice of plugins would accept."""
+    root, *nested = key.split(".")
+    roots = {*GROUPS, *root_options(), *other_groups}
+    if root not in roots:
+        raise unknown("key", root, roots)
+    if root in GROUPS and nested:
+        plugins = registry.available(root).values()
+        options = {f"{root}.{name}" for cls in plugins for name in signature(cls)}
+        if (option := f"{root}.{nested[0]}") not in options:
+            raise unknown("option", option, options)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or type(value) in (bool, int, float, str)

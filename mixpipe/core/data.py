@@ -81,6 +81,36 @@ class Data:
         chosen = np.sort(np.random.default_rng(seed).choice(n_rows, limit, replace=False))
         return self.take(chosen if present is None else present[chosen])
 
+    def row_weights(self) -> Array:
+        return np.ones(self.n_rows) if self.weights is None else self.weights.astype(float)
+
+    def mean_and_variance(self) -> tuple[Array, Array]:
+        """Each column's weighted mean and variance. For samples: it copies the rows."""
+        rows, shares = self.dense().astype(float), self.row_weights() / self.total_weight
+        origin = rows[0].copy()  # Measured from one of its values, a constant column is exact.
+        rows -= origin
+        mean = shares @ rows
+        rows -= mean
+        return origin + mean, shares @ np.square(rows, out=rows)
+
+    def standardised(self) -> Array:
+        mean, variance = self.mean_and_variance()
+        return (self.dense() - mean) / np.sqrt(np.where(variance > 0, variance, 1))
+
+    def distinct(self) -> "Data":
+        """Each distinct row once, weighted, in an order that ignores their order and units."""
+        rows = self.dense()
+        direction = np.random.default_rng(0).normal(size=rows.shape[1])
+        order = np.argsort(np.einsum("nd,d->n", self.standardised(), direction), kind="stable")
+        rows = rows[order]
+        firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+        weights = np.add.reduceat(self.row_weights()[order], firsts)
+        return Data(rows[firsts], self.columns, weights=weights)
+
+    def sample(self) -> Self:
+        """Enough rows to judge the data's scale and to start from."""
+        return self.thin(max(1000, min(5000, 2_000_000 // len(self.columns))))
+
 
 class Dataset(Protocol):
     """A dataset plugin: a class whose arguments are its options."""

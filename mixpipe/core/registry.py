@@ -18,7 +18,7 @@ Plugin = TypeVar("Plugin", bound=type)
 # Each kind's built-in package, and the methods that a plugin of that kind cannot do without.
 KINDS = {
     "dataset": ("mixpipe.datasets", ("load",)),
-    "family": ("mixpipe.families", ("bind", "scorer", "estimate", "sample")),
+    "family": ("mixpipe.families", ("bind", "scorer", "estimate")),
     "algorithm": ("mixpipe.algorithms", ("start", "step")),
     "visualisation": ("mixpipe.viz", ("suits", "draw")),
     "backend": ("mixpipe.backends", ("open",)),

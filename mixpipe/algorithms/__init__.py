@@ -1,0 +1,7 @@
+"""How parameters are updated: one algorithm a file, each written once for every family."""
+
+from mixpipe.algorithms.em import EM
+from mixpipe.algorithms.vbem import VBEM
+from mixpipe.core.algorithm import Algorithm, Problem, State
+
+__all__ = ["EM", "VBEM", "Algorithm", "Problem", "State"]

@@ -1,0 +1,35 @@
+"""Expectation maximisation (PRML 9.3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Parameters
+
+_EMPTY = 1e-13  # As a share of all rows.
+
+
+@register("algorithm", "em")
+@dataclass
+class EM(Algorithm):
+    """Maximum likelihood."""
+
+    def update(
+        self, problem: Problem, statistics: Array, previous: Parameters | None
+    ) -> Parameters:
+        family = problem.family
+        weights = statistics[:, 0] / statistics[:, 0].sum()
+        if weights.min() < _EMPTY:
+            # An emptied component has no estimate. It shadows the heaviest, at a weight that
+            # counts for nothing, until the runner drops it.
+            empty, heaviest = weights < _EMPTY, statistics[[weights.argmax()]]
+            statistics = statistics.copy()
+            statistics[empty] = family.combine(heaviest, heaviest, (_EMPTY**2, 0))
+            weights[empty] = _EMPTY**2
+        return {"weights": weights, **family.estimate(statistics, previous), **family.held}
+
+    def evaluate(self, problem: Problem, variables: Parameters) -> State:
+        scorer = problem.family.scorer(variables)
+        return State(variables, *problem.rows.expect(scorer, np.log(variables["weights"])))

@@ -1,0 +1,54 @@
+"""Variational Bayes EM (PRML 10.2)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mixpipe.algorithms.weights import WeightPosterior, dirichlet, stick_breaking
+from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Parameters, Positive
+
+
+@register("algorithm", "vbem")
+@dataclass
+class VBEM(Algorithm):
+    """An approximate posterior, under which components that the data does not need empty."""
+
+    alpha0: Positive = 0.01
+    """The concentration of the prior on the weights; smaller values empty more components."""
+    weights: Literal["dirichlet", "stick_breaking"] = "dirichlet"
+
+    bayesian = True
+    objective_name = "ELBO"
+
+    def update(
+        self, problem: Problem, statistics: Array, previous: Parameters | None
+    ) -> Parameters:
+        assert problem.prior
+        return {"counts": statistics[:, 0], **problem.prior.update(statistics)}
+
+    def evaluate(self, problem: Problem, variables: Parameters) -> State:
+        """With the best q(Z), the ELBO is the rows' log-sum-exp less the priors' divergences."""
+        assert problem.prior
+        weights = self._weights(problem, variables)
+        scorer, divergence = problem.prior.expect(variables)
+        statistics, total = problem.rows.expect(scorer, weights.mean_log)
+        return State(variables, statistics, float(total - divergence - weights.divergence))
+
+    def parameters(self, problem: Problem, variables: Parameters) -> Parameters:
+        assert problem.prior
+        weights = self._weights(problem, variables).mean
+        return {"weights": weights, **problem.prior.point(variables), **problem.family.held}
+
+    def start(self, problem: Problem, parameters: Parameters) -> State:
+        scorer = problem.family.scorer(parameters)
+        statistics, _ = problem.rows.expect(scorer, np.log(parameters["weights"]))
+        return self.evaluate(problem, self.update(problem, statistics, None))
+
+    def _weights(self, problem: Problem, variables: Parameters) -> WeightPosterior:
+        if (held := problem.family.held.get("weights")) is not None:
+            return WeightPosterior(held, np.log(held), 0.0)
+        posterior = dirichlet if self.weights == "dirichlet" else stick_breaking
+        return posterior(variables["counts"], self.alpha0)

@@ -1,0 +1,44 @@
+"""The pass over one block of rows. A backend maps it over the blocks and adds the results."""
+
+import numpy as np
+
+from mixpipe import kernels
+from mixpipe.core.features import Features
+from mixpipe.core.scorer import LinearScorer, Scorer
+from mixpipe.core.types import Array
+
+UNWEIGHTED = np.empty(0)
+_NO_ROOM = np.empty((0, 0))
+
+
+def expect_block(
+    block: Features, weights: Array, scorer: Scorer, log_weights: Array
+) -> tuple[Array, float]:
+    """The block's sums, and its weighted total log-density."""
+    if isinstance(scorer, LinearScorer):
+        sums, log_density = kernels.linear_pass(
+            *block[:5], scorer.coefficients, log_weights, weights, _NO_ROOM
+        )
+    else:
+        scores, collect = scorer.score(block)
+        scores = np.add(scores, log_weights[:, None], order="C")
+        log_density = kernels.softmax(scores, weights)
+        sums = collect(scores)
+    if block.log_base is not None:
+        log_density += block.log_base
+    return sums, float(weights @ log_density if len(weights) else log_density.sum())
+
+
+def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[Array, Array]:
+    """Each row's log-density, and the B x K responsibilities."""
+    if isinstance(scorer, LinearScorer):
+        responsibilities = np.empty((len(block.values), len(log_weights)))
+        _, log_density = kernels.linear_pass(
+            *block[:5], scorer.coefficients, log_weights, UNWEIGHTED, responsibilities
+        )
+    else:
+        scores = np.add(scorer.score(block)[0], log_weights[:, None], order="C")
+        log_density, responsibilities = kernels.softmax(scores, UNWEIGHTED), scores.T
+    if block.log_base is not None:
+        log_density += block.log_base
+    return log_density, responsibilities

@@ -1,0 +1,63 @@
+"""The algorithm interface: how parameters are updated. An algorithm knows no family."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from mixpipe.core.backend import Rows
+from mixpipe.core.family import Family, Prior
+from mixpipe.core.options import Configurable
+from mixpipe.core.types import Array, NonNegative, Parameters, Whole
+
+
+class Problem(NamedTuple):
+    """What stays the same throughout a fit."""
+
+    family: Family
+    rows: Rows
+    prior: Prior | None = None
+    """Set for Bayesian algorithms."""
+
+
+class State(NamedTuple):
+    """All that is needed to continue."""
+
+    variables: Parameters
+    """The algorithm's own: parameters under EM, their posterior under VBEM."""
+    statistics: Array
+    """From a pass at those variables."""
+    objective: float
+    """At those variables, totalled over the rows."""
+
+
+@dataclass
+class Algorithm(Configurable, ABC):
+    """Stateless: the runner owns the loop, so any algorithm can be checkpointed and resumed."""
+
+    max_iter: Whole = 1000
+    tol: NonNegative = 1e-8
+    """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations."""
+
+    bayesian: ClassVar[bool] = False
+    objective_name: ClassVar[str] = "log-likelihood"
+
+    @abstractmethod
+    def update(
+        self, problem: Problem, statistics: Array, previous: Parameters | None
+    ) -> Parameters:
+        """New variables from the statistics of a pass."""
+
+    @abstractmethod
+    def evaluate(self, problem: Problem, variables: Parameters) -> State:
+        """A pass over the rows at these variables."""
+
+    def parameters(self, problem: Problem, variables: Parameters) -> Parameters:
+        """The model to report: `weights` and the family's parameters."""
+        return variables
+
+    def start(self, problem: Problem, parameters: Parameters) -> State:
+        """The state at given parameters."""
+        return self.evaluate(problem, parameters)
+
+    def step(self, problem: Problem, state: State) -> State:
+        return self.evaluate(problem, self.update(problem, state.statistics, state.variables))

@@ -1,0 +1,149 @@
+"""The family interface: what one component is. A family knows no algorithm."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.features import Features
+from mixpipe.core.options import Configurable, as_array
+from mixpipe.core.scorer import Scorer
+from mixpipe.core.types import Array, Numbers, Parameters
+
+
+class Prior(ABC):
+    """A conjugate prior. Posteriors are dicts of arrays, with the components on the first axis."""
+
+    @abstractmethod
+    def update(self, statistics: Array) -> Parameters:
+        """The posterior after rows with these statistics."""
+
+    @abstractmethod
+    def expect(self, posterior: Parameters) -> tuple[Scorer, float]:
+        """A scorer of E[ln p(x | component)], and KL(posterior || prior) over all components."""
+
+    @abstractmethod
+    def point(self, posterior: Parameters) -> Parameters:
+        """The family's parameters at the posterior's centre."""
+
+
+@dataclass
+class Family(Configurable, ABC):
+    """Statistics are a K x F array: column 0 counts rows, and the rest is the family's own.
+
+    Most families need less than this: see `ExponentialFamily`.
+    """
+
+    fixed: dict[str, Numbers] | None = field(default=None, kw_only=True)
+    """Parameters to hold at given values, by name; `weights` may be among them."""
+
+    support: ClassVar[str] = "finite numbers"
+
+    if TYPE_CHECKING:  # Set by `bind`, and not options.
+        columns: tuple[str, ...] = field(init=False)
+        facts: Parameters = field(init=False)
+        held: Parameters = field(init=False)
+
+    def bind(self, data: Data) -> "Family":
+        """A copy that has learned the data's columns and scale, ready to fit or score."""
+        return self.rebind(data.columns, self.survey(data))
+
+    def rebind(self, columns: tuple[str, ...], facts: Parameters) -> Self:
+        bound = copy(self)
+        bound.columns, bound.facts, bound.held = columns, facts, {}
+        return bound
+
+    def hold(self, like: Parameters) -> None:
+        """Check `fixed` against parameters of the right shapes, and keep it as `self.held`."""
+        self.held = self.given(self.fixed or {}, like, "family.fixed")
+
+    def survey(self, data: Data) -> Parameters:
+        """What to remember of the data. It becomes `self.facts`, and is saved with the model."""
+        return {}
+
+    def supports(self, rows: Array) -> Array:
+        """Which cells the family can model; `support` says the same in words."""
+        return np.isfinite(rows)
+
+    def check_rows(self, rows: Array, first_row: int = 0) -> None:
+        supported = self.supports(rows)
+        if not supported.all():
+            row, column = np.argwhere(~supported)[0]
+            value = f"{rows[row, column]:g}".replace("nan", "NaN")
+            raise MixpipeError(
+                f"Row {first_row + row + 1}, column {self.columns[column]!r} holds {value}, "
+                f"but the {type(self).__name__} family takes only {self.support}."
+            )
+
+    def encode(self, rows: Array) -> Features:
+        """A block of rows of any dtype, as the scorer wants it."""
+        return Features.dense(rows)
+
+    @property
+    def width(self) -> int:
+        """Roughly how many multiplications score one row under one component."""
+        return len(self.columns)
+
+    @abstractmethod
+    def scorer(self, parameters: Parameters) -> Scorer: ...
+
+    def statistics(self, block: Features, responsibilities: Array) -> Array:
+        """A block's statistics before there are any parameters."""
+        return block.sums(responsibilities)
+
+    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+        """The statistics of two sets of rows together, each counted `scales` times."""
+        return scales[0] * first + scales[1] * second
+
+    @abstractmethod
+    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        """The parameters of greatest likelihood. An iterative solver may start from `previous`."""
+
+    @abstractmethod
+    def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
+        """One row from each of the components in `labels`."""
+
+    def count_parameters(self, parameters: Parameters) -> dict[str, int]:
+        """How many free numbers each parameter holds."""
+        return {name: values.size for name, values in parameters.items() if name != "weights"}
+
+    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
+        """A value that the user gave for a parameter, checked and brought to its shape."""
+        return as_array(key, value, shape)
+
+    def given(self, values: dict[str, Numbers], like: Parameters, prefix: str) -> Parameters:
+        """Start or fixed values from the user, shaped like the parameters `like`."""
+        result = {}
+        for name, value in values.items():
+            if name not in like:
+                raise unknown(f"parameter in {prefix}:", name, like)
+            conform = _conform_weights if name == "weights" else self.conform
+            result[name] = conform(f"{prefix}.{name}", name, value, like[name].shape)
+        return result
+
+    def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
+        """The textbook's start: `parameters`, all fitted to the whole data, set apart at random."""
+        raise MixpipeError(f"The {type(self).__name__} family has no init=uniform.")
+
+    def coordinates(self, sample: Data) -> Array:
+        """The rows as points whose distances suit k-means."""
+        return sample.standardised()
+
+    def prior(self, sample: Data) -> Prior:
+        """The conjugate prior, where there is one. Its defaults follow the sample's scale."""
+        raise NotImplementedError
+
+    @classmethod
+    def is_conjugate(cls) -> bool:
+        return cls.prior is not Family.prior
+
+
+def _conform_weights(key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
+    weights = as_array(key, value, shape)
+    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
+        raise MixpipeError(f"{key} must be positive and sum to 1.")
+    return weights

@@ -1,0 +1,67 @@
+"""A block of rows, in the form that the pass reads."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mixpipe import kernels
+from mixpipe.core.types import Array
+
+_NO_PAIRS = np.empty((0, 2), np.int64)
+_NO_STARTS, _NO_ONES = np.empty(0, np.int64), np.empty(0, np.uint32)
+
+
+class Features(NamedTuple):
+    """T(x) = [1, values - centre, products of pairs of those, binary columns].
+
+    The products are formed tile by tile, and the binary columns are kept as the positions of
+    their ones, so neither takes the room of a full matrix.
+    """
+
+    values: Array
+    centre: Array
+    pairs: Array = _NO_PAIRS
+    starts: Array = _NO_STARTS
+    ones: Array = _NO_ONES
+    n_binary: int = 0
+    log_base: Array | None = None
+    """The part of each row's log-density that no parameter touches."""
+
+    @classmethod
+    def dense(cls, values: Array, centre: Array | None = None, pairs: Array = _NO_PAIRS) -> Self:
+        view = np.ascontiguousarray(values, dtype=float).view()
+        view.flags.writeable = False  # One array type, so each kernel is compiled once.
+        return cls(view, np.zeros(view.shape[1]) if centre is None else centre, pairs)
+
+    @classmethod
+    def binary(cls, flags: Array) -> Self:
+        flags = np.ascontiguousarray(flags != 0)
+        starts, ones = kernels.find_ones(flags, np.count_nonzero(flags))
+        empty = cls.dense(np.empty((len(flags), 0)))
+        return empty._replace(starts=starts, ones=ones, n_binary=flags.shape[1])
+
+    def scores(self, coefficients: Array) -> Array:
+        """W T(x) as K x B: the plain form of the compiled pass's first product."""
+        dense = self._dense_part()
+        scores = coefficients[:, : len(dense)] @ dense
+        if self.n_binary:
+            scores += (self._binary_part() @ coefficients[:, len(dense) :].T).T
+        return scores
+
+    def sums(self, responsibilities: Array) -> Array:
+        """The sum over rows of r[k, n] T(x_n), as K x F: the plain form of the second product."""
+        sums = responsibilities @ self._dense_part().T
+        if self.n_binary:
+            sums = np.hstack([sums, (self._binary_part().T @ responsibilities.T).T])
+        return sums
+
+    def _dense_part(self) -> Array:
+        columns = (self.values - self.centre).T
+        products = columns[self.pairs[:, 0]] * columns[self.pairs[:, 1]]
+        return np.vstack([np.ones(len(self.values)), columns, products])
+
+    def _binary_part(self) -> Any:
+        from scipy.sparse import csr_array
+
+        shape = (len(self.values), self.n_binary)
+        return csr_array((np.ones(len(self.ones)), self.ones, self.starts), shape)

@@ -1,0 +1,35 @@
+"""What a pass needs of a family: log-densities of a block of rows, then sums over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mixpipe.core.features import Features
+from mixpipe.core.types import Array
+
+Collector = Callable[[Array], Array]
+
+
+class Scorer(ABC):
+    """K components with their parameters worked into the form that scores rows fastest."""
+
+    @abstractmethod
+    def score(self, block: Features) -> tuple[Array, Collector]:
+        """K x B log-densities, and a function from K x B responsibilities to K x F sums.
+
+        The function may reuse what scoring computed. The sums of different blocks must add.
+        """
+
+    def finish(self, sums: Array) -> Array:
+        """The family's statistics, from the sums over all blocks."""
+        return sums
+
+
+@dataclass
+class LinearScorer(Scorer):
+    """Scores of the form W[k] . T(x), which backends run as one fused kernel."""
+
+    coefficients: Array
+
+    def score(self, block: Features) -> tuple[Array, Collector]:
+        return block.scores(self.coefficients), block.sums

@@ -1,0 +1,174 @@
+"""`Mixture`: the runner as a scikit-learn estimator."""
+
+import warnings
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mixpipe.core import registry
+from mixpipe.core.data import Data
+from mixpipe.core.options import checked
+from mixpipe.core.types import Array, Count
+from mixpipe.runner import Fit, Plan, fit
+from mixpipe.store.hdf5 import read_tree, write_tree
+from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
+from mixpipe.store.trace import locate
+
+
+class Mixture(DensityMixin, BaseEstimator):
+    """A mixture model of any family, fitted by any algorithm.
+
+    Parameters
+    ----------
+    n_components : how many components to fit. Those that end up holding no row are dropped.
+    family, algorithm, backend : a plugin's name, or an instance with options of its own.
+    init : "auto", "kmeans", "random", "uniform", a label for each row, or a dict of parameters.
+    random_state : seeds the start and `sample`.
+
+    Attributes
+    ----------
+    weights_ : with the family's parameters, such as `means_`, `covariances_` or `probabilities_`.
+    n_components_, n_parameters_, n_iter_, converged_, family_, warnings_
+    log_likelihood_ : the total over the training rows, at the returned parameters.
+    history_ : the objective at the start and after each iteration.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 3,
+        *,
+        family: Any = "auto",
+        algorithm: Any = "em",
+        init: Any = "auto",
+        backend: Any = "cpu",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.family = family
+        self.algorithm = algorithm
+        self.init = init
+        self.backend = backend
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows."""
+        plan, rows = self._plan(), self._rows(X, reset=True)
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        data = Data(rows, tuple(getattr(self, "feature_names_in_", ())), weights=weights)
+        history: list[float] = []
+        result = fit(data, plan, lambda progress: history.append(progress.objective))
+        self._adopt(plan, result, np.array(history))
+        for message in result.warnings:
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable component of each row."""
+        return self._fitted().model.labels(self._rows(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each component's responsibility for each row."""
+        return self._fitted().model.responsibilities(self._rows(X))
+
+    def score_samples(self, X: Any) -> Array:
+        """The log-density of each row."""
+        return self._fitted().model.log_density(self._rows(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-density of the rows."""
+        log_likelihood, n_rows = self._total(X, sample_weight)
+        return log_likelihood / n_rows
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion; smaller is better."""
+        return self._fitted().model.bic(*self._total(X, sample_weight))
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion; smaller is better."""
+        return self._fitted().model.aic(self._total(X, sample_weight)[0])
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Rows drawn from the model, and the component of each."""
+        rng = np.random.default_rng(self._seed())
+        return self._fitted().model.sample(checked("n_samples", n_samples, Count), rng)
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted model as HDF5."""
+        tree = {
+            "model": fit_to_tree(self._fitted()),
+            "plan": plan_to_json(self._fitted_plan),
+            "history": {"objective": self.history_},
+            "named_columns": hasattr(self, "feature_names_in_"),
+        }
+        write_tree(Path(path), tree)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """A model from `save`, or from a run's folder."""
+        tree = read_tree(locate(path))
+        plan, result = plan_from_json(tree["plan"]), fit_from_tree(tree["model"])
+        settings = {name: value for name, value in vars(plan).items() if name != "seed"}
+        loaded = cls(**settings, random_state=plan.seed)
+        loaded._adopt(plan, result, tree["history"]["objective"])
+        loaded.n_features_in_ = len(result.model.family.columns)
+        if tree.get("named_columns"):
+            loaded.feature_names_in_ = np.array(result.model.family.columns, dtype=object)
+        return loaded
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _plan(self) -> Plan:
+        settings = self.get_params(deep=False)
+        del settings["random_state"]
+        for kind in settings.keys() & registry.KINDS:
+            if isinstance(settings[kind], str):
+                settings[kind] = registry.create(kind, settings[kind])
+        return Plan(**settings, seed=self._seed())
+
+    def _seed(self) -> Any:
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(2**31))
+        if self.random_state is None or isinstance(self.random_state, np.random.RandomState):
+            return int(check_random_state(self.random_state).randint(2**31))
+        return self.random_state
+
+    def _rows(self, X: Any, reset: bool = False) -> Any:
+        # The family checks the cells, because its message can name the row and the column.
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+    def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        log_density = self.score_samples(X)
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        data = Data(log_density[:, None], weights=weights)
+        return float(data.row_weights() @ log_density), data.total_weight
+
+    def _fitted(self) -> Fit:
+        check_is_fitted(self, "weights_")
+        return self._fit
+
+    def _adopt(self, plan: Plan, result: Fit, history: Array) -> None:
+        for name in self._fit.model.parameters if hasattr(self, "_fit") else ():
+            delattr(self, f"{name}_")  # The last fit may have been of another family.
+        self._fit: Fit = result
+        self._fitted_plan = plan
+        for name, values in result.model.parameters.items():
+            setattr(self, f"{name}_", values)
+        self.family_ = result.model.family
+        self.n_components_ = result.model.n_components
+        self.n_parameters_ = result.model.n_parameters
+        self.log_likelihood_ = result.log_likelihood
+        self.n_iter_ = result.n_iter
+        self.converged_ = result.converged
+        self.warnings_ = result.warnings
+        self.history_ = history

@@ -1,0 +1,25 @@
+"""The family that the columns call for."""
+
+from dataclasses import dataclass
+
+from mixpipe.core.data import Data
+from mixpipe.core.family import Family
+from mixpipe.core.options import plain
+from mixpipe.core.registry import register
+from mixpipe.families.bernoulli import Bernoulli
+from mixpipe.families.gaussian import Gaussian
+
+
+@register("family", "auto")
+@dataclass
+class Auto(Gaussian):
+    """Bernoulli if every cell is 0 or 1, otherwise Gaussian, whose options it takes."""
+
+    def bind(self, data: Data) -> Family:
+        gaussian, bernoulli = Gaussian(**self.get_params()), Bernoulli(fixed=self.fixed)
+        step = max(1, 2**20 // len(data.columns))
+        blocks = (data.dense(slice(start, start + step)) for start in range(0, data.n_rows, step))
+        no_options = plain(self.get_params()) == plain(Gaussian(fixed=self.fixed).get_params())
+        if no_options and all(bernoulli.supports(rows).all() for rows in blocks):
+            return bernoulli.bind(data)
+        return gaussian.bind(data)

@@ -1,0 +1,73 @@
+"""Independent binary columns (PRML 9.3.3)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from scipy.special import betaln, digamma
+
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.exponential import ConjugateFamily
+from mixpipe.core.features import Features
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Numbers, Parameters, Positive
+
+
+@register("family", "bernoulli")
+@dataclass
+class Bernoulli(ConjugateFamily):
+    """Columns of 0 and 1, independent within a component."""
+
+    a0: Positive = 0.5
+    b0: Positive = 0.5
+    """The Beta(a0, b0) prior of the Bayesian algorithms."""
+    floor: Annotated[float, Meta(ge=1e-15, lt=0.5)] = 1e-10
+    """Probabilities stay this far from 0 and 1, so that an unseen value has a finite score."""
+
+    support = "0 and 1"
+
+    def supports(self, rows: Array) -> Array:
+        return rows == rows.astype(bool)
+
+    def encode(self, rows: Array) -> Features:
+        return Features.binary(rows)
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) // 4
+
+    def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
+        probabilities = parameters["probabilities"].clip(self.floor, 1 - self.floor)
+        log_zero = np.log1p(-probabilities)
+        return log_zero.sum(axis=1), np.log(probabilities) - log_zero
+
+    def from_averages(self, averages: Array) -> Parameters:
+        return {"probabilities": averages.clip(self.floor, 1 - self.floor)}
+
+    def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
+        probabilities = parameters["probabilities"][labels]
+        return (rng.random(probabilities.shape) < probabilities).astype(float)
+
+    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
+        probabilities = super().conform(key, name, value, shape)
+        if probabilities.min() < 0 or probabilities.max() > 1:
+            raise MixpipeError(f"{key} must lie between 0 and 1.")
+        return probabilities
+
+    def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
+        return {"probabilities": rng.uniform(0.25, 0.75, parameters["probabilities"].shape)}
+
+    def coordinates(self, sample: Data) -> Array:
+        return sample.dense()  # Standardising would let the rarest columns decide.
+
+    def imaginary_rows(self, sample: Data) -> tuple[float, Array]:
+        return self.a0 + self.b0, np.full(len(self.columns), self.a0)
+
+    def log_normaliser(self, counts: Array, sums: Array) -> Array:
+        return betaln(sums, counts - sums).sum(axis=1)
+
+    def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
+        zeros = digamma(counts - sums)
+        return (zeros - digamma(counts)).sum(axis=1), digamma(sums) - zeros

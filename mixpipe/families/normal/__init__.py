@@ -1,0 +1,1 @@
+"""Parts of the Gaussian family: its geometry, covariance structures, scale and prior."""

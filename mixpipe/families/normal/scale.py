@@ -1,0 +1,71 @@
+"""Scales read from the data, for variance floors and default priors.
+
+A column's total variance is no guide: it dwarfs tight clusters that lie far apart.
+"""
+
+import numpy as np
+
+from mixpipe import kernels
+from mixpipe.core.data import Data
+from mixpipe.core.types import Array
+
+
+def centre_and_floor(sample: Data) -> tuple[Array, Array]:
+    """Each column's median, and the variance below which its values cannot be told apart."""
+    columns = np.array(sample.dense().T, dtype=float, order="C")
+    columns.sort(axis=1)
+    centre = columns[:, columns.shape[1] // 2].copy()
+    gaps = np.diff(columns, axis=1, append=np.inf)
+    gaps[gaps <= 1e-15 * np.abs(columns)] = np.inf  # Ties, and ties but for rounding.
+    n_gaps = np.isfinite(gaps).sum(axis=1)
+    gaps.sort(axis=1)
+    resolution = gaps[np.arange(len(gaps)), n_gaps // 20]
+    # Rounding to a grid has variance step^2 / 12. The cap spares columns with just a few values.
+    floor = np.minimum(resolution**2 / 12, 1e-4 * sample.mean_and_variance()[1])
+    constant = (1e-3 * np.where(centre, centre, 1)) ** 2
+    return centre, np.where(n_gaps > 0, floor, constant)
+
+
+def cluster_covariance(sample: Data, floor: Array, diagonal: bool) -> Array:
+    """The covariance within evident clusters, at the size of the tightest of them."""
+    sample = sample.distinct().thin(2000)
+    rows, weights = sample.dense().astype(float), sample.row_weights()
+    labels = _evident_clusters(sample, floor)
+    counts, residuals = _residuals(rows, weights, labels)
+    shares = weights / weights.sum()
+    variances = shares @ residuals**2 + floor
+
+    sizes = np.bincount(labels, weights * (residuals**2 / variances).mean(axis=1)) / counts
+    sizeable = np.bincount(labels) >= 10
+    tightest = np.clip(sizes[sizeable].min(initial=1.0), 1e-3, 1.0)
+    if diagonal:
+        return tightest * variances + floor
+    # Few rows per column say little about correlations, so those are shrunk.
+    trust = len(rows) / (len(rows) + rows.shape[1])
+    pooled = (residuals.T * shares) @ residuals
+    return tightest * (trust * pooled + (1 - trust) * np.diag(variances)) + np.diag(floor)
+
+
+def _evident_clusters(sample: Data, floor: Array) -> Array:
+    """The k-means partition of greatest classification likelihood, which halves no Gaussian."""
+    rows, weights = sample.dense().astype(float), sample.row_weights()
+    points = np.ascontiguousarray(sample.standardised().T)
+    most = max(1, min(64, len(rows) // 10))
+    seeds = kernels.seed_centres(points, weights, np.random.default_rng(0).random((most, 3)))
+
+    def merit(labels: Array) -> float:
+        counts, residuals = _residuals(rows, weights, labels)
+        shares = counts / counts.sum()
+        variances = weights @ residuals**2 / counts.sum() + floor
+        cost = len(counts) * (rows.shape[1] + 1) * np.log(len(rows)) / (2 * len(rows))
+        return shares @ np.log(shares) - 0.5 * np.log(variances).sum() - cost
+
+    sizes = (size for size in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64) if size <= most)
+    partitions = (kernels.lloyd(points, weights, seeds[:size].copy(), 3) for size in sizes)
+    return max((np.unique(labels, return_inverse=True)[1] for labels in partitions), key=merit)
+
+
+def _residuals(rows: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
+    members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
+    counts = members.sum(axis=1)
+    return counts, rows - (members @ rows / counts[:, None])[labels]

@@ -1,0 +1,49 @@
+"""Compiled shapes of arithmetic. None of them knows a family or an algorithm.
+
+Use them as `kernels.softmax(...)`: Numba is imported only when one is first asked for.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "softmax": "exponential",
+    "linear_pass": "linear",
+    "find_ones": "sparse",
+    "exceeds_floor": "cholesky",
+    "whiten": "cholesky",
+    "quadratic_coefficients": "quadratic",
+    "moments": "quadratic",
+    "distances": "centred",
+    "centred_sums": "centred",
+    "seed_centres": "kmeans",
+    "lloyd": "kmeans",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    kernel = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return kernel
+
+
+@contextmanager
+def announce_compiling(announce: Callable[[], object]) -> Iterator[None]:
+    """Call `announce` once if a kernel is not in Numba's cache and has to be compiled."""
+    from numba.core import event
+
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, event: object) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

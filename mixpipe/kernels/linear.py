@@ -1,0 +1,87 @@
+"""The pass for linear scores: per tile of rows, features, a product, softmax, a second product."""
+
+import numpy as np
+
+from mixpipe.core.types import Array
+from mixpipe.kernels.exponential import normalise
+from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.sparse import LANES, add_counts, add_scores
+
+
+@inner
+def _expand(values: Array, centre: Array, pairs: Array, features: Array) -> None:
+    """Fill F x B features: 1, the centred columns, then the products of pairs of those."""
+    n_rows, n_columns = values.shape
+    for n in range(n_rows):
+        features[0, n] = 1.0
+    for column in range(n_columns):
+        for n in range(n_rows):
+            features[1 + column, n] = values[n, column] - centre[column]
+    for pair in range(len(pairs)):
+        first, second = features[1 + pairs[pair, 0]], features[1 + pairs[pair, 1]]
+        product = features[1 + n_columns + pair]
+        for n in range(n_rows):
+            product[n] = first[n] * second[n]
+
+
+@kernel
+def linear_pass(
+    values: Array,
+    centre: Array,
+    pairs: Array,
+    starts: Array,
+    ones: Array,
+    coefficients: Array,
+    log_weights: Array,
+    weights: Array,
+    responsibilities: Array,
+) -> tuple[Array, Array]:
+    """The K x F sums of responsibility times features, and each row's log-density.
+
+    The first five arguments are the fields of `Features`. Given N x K room in `responsibilities`,
+    it fills that in place of the sums. An empty `weights` means that each row counts once.
+    """
+    n_rows, n_components = len(values), len(coefficients)
+    n_dense = 1 + values.shape[1] + len(pairs)
+    n_sparse = coefficients.shape[1] - n_dense
+    padded = -(-n_components // LANES) * LANES
+
+    dense, table = np.empty((n_components, n_dense)), np.zeros((n_sparse, padded))
+    for k in range(n_components):
+        for f in range(n_dense):
+            dense[k, f] = coefficients[k, f]
+        dense[k, 0] += log_weights[k]
+        for f in range(n_sparse):
+            table[f, k] = coefficients[k, n_dense + f]
+
+    tile = min(n_rows, max(64, min(256, 32768 // (n_dense + n_components) // 16 * 16)))
+    features, scores = np.empty((n_dense, tile)), np.empty((n_components, tile))
+    part, counts = np.empty((n_components, n_dense)), np.zeros((n_sparse, padded))
+    sums, log_density = np.zeros(coefficients.shape), np.empty(n_rows)
+    totals, row = np.empty(tile), np.zeros(padded)
+    for start in range(0, n_rows, tile):
+        stop = min(start + tile, n_rows)
+        if stop - start < tile:
+            features = np.empty((n_dense, stop - start))
+            scores = np.empty((n_components, stop - start))
+        _expand(values[start:stop], centre, pairs, features)
+        np.dot(dense, features, scores)
+        if n_sparse:
+            add_scores(starts[start:], ones, table, scores, row)
+        normalise(scores, weights[start:stop], log_density[start:stop], totals)
+        if len(responsibilities):
+            for n in range(stop - start):
+                for k in range(n_components):
+                    responsibilities[start + n, k] = scores[k, n]
+            continue
+        np.dot(scores, features.T, part)
+        for k in range(n_components):
+            for f in range(n_dense):
+                sums[k, f] += part[k, f]
+        if n_sparse:
+            add_counts(starts[start:], ones, counts, scores, row)
+
+    for k in range(n_components):
+        for f in range(n_sparse):
+            sums[k, n_dense + f] = counts[f, k]
+    return sums, log_density

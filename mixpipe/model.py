@@ -1,0 +1,67 @@
+"""A fitted mixture: it scores, assigns and draws rows, and knows nothing of how it was fitted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import log
+from typing import Any
+
+import numpy as np
+
+from mixpipe.backends import CPU
+from mixpipe.core.backend import Assignment, Backend
+from mixpipe.core.data import Data
+from mixpipe.core.family import Family
+from mixpipe.core.types import Array, Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    family: Family
+    parameters: Parameters
+    backend: Backend = field(default_factory=CPU)
+
+    @property
+    def n_components(self) -> int:
+        return len(self.parameters["weights"])
+
+    @property
+    def n_parameters(self) -> int:
+        """Those that were learned; fixed ones cost nothing."""
+        counts = self.family.count_parameters(self.parameters) | {"weights": self.n_components - 1}
+        return sum(count for name, count in counts.items() if name not in (self.family.fixed or ()))
+
+    def bic(self, log_likelihood: float, n_rows: float) -> float:
+        return -2 * log_likelihood + self.n_parameters * log(n_rows)
+
+    def aic(self, log_likelihood: float) -> float:
+        return -2 * log_likelihood + 2 * self.n_parameters
+
+    def assign(self, rows: Any) -> Iterator[Assignment]:
+        """The rows' log-densities and responsibilities, a block at a time."""
+        scorer, log_weights = (
+            self.family.scorer(self.parameters),
+            np.log(self.parameters["weights"]),
+        )
+        data = Data(rows, self.family.columns)
+        with self.backend.open(data, self.family, self.n_components) as opened:
+            yield from opened.assign(scorer, log_weights)
+
+    def log_density(self, rows: Any) -> Array:
+        return np.concatenate([block.log_density for block in self.assign(rows)])
+
+    def labels(self, rows: Any) -> Array:
+        return np.concatenate(
+            [block.responsibilities.argmax(axis=1) for block in self.assign(rows)]
+        )
+
+    def responsibilities(self, rows: Any) -> Array:
+        result = np.empty((rows.shape[0], self.n_components))
+        for block in self.assign(rows):
+            result[block.rows] = block.responsibilities
+        return result
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Independent rows, and the component of each."""
+        weights = self.parameters["weights"]
+        labels = rng.choice(len(weights), n_rows, p=weights / weights.sum())
+        return self.family.sample(self.parameters, labels, rng), labels

@@ -1,0 +1,61 @@
+"""Plans and fits as plain values. Plugins are stored by name and options, never as code."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from mixpipe.core import registry
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.options import plain, signature
+from mixpipe.model import Model
+from mixpipe.runner import Fit, Plan
+from mixpipe.store.hdf5 import Tree
+
+_PLUGINS = ("family", "algorithm", "backend")
+
+
+def describe(kind: str, plugin: Any) -> dict[str, Any]:
+    name = registry.name_of(kind, plugin)
+    if name is None:
+        raise MixpipeError(
+            f"{type(plugin).__name__} cannot be saved until it has a name: "
+            f"decorate it with @mixpipe.register({kind!r}, NAME)."
+        )
+    options = {option: getattr(plugin, option) for option in signature(plugin.__class__)}
+    return {"name": name, "options": plain(options)}
+
+
+def plan_to_json(plan: Plan) -> str:
+    plugins = {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS}
+    return json.dumps(plain(vars(plan) | plugins))
+
+
+def plan_from_json(text: str) -> Plan:
+    settings = json.loads(text)
+    return Plan(**settings | {kind: registry.create(kind, **settings[kind]) for kind in _PLUGINS})
+
+
+def fit_to_tree(fit: Fit) -> Tree:
+    family = fit.model.family
+    return {
+        "family": json.dumps(describe("family", family)),
+        "columns": np.array(family.columns),
+        "facts": family.facts,
+        "parameters": fit.model.parameters,
+        "log_likelihood": fit.log_likelihood,
+        "objective": fit.objective,
+        "n_iter": fit.n_iter,
+        "converged": fit.converged,
+        "kept": fit.kept,
+        "warnings": np.array(fit.warnings, dtype=str),
+    }
+
+
+def fit_from_tree(tree: Tree) -> Fit:
+    family = registry.create("family", **json.loads(tree["family"]))
+    family = family.rebind(tuple(tree["columns"].tolist()), tree["facts"])
+    outcome = {
+        name: tree[name] for name in ("log_likelihood", "objective", "n_iter", "converged", "kept")
+    }
+    return Fit(Model(family, tree["parameters"]), **outcome, warnings=tree["warnings"].tolist())

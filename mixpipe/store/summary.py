@@ -1,0 +1,59 @@
+"""The contents of `summary.json`."""
+
+import platform
+from importlib.metadata import version
+from math import isfinite
+from typing import Any
+
+from mixpipe.core.data import Data
+from mixpipe.core.metrics import agreement
+from mixpipe.core.options import plain
+from mixpipe.core.registry import name_of
+from mixpipe.runner import Fit, Plan
+from mixpipe.store.assignments import Tallies
+
+_KEYS = (
+    "status n_rows columns family covariance algorithm n_components n_iter log_likelihood "
+    "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
+)
+
+
+def blank_summary(status: str) -> dict[str, Any]:
+    """Every key is always there, with null for what the run did not come to know."""
+    versions = {name: version(name) for name in ("mixpipe", "numpy", "scipy", "numba")}
+    return dict.fromkeys(_KEYS.split()) | {
+        "status": status,
+        "metrics": {},
+        "warnings": [],
+        "versions": versions | {"python": platform.python_version()},
+        "seconds": {},
+    }
+
+
+def summarise(
+    status: str, data: Data, plan: Plan, fit: Fit, tallies: Tallies | None = None
+) -> dict[str, Any]:
+    model = fit.model
+    bic = model.bic(fit.log_likelihood, data.total_weight)
+    numbers = {
+        "log_likelihood": fit.log_likelihood,
+        "objective": fit.objective,
+        "bic": bic,
+        "aic": model.aic(fit.log_likelihood),
+        "icl": bic + 2 * tallies.doubt if tallies else float("nan"),
+    }
+    return blank_summary(status) | {
+        "n_rows": data.n_rows,
+        "columns": list(data.columns),
+        "family": name_of("family", model.family),
+        "covariance": getattr(model.family, "covariance", None),
+        "algorithm": name_of("algorithm", plan.algorithm),
+        "n_components": model.n_components,
+        "n_iter": fit.n_iter,
+        "n_parameters": model.n_parameters,
+        **{name: value if isfinite(value) else None for name, value in numbers.items()},
+        "parameters": plain(model.parameters),
+        "metrics": agreement(tallies.confusion["counts"]) if tallies and tallies.confusion else {},
+        "warnings": fit.warnings,
+        "seed": plan.seed,
+    }

@@ -1,0 +1,78 @@
+"""A run as figures see it: `trace.h5`, read back."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from mixpipe.core.data import Data
+from mixpipe.core.types import Array, Parameters
+from mixpipe.model import Model
+from mixpipe.store.hdf5 import Tree, read_tree
+from mixpipe.store.models import fit_from_tree
+
+TRACE_NAME = "trace.h5"
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    config: dict[str, Any]
+    status: str
+    objective_name: str
+    iterations: Array
+    """The T iterations that were kept as frames."""
+    parameters: Parameters
+    """T x K x ..., with NaN for the components that a frame lacks."""
+    history: tuple[Array, Array]
+    """Iterations and their objective, more densely than the frames."""
+    model: Model
+    kept: Array
+    """The place in the last frame of each of the model's components."""
+    n_rows: int
+    sample: Data
+    confusion: tuple[Array, Array] | None
+    """The known classes, and how many of each one's rows fall in each component."""
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        """From a run's folder, or its trace file."""
+        tree = read_tree(locate(path))
+        fit, confusion = fit_from_tree(tree["model"]), tree.get("confusion")
+        return cls(
+            config=json.loads(tree["config"]),
+            status=tree["status"],
+            objective_name=tree["objective_name"],
+            iterations=tree["iteration"],
+            parameters=tree["parameters"],
+            history=(tree["history"]["iteration"], tree["history"]["objective"]),
+            model=fit.model,
+            kept=fit.kept,
+            n_rows=tree["n_rows"],
+            sample=_sample_from_tree(tree["sample"], fit.model.family.columns),
+            confusion=confusion and (confusion["classes"], confusion["counts"]),
+        )
+
+    def model_at(self, frame: int) -> Model:
+        return Model(self.model.family, unpadded(self.parameters, frame))
+
+
+def locate(path: str | Path) -> Path:
+    return Path(path) / TRACE_NAME if Path(path).is_dir() else Path(path)
+
+
+def unpadded(parameters: Parameters, frame: int) -> Parameters:
+    present = ~np.isnan(parameters["weights"][frame])
+    return {name: values[frame][present] for name, values in parameters.items()}
+
+
+def sample_to_tree(sample: Data) -> Tree:
+    shape = sample.image_shape and np.array(sample.image_shape)
+    truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
+    return vars(sample) | {"columns": None, "image_shape": shape, "truth": truth}
+
+
+def _sample_from_tree(tree: Tree, columns: tuple[str, ...]) -> Data:
+    shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
+    return Data(**tree | {"columns": columns, "image_shape": shape})

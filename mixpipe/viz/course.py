@@ -80,7 +80,7 @@ class Course:
 
     def film(self, axes: Axes, show: Callable[[int], Sequence[Artist]], limit: int) -> Animation:
         """An animation captioned with the fit's progress, and set to its last frame."""
-        progress = caption(axes)
+        progress = caption(axes, changing=True)
 
         def show_with_caption(frame: int) -> Sequence[Artist]:
             progress.set_text(self.progress(frame))

@@ -36,7 +36,7 @@ class Density(Visualisation):
 
     def draw(self, trace: Trace) -> Outputs:
         from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import ListedColormap, Normalize
+        from matplotlib.colors import ListedColormap, PowerNorm
 
         from mixpipe.viz.artists import Contours, dot_size
 
@@ -46,11 +46,12 @@ class Density(Visualisation):
         axes = plane.new_axes("The mixture's density", width=6.8)
         peak = surface.final.max() or 1.0
         greys = np.linspace(1, 0.25, N_SHADES)[:, None].repeat(3, axis=1)
-        levels = np.arange(1, N_SHADES) * peak / N_SHADES
+        # On a square-root scale, so that one sharp peak does not leave all else white.
+        levels = peak * (np.arange(1, N_SHADES) / N_SHADES) ** 2
         shades = Contours(
             axes, surface.x, surface.y, levels, facecolors=greys[1:], edgecolors="none"
         )
-        scale = ScalarMappable(Normalize(0, peak), ListedColormap(greys))
+        scale = ScalarMappable(PowerNorm(0.5, 0, peak), ListedColormap(greys))
         axes.figure.colorbar(scale, axes.inset_axes((1.03, 0, 0.035, 1)), label="density")
         size = 0.8 * dot_size(len(plane.points))
         points = axes.plot(*plane.points.T, "o", color="#e76300", markersize=size, mew=0)

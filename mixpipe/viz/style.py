@@ -70,12 +70,18 @@ def set_title(axes: Axes, title: str) -> None:
     axes.set_title(title, loc="left", y=1, pad=22, size=13, color=INK)
 
 
-def caption(axes: Axes, text: str = "") -> Text:
+def caption(axes: Axes, text: str = "", changing: bool = False) -> Text:
     """A quiet line between the title and the axes."""
-    from matplotlib.transforms import offset_copy
+    from matplotlib.text import Text
+    from matplotlib.transforms import ScaledTranslation
 
-    above = offset_copy(axes.transAxes, axes.get_figure(), y=7, units="points")  # type: ignore[arg-type]
-    return axes.text(0, 1, text, transform=above, size=10, color=MUTED)
+    from mixpipe.viz.artists import Readout
+
+    above = axes.transAxes + ScaledTranslation(0, 0.1, axes.figure.dpi_scale_trans)
+    kind = Readout if changing else Text
+    line = kind(0, 1, text, transform=above, size=10, color=MUTED, clip_on=False)
+    axes.add_artist(line)
+    return line
 
 
 def iteration_axis(axes: Axes, iterations: Array) -> None:

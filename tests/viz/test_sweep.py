@@ -1,0 +1,45 @@
+import pytest
+from PIL import Image
+
+from mixpipe.viz import draw_sweep
+from mixpipe.viz.sweep import sweep_figure
+
+
+def job(found, **swept):
+    return {"job": 0, "status": "converged", "n_components_found": found, "bic": None, **swept}
+
+
+def test_a_key_that_spans_decades_gets_a_log_axis_and_seeds_are_averaged():
+    jobs = [
+        job(found, seed=seed, alpha0=alpha0)
+        for alpha0, counts in [(100, [5, 5, 5]), (0.01, [3, 3, 6])]
+        for seed, found in enumerate(counts)
+    ]
+    jobs.append({"job": 6, "status": "failed", "seed": 0, "alpha0": 1})
+    figure = sweep_figure(jobs, ["seed", "alpha0"])
+    (axes,) = figure.axes
+    assert (axes.get_xlabel(), axes.get_xscale()) == ("alpha0", "log")
+    assert axes.lines[1].get_xydata().tolist() == [[0.01, 4], [100, 5]]
+    assert "1 failed" in figure.get_suptitle()
+
+
+def test_other_keys_make_lines():
+    jobs = [job(k, k=k, algorithm=name) for k in (2, 3) for name in ("em", "vbem", "gibbs")]
+    figure = sweep_figure(jobs, ["algorithm", "k"])
+    assert (figure.axes[0].get_xlabel(), figure.axes[0].get_xscale()) == ("k", "linear")
+    assert figure.legends[0].get_texts()[1].get_text() == "algorithm=vbem"
+
+
+@pytest.mark.parametrize(
+    ("jobs", "swept"),
+    [
+        ([{"job": 0, "status": "failed", "k": 1}], ["k"]),
+        ([job(2)], []),
+        ([job(2, seed=0), job(3, seed=1)], ["seed"]),
+        ([job(2, a="$x^$", b=None, c=[1]), job(3, a=1, b=True, c="$_$")], ["a", "b", "c"]),
+    ],
+)
+def test_odd_sweeps_are_drawn(tmp_path, jobs, swept):
+    draw_sweep(jobs, swept, tmp_path / "sweep.png")
+    with Image.open(tmp_path / "sweep.png") as picture:
+        assert picture.convert("L").getextrema()[0] < 100

@@ -1,8 +1,8 @@
 # @package _global_
 # Variational Bayes empties the components that it does not need: five become three (PRML 10.2).
+# From one start it sometimes keeps a fourth; `-m seed=0,1,2,3` shows both endings.
 defaults:
   - override /dataset: synthetic_2d
-  - override /family: gaussian
   - override /algorithm: vbem
 
 dataset:

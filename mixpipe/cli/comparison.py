@@ -18,7 +18,7 @@ SWEEP_MARKER = "multirun.yaml"
 """Hydra writes this file in a sweep's folder."""
 
 SCORES = ("n_iter", "log_likelihood", "objective", "bic", "aic", "icl")
-SHOWN = ("status", "n_components_found", "log_likelihood", "bic", "ari")
+SHOWN = ("status", "n_components_found", "n_iter", "bic", "ari")
 
 
 def job_folders(path: Path) -> list[RunFolder]:

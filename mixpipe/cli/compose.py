@@ -41,7 +41,7 @@ def check_keys(hydra: Hydra, overrides: list[str]) -> None:
         check_key(re.split("[/@]", key_of(word))[0], groups)
 
 
-def resolve(config: DictConfig, hydra_config: DictConfig) -> dict[str, Any]:
+def resolve(config: DictConfig, hydra_config: Any) -> dict[str, Any]:
     """The config in built-in types, with how it was asked for under `invocation`."""
     resolved = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
     overrides = cast(list[str], OmegaConf.to_container(hydra_config.overrides.task))
@@ -67,6 +67,12 @@ def readable_errors() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         raise _readable(error) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override must be"):
+            raise
+        raise MixpipeError(
+            "A group takes a name, as in dataset=ring, not a number or null."
+        ) from error
 
 
 def _select(config: Any, key: str) -> Any:
@@ -93,6 +99,8 @@ def _readable(error: Exception) -> MixpipeError:
         return unknown(group, name, error.options)
     reason = _first_line(error) or _first_line(error.__cause__)
     if isinstance(error, OverrideParseException):
+        if reason.startswith("LexerNoViableAlt"):
+            reason = "it holds a character that Hydra accepts only within quotes"
         return MixpipeError(f"Cannot read {error.override.lstrip('+')!r}: {reason}.")
     if reason.startswith("Ambiguous value"):
         return MixpipeError(f"{reason.replace('++', '')}: add -m to sweep, or [ ] for a list.")

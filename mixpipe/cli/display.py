@@ -1,7 +1,7 @@
 """What a run shows in the terminal. Results go to stdout; progress and warnings to stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from mixpipe import runner
 from mixpipe.kernels import announce_compiling
 
 REFRESH_SECONDS = 0.1
@@ -27,7 +28,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def fitting(max_iter: int | None) -> Iterator[Callable[[Any], None]]:
+def fitting(max_iter: int) -> Iterator[runner.Watcher]:
     """Shows a progress bar, and yields the function that moves it."""
     terminal = console(stderr=True)
     objective = TextColumn("{task.description}", markup=False)
@@ -36,7 +37,7 @@ def fitting(max_iter: int | None) -> Iterator[Callable[[Any], None]]:
     task = bar.add_task("", total=max_iter)
     due = 0.0
 
-    def watch(progress: Any) -> None:
+    def watch(progress: runner.Progress) -> None:
         nonlocal due
         if (now := monotonic()) >= due:  # An iteration can be far quicker than an update.
             due = now + REFRESH_SECONDS

@@ -18,10 +18,9 @@ class Figures:
     """The chosen visualisations. They are made at once, so that a typo costs no fit."""
 
     def __init__(self, reporting: Reporting) -> None:
-        choice = reporting.viz or "none"
-        self.automatic = choice == "auto"
+        names = [reporting.viz] if isinstance(reporting.viz, str) else reporting.viz or []
+        self.automatic = "auto" in names
         self.options = reporting.viz_options or {}
-        names = [choice] if isinstance(choice, str) else choice
         self.named = {name: self._create(name) for name in names if name not in ("auto", "none")}
         for name in self.options:
             self._create(name)

@@ -8,6 +8,7 @@ from typing import Any
 from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
+from mixpipe.cli.interrupts import between_iterations
 from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import unknown
@@ -41,8 +42,8 @@ class Job:
                 folder.record_failure(describe(error))
             raise
         loading_seconds = perf_counter() - started
-        limit = getattr(self.plan.algorithm, "max_iter", None)
-        with nullcontext() if quiet else display.fitting(limit) as watch:
+        bar = nullcontext() if quiet else display.fitting(self.plan.algorithm.max_iter)
+        with bar as move_bar, between_iterations(move_bar) as watch:
             summary = folder.fit(data, self.plan, watch, loading_seconds)
         if not quiet:
             display.result(summary)

@@ -5,11 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import hydra.version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -70,6 +72,7 @@ def _create_app(flags: Namespace) -> Hydra:
 
 
 def _start(app: Hydra, name: str, overrides: list[str], sweeping: bool) -> int:
+    # A config may itself ask for a sweep, so this first reading allows one.
     config = app.compose_config(name, overrides, RunMode.MULTIRUN, validate_sweep_overrides=False)
     sweeping = sweeping or config.hydra.mode == RunMode.MULTIRUN
     HydraConfig.instance().set_config(config)
@@ -86,9 +89,8 @@ def _start(app: Hydra, name: str, overrides: list[str], sweeping: bool) -> int:
 
 
 def _run(app: Hydra, name: str, overrides: list[str], config: DictConfig, path: Path) -> int:
-    loader = app.config_loader
-    parsed, _ = loader._parse_overrides_and_create_caching_repo(name, overrides)
-    loader.validate_sweep_overrides_legal(parsed, RunMode.RUN, True)
+    parsed = OverridesParser.create().parse_overrides(overrides)
+    ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=True)
     task_config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     resolved = compose.resolve(task_config, config.hydra)
     job = Job(resolved)

@@ -1,8 +1,8 @@
 """`mixpipe --help` and `mixpipe plugins`: what is installed."""
 
 import json
-import textwrap
 from inspect import Parameter
+from textwrap import TextWrapper
 from typing import Any
 
 from rich.table import Table
@@ -96,9 +96,5 @@ def _options(options: dict[str, Parameter]) -> str:
 
 def _entry(name: str, text: str, indent: int = 14) -> str:
     first = f"  {name}".ljust(indent)
-    return (
-        textwrap.fill(
-            text, 96, initial_indent=first, subsequent_indent=" " * indent, break_on_hyphens=False
-        )
-        or first
-    )
+    wrapper = TextWrapper(96, first, " " * indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(text) or first

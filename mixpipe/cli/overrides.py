@@ -27,6 +27,8 @@ def protect(word: str, sweeping: bool) -> str:
     key = key_of(word)
     if key in FOLDERS and equals:
         return f"{prefixed_key}={_folder(_unquoted(value))}"
+    if key == "experiment" and equals:  # Many Hydra projects spell it `+experiment=`.
+        return f"{key}={value}"
     group, _, option = key.partition(".")
     if word.startswith("~") or not (equals and (option or value.startswith("{"))):
         return word

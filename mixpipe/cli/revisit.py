@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, cast
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
 from mixpipe.cli import comparison, display
@@ -10,6 +11,7 @@ from mixpipe.cli.compose import readable_errors
 from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
 from mixpipe.cli.job import Job
+from mixpipe.cli.overrides import key_of, protect
 from mixpipe.cli.settings import FINISHED, Reporting
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.store.folder import RunFolder
@@ -46,13 +48,23 @@ def plot(words: list[str]) -> int:
     if (path / comparison.SWEEP_MARKER).exists():
         comparison.report(path)
         return 0
-    with readable_errors():
-        dotted = OmegaConf.from_dotlist([word.lstrip("+") for word in arguments.overrides])
-        choices = cast(dict[str, Any], OmegaConf.to_container(dotted))
-    for key in choices.keys() - set(VIZ_KEYS):
-        raise unknown("key", key, VIZ_KEYS)
-    _draw(RunFolder(path), choices)
+    folder = RunFolder(path)
+    _draw(folder, _choices(folder.trace().config.get("viz_options"), arguments.overrides))
     return 0
+
+
+def _choices(stored_options: Any, words: list[str]) -> dict[str, Any]:
+    """The run's own `viz_options`, under what was typed."""
+    config = OmegaConf.create({"viz_options": stored_options})
+    with readable_errors():
+        for word in words:
+            if (key := key_of(word).partition(".")[0]) not in VIZ_KEYS:
+                raise unknown("key", key, VIZ_KEYS)
+            override = OverridesParser.create().parse_override(protect(word, sweeping=False))
+            if override.is_sweep_override():
+                raise MixpipeError(f"Cannot read {word!r}: write a list as [a,b].")
+            OmegaConf.update(config, override.key_or_group, override.value())
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
 def _draw(folder: RunFolder, choices: dict[str, Any]) -> None:

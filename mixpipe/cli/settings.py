@@ -49,9 +49,12 @@ def defaults(options: dict[str, Parameter]) -> dict[str, Any]:
 
 
 def annotations(key: str) -> list[Any]:
-    """The types that `group.option` has in the plugins of that group."""
+    """The types that an option has, in the plugins that its key may refer to."""
     group, _, name = key.partition(".")
-    plugins = registry.available(group).values() if group in GROUPS else ()
+    kind = group if group in GROUPS else None
+    if group == "viz_options":
+        kind, name = "visualisation", name.partition(".")[2]
+    plugins = registry.available(kind).values() if kind else ()
     return [signature(cls)[name].annotation for cls in plugins if name in signature(cls)]
 
 

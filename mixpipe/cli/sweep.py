@@ -24,7 +24,7 @@ SMALLER_IS_BETTER = ("bic", "aic", "icl")
 
 def run(launch_jobs: Callable[[], Any], path: Path) -> int:
     """Run a sweep whose folder is `path`, and compare the jobs that it started."""
-    is_new = not path.exists()
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     try:
         launch_jobs()
     except BaseException as error:
@@ -32,10 +32,11 @@ def run(launch_jobs: Callable[[], Any], path: Path) -> int:
             with suppress(OSError):  # The first failure is the one to report.
                 comparison.report(path)
             error.add_note(f"Continue a job with: mixpipe resume {path / 'JOB'}")
-        elif is_new:
+        else:
             with suppress(OSError):
                 (path / comparison.SWEEP_MARKER).unlink()
-                path.rmdir()
+                for folder in new_folders:
+                    folder.rmdir()
         if isinstance(error, BrokenExecutor):
             raise MixpipeError(
                 "A worker process was killed, perhaps for want of memory."

@@ -1,0 +1,110 @@
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mixpipe.store.folder import RunFolder
+
+resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
+
+# Long enough to pass several checkpoints, and still moving at its end, so that a lost or repeated
+# iteration would show.
+LONG_RUN = (
+    "dataset=ring",
+    "dataset.n_samples=30000",
+    "n_components=20",
+    "algorithm.max_iter=2500",
+    "algorithm.tol=0",
+    "viz=none",
+)
+
+
+def wait_for(path, command):
+    while not path.exists():
+        assert command.poll() is None, command.finish().err
+        time.sleep(0.005)
+
+
+def assert_same_result(path, unbroken):
+    folders = RunFolder(path), RunFolder(unbroken)
+    actual, expected = (folder.summary() | {"seconds": None} for folder in folders)
+    assert actual == expected
+    np.testing.assert_array_equal(*(folder.trace().history for folder in folders))
+    assert (path / "assignments.csv").read_bytes() == (unbroken / "assignments.csv").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    from mixpipe.cli import main
+
+    path = tmp_path_factory.mktemp("unbroken")
+    assert main([*LONG_RUN, f"hydra.run.dir={path}"]) == 0
+    return path
+
+
+def test_a_run_killed_at_random_moments_resumes_to_the_same_result(spawn, cli, unbroken):
+    # Starting up and writing the results take about a second besides the fit.
+    lifetime = 1 + sum(RunFolder(unbroken).summary()["seconds"].values())
+    kills, attempt = 0, 0
+    while kills < int(os.environ.get("MIXPIPE_TEST_KILLS", "3")):
+        attempt += 1
+        path = Path(f"run{attempt}").absolute()
+        command = spawn(*LONG_RUN, f"hydra.run.dir={path}")
+        wait_for(path / "config.yaml", command)
+        time.sleep(delay := random.uniform(0, lifetime))
+        command.kill()
+        if command.finish().status != -signal.SIGKILL:
+            lifetime = delay
+            continue
+        kills += 1
+        outcome = cli("resume", path)
+        assert outcome.status == 0, f"killed after {delay:.3f} s: {outcome.err}"
+        assert_same_result(path, unbroken)
+
+
+def test_ctrl_c_says_how_to_resume(spawn, cli, unbroken):
+    path = Path("my run").absolute()
+    # A shell's background jobs inherit an ignored SIGINT.
+    listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    command = spawn(*LONG_RUN, f"hydra.run.dir={path}", preexec_fn=listen)
+    wait_for(path / "trace.h5", command)
+    command.send_signal(signal.SIGINT)
+    outcome = command.finish()
+    assert outcome.status == 130
+    assert outcome.refusal.endswith(f"mixpipe resume '{path}'")
+    assert RunFolder(path).summary()["status"] == "interrupted"
+    assert cli("resume", path).status == 0
+    assert_same_result(path, unbroken)
+
+
+@pytest.mark.parametrize("limit", [4_000, 2_000_000])
+def test_a_full_disk_gets_one_line_and_the_run_resumes(spawn, cli, unbroken, limit):
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    outcome = spawn(*LONG_RUN, "hydra.run.dir=run", preexec_fn=restrict).finish()
+    assert "File too large" in outcome.refusal
+    assert "mixpipe resume" in outcome.refusal
+    assert cli("resume", "run").status == 0
+    assert_same_result(Path("run"), unbroken)
+
+
+def test_a_relative_data_path_resumes_from_another_folder(cli, monkeypatch):
+    assert cli("dataset=table", "dataset.path=late.csv", "viz=none", "hydra.run.dir=run").status
+    Path("late.csv").write_text("a\n" + "".join(f"{i * i % 17}\n" for i in range(30)))
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert cli("resume", "../run").summary["n_rows"] == 30
+
+
+def test_a_finished_run_says_so_and_gets_its_missing_figures(cli):
+    folder = cli("viz=[objective,weights]").folder
+    before = (folder / "summary.json").read_bytes()
+    (folder / "figures" / "weights.png").unlink()
+    assert "already finished" in cli("resume", folder).out
+    assert {file.name for file in folder.glob("figures/*")} == {"objective.png", "weights.png"}
+    assert (folder / "summary.json").read_bytes() == before

@@ -74,10 +74,3 @@ def spawn(tmp_path):
     for command in started:
         command.kill()
         command.wait()
-
-
-@pytest.fixture(scope="session")
-def reference_data():
-    if not os.environ.get("MIXPIPE_TEST_DATA"):
-        pytest.skip("MIXPIPE_TEST_DATA does not name the folder of reference data")
-    return Path(os.environ["MIXPIPE_TEST_DATA"]).absolute()

@@ -25,8 +25,8 @@ def test_ring_em_runs_100_iterations_of_seven_round_components(cli):
     assert summary["covariance"] == "spherical"
 
 
-def test_ring_em_converges_to_the_reference(cli, reference_data):
-    data = "dataset=table", f"dataset.path={reference_data / 'ring.tsv'}"
+def test_ring_em_converges_to_the_reference(cli, shared_data):
+    data = "dataset=table", f"dataset.path={shared_data / 'ring.tsv'}"
     converge = "algorithm.max_iter=20000", "algorithm.tol=1e-13"
     summary = cli("experiment=ring_em", *data, *converge, "viz=none").summary
     assert summary["log_likelihood"] == pytest.approx(1266.0766, abs=1e-4)
@@ -49,15 +49,15 @@ def test_vbem_pruning_ends_at_three_components_as_often_as_the_reference(cli):
     assert min(found) == 3
 
 
-def test_mnist_bernoulli_matches_the_reference_on_all_images(cli, reference_data):
-    data = f"dataset.root={reference_data / 'mnist'}", "dataset.n_samples=60000"
+def test_mnist_bernoulli_matches_the_reference_on_all_images(cli, shared_data):
+    data = f"dataset.root={shared_data / 'mnist'}", "dataset.n_samples=60000"
     summary = cli("experiment=mnist_bernoulli", *data, "algorithm.max_iter=60", "viz=none").summary
     assert summary["log_likelihood"] / 60_000 >= -165.8
     assert summary["metrics"]["ari"] >= 0.37
 
 
-def test_mnist_even_digits_takes_its_four_digits(cli, reference_data):
-    root = f"dataset.root={reference_data / 'mnist'}"
+def test_mnist_even_digits_takes_its_four_digits(cli, shared_data):
+    root = f"dataset.root={shared_data / 'mnist'}"
     summary = cli("experiment=mnist_even_digits", root, "viz=none").summary
     assert (summary["n_rows"], summary["n_components"]) == (5000, 4)
     assert summary["metrics"]["accuracy"] > 0.5  # Twice what chance gives.

@@ -100,9 +100,9 @@ def test_a_failed_download_says_why_and_keeps_nothing(server, tmp_path):
     assert not list((tmp_path / "cache" / "mnist").iterdir())
 
 
-def test_checksums_are_those_of_the_real_files(reference_data):
+def test_checksums_are_those_of_the_real_files(shared_data):
     for name, checksum in mnist.SHA256.items():
-        content = (reference_data / "mnist" / f"{name}.gz").read_bytes()
+        content = (shared_data / "mnist" / f"{name}.gz").read_bytes()
         assert hashlib.sha256(content).hexdigest() == checksum
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import ClassifierTags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixpipe.core import registry
@@ -125,7 +125,9 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.family != "auto"  # Which takes only some sparse matrices.
+        # scikit-learn's checks read this of anything that has `predict_proba`.
+        tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
     def _plan(self) -> Plan:

@@ -49,4 +49,4 @@ def stick_breaking(counts: Array, alpha0: float) -> WeightPosterior:
     mean[order] = np.r_[taken / whole, 1] * np.r_[1, np.cumprod(left / whole)]
     log_taken, log_left = digamma(taken) - digamma(whole), digamma(left) - digamma(whole)
     mean_log[order] = np.r_[log_taken, 0] + np.r_[0, np.cumsum(log_left)]
-    return WeightPosterior(mean, mean_log, counts @ mean_log - evidence(order))
+    return WeightPosterior(mean, mean_log, float(counts @ mean_log - evidence(order)))

@@ -64,7 +64,9 @@ class LocalRows:
     def __init__(self, data: Data, family: Family, block_rows: int, workers: Workers) -> None:
         self.data, self.family, self.workers = data, family, workers
         self.total_weight = data.total_weight
-        weights = UNWEIGHTED if data.weights is None else np.require(data.weights, float, "CW")
+        weights = (
+            UNWEIGHTED if data.weights is None else np.require(data.weights, float, ["C", "W"])
+        )
         cuts = range(0, data.n_rows, block_rows)
         runs = [slice(start, min(start + block_rows, data.n_rows)) for start in cuts]
         self.blocks = [_Block(rows, weights[rows]) for rows in runs]

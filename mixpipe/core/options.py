@@ -14,7 +14,7 @@ from mixpipe.core.types import Array
 
 
 @cache
-def signature(cls: type) -> dict[str, inspect.Parameter]:
+def signature(cls: Any) -> dict[str, inspect.Parameter]:
     """The options of a class by name, with their annotations and defaults."""
     parameters = inspect.signature(cls, eval_str=True).parameters
     return {
@@ -85,6 +85,6 @@ class Configurable:
         return {name: getattr(self, name) for name in signature(self.__class__)}
 
     def set_params(self, **options: Any) -> Self:
-        checked_options(type(self), self.get_params() | options, type(self).__name__)
+        checked_options(self.__class__, self.get_params() | options, type(self).__name__)
         vars(self).update(options)
         return self

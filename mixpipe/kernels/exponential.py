@@ -12,7 +12,7 @@ _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
-_NEGLIGIBLE = -300.0  # Flushed to zero, which keeps slow subnormal numbers out of the products.
+_NEGLIGIBLE = -60.0  # Flushed to zero: no slow subnormal numbers, and rows that can be skipped.
 
 
 @inner

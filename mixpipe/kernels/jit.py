@@ -1,20 +1,22 @@
 """How kernels are compiled: cached, free of the GIL, and true to NaN and infinity."""
 
-from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+import numba
+from numba import extending
 
-Decorator = Callable[[Callable[..., Any]], Any]
+# Numba's own annotations know neither its wrapper options nor how intrinsics are called.
+njit: Any = numba.njit
+intrinsic: Any = extending.intrinsic
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-kernel: Decorator = njit(cache=True, fastmath={"contract"}, **_COMMON)
+kernel = njit(cache=True, fastmath={"contract"}, **_COMMON)
 """Called from Python."""
 
-inner: Decorator = njit(fastmath={"contract"}, no_cpython_wrapper=True, **_COMMON)
+inner = njit(fastmath={"contract"}, no_cpython_wrapper=True, **_COMMON)
 """Called from other kernels only, which spares compiling a wrapper."""
 
-reduction: Decorator = njit(fastmath={"contract", "reassoc"}, no_cpython_wrapper=True, **_COMMON)
+reduction = njit(fastmath={"contract", "reassoc"}, no_cpython_wrapper=True, **_COMMON)
 """As `inner`, with leave to reorder sums so that they vectorise."""
 
 

@@ -5,7 +5,8 @@ import numpy as np
 from mixpipe.core.types import Array
 from mixpipe.kernels.exponential import normalise
 from mixpipe.kernels.jit import inner, kernel
-from mixpipe.kernels.sparse import LANES, add_counts, add_scores
+from mixpipe.kernels.lanes import LANES, tables
+from mixpipe.kernels.sparse import add_counts, add_scores
 
 
 @inner
@@ -44,21 +45,21 @@ def linear_pass(
     n_rows, n_components = len(values), len(coefficients)
     n_dense = 1 + values.shape[1] + len(pairs)
     n_sparse = coefficients.shape[1] - n_dense
-    padded = -(-n_components // LANES) * LANES
+    n_groups = -(-n_components // LANES)
 
-    dense, table = np.empty((n_components, n_dense)), np.zeros((n_sparse, padded))
+    dense, table = np.empty((n_components, n_dense)), tables(n_groups, n_sparse)
     for k in range(n_components):
         for f in range(n_dense):
             dense[k, f] = coefficients[k, f]
         dense[k, 0] += log_weights[k]
         for f in range(n_sparse):
-            table[f, k] = coefficients[k, n_dense + f]
+            table[k // LANES, f, k % LANES] = coefficients[k, n_dense + f]
 
     tile = min(n_rows, max(64, min(256, 32768 // (n_dense + n_components) // 16 * 16)))
     features, scores = np.empty((n_dense, tile)), np.empty((n_components, tile))
-    part, counts = np.empty((n_components, n_dense)), np.zeros((n_sparse, padded))
+    part, counts = np.empty((n_components, n_dense)), tables(n_groups, n_sparse)
     sums, log_density = np.zeros(coefficients.shape), np.empty(n_rows)
-    totals, row = np.empty(tile), np.zeros(padded)
+    totals = np.empty(tile)
     for start in range(0, n_rows, tile):
         stop = min(start + tile, n_rows)
         if stop - start < tile:
@@ -67,7 +68,7 @@ def linear_pass(
         _expand(values[start:stop], centre, pairs, features)
         np.dot(dense, features, scores)
         if n_sparse:
-            add_scores(starts[start:], ones, table, scores, row)
+            add_scores(starts[start:], ones, table, scores)
         normalise(scores, weights[start:stop], log_density[start:stop], totals)
         if len(responsibilities):
             for n in range(stop - start):
@@ -79,9 +80,9 @@ def linear_pass(
             for f in range(n_dense):
                 sums[k, f] += part[k, f]
         if n_sparse:
-            add_counts(starts[start:], ones, counts, scores, row)
+            add_counts(starts[start:], ones, counts, scores)
 
     for k in range(n_components):
         for f in range(n_sparse):
-            sums[k, n_dense + f] = counts[f, k]
+            sums[k, n_dense + f] = counts[k // LANES, f, k % LANES]
     return sums, log_density

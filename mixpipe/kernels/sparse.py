@@ -1,36 +1,13 @@
-"""Products with binary rows that are stored as the positions of their ones."""
+"""Products with binary rows that are stored as the positions of their ones.
 
-from typing import Any
+Tables are indexed [k // LANES, column, k % LANES], so one addition serves LANES components.
+"""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from mixpipe.core.types import Array
 from mixpipe.kernels.jit import inner, kernel
-
-LANES = 4
-"""Components are padded to a multiple of this, and added a vector at a time."""
-
-
-@intrinsic
-def _add_lanes(context: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """target.flat[at : at + LANES] += source.flat[start : start + LANES], as one instruction.
-
-    Left to itself, LLVM guards each such short loop with checks that cost more than the sum.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def address(i: int) -> Any:
-            data = context.make_array(signature.args[i])(context, builder, arguments[i]).data
-            vector = ir.VectorType(ir.DoubleType(), LANES)
-            return builder.bitcast(builder.gep(data, [arguments[i + 1]]), vector.as_pointer())
-
-        total = builder.fadd(builder.load(address(0), align=8), builder.load(address(2), align=8))
-        builder.store(total, address(0), align=8)
-
-    return types.void(target, types.intp, source, types.intp), generate
+from mixpipe.kernels.lanes import LANES, add, load, store
 
 
 @kernel
@@ -48,26 +25,31 @@ def find_ones(flags: Array, count: int) -> tuple[Array, Array]:
 
 
 @inner
-def add_scores(starts: Array, ones: Array, table: Array, scores: Array, row: Array) -> None:
-    """scores[k, n] += the sum of table[column, k] over row n's ones."""
-    width = table.shape[1]
-    for n in range(scores.shape[1]):
-        for k in range(width):
-            row[k] = 0.0
-        for position in range(starts[n], starts[n + 1]):
-            for k in range(0, width, LANES):
-                _add_lanes(row, k, table, ones[position] * width + k)
-        for k in range(len(scores)):
-            scores[k, n] += row[k]
+def add_scores(starts: Array, ones: Array, tables: Array, scores: Array) -> None:
+    """scores[k, n] += component k's entries for each of row n's ones."""
+    zero, result = np.zeros(LANES), np.empty(LANES)
+    for group in range(len(tables)):
+        table, first = tables[group], group * LANES
+        for n in range(scores.shape[1]):
+            total = load(zero, 0)
+            for position in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
+                total = add(total, load(table, ones[position]))
+            store(result, 0, total)
+            for lane in range(min(LANES, len(scores) - first)):
+                scores[first + lane, n] += result[lane]
 
 
 @inner
-def add_counts(starts: Array, ones: Array, table: Array, shares: Array, row: Array) -> None:
-    """table[column, k] += shares[k, n] for each of row n's ones."""
-    width = table.shape[1]
-    for n in range(shares.shape[1]):
-        for k in range(len(shares)):
-            row[k] = shares[k, n]
-        for position in range(starts[n], starts[n + 1]):
-            for k in range(0, width, LANES):
-                _add_lanes(table, ones[position] * width + k, row, k)
+def add_counts(starts: Array, ones: Array, tables: Array, shares: Array) -> None:
+    """Component k's entry for each of row n's ones += shares[k, n]."""
+    for group in range(len(tables)):
+        table, first, gathered = tables[group], group * LANES, np.zeros(LANES)
+        for n in range(shares.shape[1]):
+            matters = False
+            for lane in range(min(LANES, len(shares) - first)):
+                gathered[lane] = shares[first + lane, n]
+                matters |= gathered[lane] != 0
+            if matters:
+                share = load(gathered, 0)
+                for position in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
+                    store(table, ones[position], add(load(table, ones[position]), share))

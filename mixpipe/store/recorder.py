@@ -49,13 +49,11 @@ class Recorder:
         tree = read_tree(self.path)
         if tree["fingerprint"] != self.constants["fingerprint"]:
             raise MixpipeError("The data has changed since this run began, so it cannot continue.")
-        for iteration, objective in zip(
-            *(tree["history"][name].tolist() for name in ("iteration", "objective")), strict=True
-        ):
-            self.history.add(iteration, objective)
-        saved = tree["checkpoint"]
-        self.history.bits, self.frames = saved["history_bits"], Thinned(saved["frame_capacity"])
-        self.frames.bits = saved["frame_bits"]
+        saved, history = tree["checkpoint"], tree["history"]
+        self.frames = Thinned(saved["frame_capacity"])
+        self.history.bits, self.frames.bits = saved["history_bits"], saved["frame_bits"]
+        for index, iteration in enumerate(history["iteration"].tolist()):
+            self.history.add(iteration, history["objective"][index])
         for frame, iteration in enumerate(tree["iteration"].tolist()):
             self.frames.add(
                 iteration, (tree["objective"][frame], unpadded(tree["parameters"], frame))

@@ -75,4 +75,5 @@ def sample_to_tree(sample: Data) -> Tree:
 
 def _sample_from_tree(tree: Tree, columns: tuple[str, ...]) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
-    return Data(**tree | {"columns": columns, "image_shape": shape})
+    fields: Tree = tree | {"columns": columns, "image_shape": shape}
+    return Data(**fields)

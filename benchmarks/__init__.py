@@ -1,0 +1,1 @@
+"""mixpipe beside its peers. Run `python -m benchmarks` from the repository's root."""

@@ -1,0 +1,47 @@
+"""Data and plain formulas that several tests share."""
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+
+from mixpipe import Mixture
+from mixpipe.algorithms import EM
+
+COVARIANCES = ["full", "tied", "diag", "spherical"]
+
+
+def blobs(n_rows=300, size=3, n_components=3, seed=0, spacing=3.0):
+    """Correlated clusters of different shapes, and the cluster of each row."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % n_components
+    mixing = np.eye(size) + rng.normal(0, 0.3, (n_components, size, size))
+    centres = rng.normal(0, spacing, (n_components, size))
+    noise = np.einsum("nij,nj->ni", mixing[labels], rng.normal(size=(n_rows, size)))
+    return centres[labels] + noise, labels
+
+
+def coins(n_rows=300, size=12, n_components=3, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % n_components
+    probabilities = rng.beta(0.5, 0.5, (n_components, size))
+    return (rng.random((n_rows, size)) < probabilities[labels]).astype(float), labels
+
+
+def textbook(n_components, iterations, algorithm=EM, options=(), **settings):
+    """Exactly so many plain iterations from one start."""
+    method = algorithm(max_iter=iterations, tol=0, **dict(options))
+    return Mixture(n_components, algorithm=method, **settings)
+
+
+def matrices(covariances):
+    covariances = np.asarray(covariances)
+    return covariances if covariances.ndim == 3 else np.stack([*map(np.diag, covariances)])
+
+
+def gaussian_log_density(rows, weights, means, covariances):
+    parts = zip(weights, means, matrices(covariances), strict=True)
+    return logsumexp([np.log(w) + multivariate_normal(m, c).logpdf(rows) for w, m, c in parts], 0)
+
+
+def assert_never_falls(history):
+    assert np.diff(history).min(initial=0) >= -1e-10 * np.abs(history).max()

@@ -6,6 +6,7 @@ from time import perf_counter
 
 from matplotlib.animation import FuncAnimation, PillowWriter
 from PIL import Image
+from rich.table import Table
 
 from mixpipe.core.registry import create
 from mixpipe.runner import Plan
@@ -27,7 +28,7 @@ def by_func_animation(scene: Animation, path: Path) -> None:
     animation.save(path, PillowWriter(fps=10), dpi=scene.dpi)
 
 
-def measure(repeats: int = 3) -> dict:
+def run(data: Path | None, repeats: int = 3) -> tuple[Table, bool]:
     """The best times in seconds, for the same figure, update function, frames and size."""
     with TemporaryDirectory() as directory:
         folder, path = RunFolder(Path(directory)), Path(directory, "scene.gif")
@@ -48,11 +49,6 @@ def measure(repeats: int = 3) -> dict:
             with Image.open(path) as gif:
                 assert gif.n_frames == N_FRAMES
     ours, peer = map(min, seconds.values())
-    return {"frames": N_FRAMES, "mixpipe": ours, "func_animation": peer, "ratio": peer / ours}
-
-
-if __name__ == "__main__":
-    print(
-        "{frames} frames: mixpipe {mixpipe:.2f} s, FuncAnimation {func_animation:.2f} s, "
-        "{ratio:.1f}x".format(**measure())
-    )
+    table = Table("mixpipe", "FuncAnimation", "ratio", "required", title=f"A {N_FRAMES}-frame GIF")
+    table.add_row(f"{ours:.2f} s", f"{peer:.2f} s", f"{peer / ours:.1f}x", "3x")
+    return table, peer / ours >= 3

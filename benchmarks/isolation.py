@@ -4,8 +4,7 @@ import resource
 import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from multiprocessing import TimeoutError, get_context
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -17,9 +16,9 @@ class Measurement(NamedTuple):
 
 
 def fastest(call: Callable[[], Any], budget: float = 3.0) -> tuple[float, Any]:
-    """The best of at least two calls, since the first one compiles and warms caches."""
+    """The best of several calls, since the first compiles; a very slow call is made just once."""
     times: list[float] = []
-    while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 200):
+    while sum(times[1:]) < budget and sum(times) < 4 * budget and len(times) < 200:
         began = perf_counter()
         result = call()
         times.append(perf_counter() - began)
@@ -36,10 +35,13 @@ def _measure(prepare: Callable[..., Any], arguments: tuple[Any, ...]) -> Measure
     )
 
 
-def isolated(prepare: Callable[..., Any], *arguments: Any) -> Measurement | None:
-    """`prepare` returns the call to time and a judge of its result. None: a peer is missing."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+def isolated(prepare: Callable[..., Any], *arguments: Any, limit: int = 300) -> Measurement | str:
+    """`prepare` returns the call to time and a judge of its result. Text says why there is none."""
+    print(prepare.__name__, arguments[0], file=sys.stderr)
+    with get_context("spawn").Pool(1) as pool:
         try:
-            return pool.submit(_measure, prepare, arguments).result()
+            return pool.apply_async(_measure, (prepare, arguments)).get(limit)
         except ModuleNotFoundError:
-            return None
+            return "not installed"
+        except TimeoutError:
+            return f"no result in {limit} s"

@@ -1,5 +1,6 @@
 """Textbook iterations: whole `fit` calls from the same start, divided by their iterations."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -132,6 +133,8 @@ def scikit_learn(work: Workload, data: Path) -> Any:
 
 
 def gmmx(work: Workload, data: Path) -> Any:
+    # With only two threads in its pool, JAX can deadlock.
+    os.environ.setdefault("PJRT_NPROC", str(max(4, os.cpu_count() or 1)))
     from gmmx import EMFitter, GaussianMixtureModelJax
 
     rows, start = overlapping(work)
@@ -177,15 +180,15 @@ def run(data: Path | None) -> tuple[Table, bool]:
             table.add_row(str(work), "skipped: give --data", end_section=True)
             continue
         ours = isolated(mixpipe, work, data)
-        assert ours
+        assert not isinstance(ours, str), ours
         each = 1000 / work.iterations
         table.add_row(
             str(work), "mixpipe", f"{ours.seconds * each:.3g}", "", "", f"{ours.peak_megabytes:.0f}"
         )
         for rank, peer in enumerate(peers(work)):
             name, theirs = peer.__name__.replace("_", "-"), isolated(peer, work, data)
-            if theirs is None:
-                table.add_row("", f"{name}: not installed")
+            if isinstance(theirs, str):
+                table.add_row("", f"{name}: {theirs}")
                 continue
             ratio, required = theirs.seconds / ours.seconds, 2 if rank else work.required
             gap = abs(theirs.result - ours.result)

@@ -1,14 +1,13 @@
 # @package _global_
 # Variational Bayes empties the components that it does not need: five become three (PRML 10.2).
-# From one start it sometimes keeps a fourth; `-m seed=0,1,2,3` shows both endings.
 defaults:
   - override /dataset: synthetic_2d
   - override /algorithm: vbem
 
 dataset:
   n_samples: 300
-  means: [[0, 0], [3, 0], [1.5, 3]]
-  covariances: 0.25
+  means: [[0, 0], [2, 0], [1, 2]]
+  covariances: 0.1
 family:
   beta0: 1.0e-3
   m0: 0

@@ -40,7 +40,16 @@ class CPU(Configurable):
     def open(self, data: Data, family: Family, n_components: int) -> Iterator["LocalRows"]:
         size = self.block_rows or _block_rows(data, family, n_components)
         with single_threaded_blas(), Workers(self.threads or usable_cores()) as workers:
-            yield LocalRows(data, family, size, workers)
+            try:
+                yield LocalRows(data, family, size, workers)
+            except SystemError as error:  # What Ctrl-C becomes if it lands as a kernel returns.
+                raise _interruption(error) or error from None
+
+
+def _interruption(error: BaseException | None) -> BaseException | None:
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__
+    return error
 
 
 def _block_rows(data: Data, family: Family, n_components: int) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.interrupts import between_iterations
 from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import unknown
@@ -43,7 +42,7 @@ class Job:
             raise
         loading_seconds = perf_counter() - started
         bar = nullcontext() if quiet else display.fitting(self.plan.algorithm.max_iter)
-        with bar as move_bar, between_iterations(move_bar) as watch:
+        with bar as watch:
             summary = folder.fit(data, self.plan, watch, loading_seconds)
         if not quiet:
             display.result(summary)

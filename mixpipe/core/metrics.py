@@ -8,10 +8,12 @@ from mixpipe.core.types import Array
 
 def agreement(counts: Array) -> dict[str, float]:
     """Accuracy under the best one-to-one matching, adjusted Rand index, and normalised MI."""
-    from scipy.optimize import linear_sum_assignment
+    # scipy.optimize solves the same problem, but takes three times as long to import.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     total, margins = counts.sum(), (counts.sum(axis=1), counts.sum(axis=0))
-    matched = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    matched = counts[min_weight_full_bipartite_matching(csr_array(counts + 1), maximize=True)].sum()
 
     together, by_class, by_component, every = (
         np.sum(sizes * (sizes - 1.0)) for sizes in (counts, *margins, total)

@@ -14,7 +14,7 @@ from mixpipe.core.types import Array
 
 
 @cache
-def signature(cls: Any) -> dict[str, inspect.Parameter]:
+def signature(cls: type) -> dict[str, inspect.Parameter]:
     """The options of a class by name, with their annotations and defaults."""
     parameters = inspect.signature(cls, eval_str=True).parameters
     return {
@@ -82,7 +82,8 @@ class Configurable:
     """Exposes options as scikit-learn does, so `family__covariance` works in a grid search."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in signature(self.__class__)}
+        cls: type = type(self)
+        return {name: getattr(self, name) for name in signature(cls)}
 
     def set_params(self, **options: Any) -> Self:
         checked_options(self.__class__, self.get_params() | options, type(self).__name__)

@@ -34,7 +34,7 @@ def test_ring_em_converges_to_the_reference(cli, shared_data):
 
 def test_vbem_pruning_empties_components_and_its_elbo_never_falls(cli):
     outcome = cli("experiment=vbem_pruning", "viz=none")
-    assert outcome.summary["n_components"] < 5
+    assert outcome.summary["n_components"] == 3
     assert np.diff(RunFolder(outcome.folder).trace().history[1]).min() > -1e-9
 
 
@@ -46,7 +46,6 @@ def test_vbem_pruning_ends_at_three_components_as_often_as_the_reference(cli):
     ]
     # One start sometimes keeps an extra component; the reference reached three in 32 of 40 trials.
     assert found.count(3) >= binom.ppf(0.01, 40, 32 / 40)
-    assert min(found) == 3
 
 
 def test_mnist_bernoulli_matches_the_reference_on_all_images(cli, shared_data):

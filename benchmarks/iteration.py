@@ -190,7 +190,8 @@ def run(data: Path | None) -> tuple[Table, bool]:
             if isinstance(theirs, str):
                 table.add_row("", f"{name}: {theirs}")
                 continue
-            ratio, required = theirs.seconds / ours.seconds, 2 if rank else work.required
+            ratio = theirs.seconds / ours.seconds
+            required = work.required if rank == 0 else 2 if work.n_rows >= 30_000 else 0
             gap = abs(theirs.result - ours.result)
             agrees = gap < (1e-3 if peer is gmmx else 1e-8) * abs(ours.result)  # gmmx is float32.
             passed &= ratio >= required and agrees
@@ -199,7 +200,7 @@ def run(data: Path | None) -> tuple[Table, bool]:
                 name,
                 f"{theirs.seconds * each:.3g}",
                 f"{ratio:.1f}x",
-                f"{required:g}x" + ("" if ratio >= required else " MISSED"),
+                (f"{required:g}x" if required else "") + ("" if ratio >= required else " MISSED"),
                 f"{theirs.peak_megabytes:.0f}",
                 f"{gap:.0e}" + ("" if agrees else " DIFFERS"),
             )

@@ -14,7 +14,8 @@ from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
-from mixpipe.runner import Fit, Plan, fit
+from mixpipe.plan import Plan
+from mixpipe.runner import Fit, fit
 from mixpipe.store.hdf5 import read_tree, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
 from mixpipe.store.trace import locate
@@ -25,9 +26,12 @@ class Mixture(DensityMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_components : how many components to fit. Those that end up holding no row are dropped.
+    n_components : a number, or "auto" to choose it. Those that end up holding no row are dropped.
     family, algorithm, backend : a plugin's name, or an instance with options of its own.
     init : "auto", "kmeans", "random", "uniform", a label for each row, or a dict of parameters.
+    search : whether to race several starts, then try split, merge and delete moves.
+    criterion : "bic", "icl", "aic" or "held_out", by which EM chooses among models.
+    max_components : the most that "auto" tries.
     random_state : seeds the start and `sample`.
 
     Attributes
@@ -35,16 +39,20 @@ class Mixture(DensityMixin, BaseEstimator):
     weights_ : with the family's parameters, such as `means_`, `covariances_` or `probabilities_`.
     n_components_, n_parameters_, n_iter_, converged_, family_, warnings_
     log_likelihood_ : the total over the training rows, at the returned parameters.
+    selection_ : the models that were compared, as a dict of columns; None if there was one.
     history_ : the objective at the start and after each iteration.
     """
 
     def __init__(
         self,
-        n_components: int = 3,
+        n_components: int | str = "auto",
         *,
         family: Any = "auto",
         algorithm: Any = "em",
         init: Any = "auto",
+        search: bool = True,
+        criterion: str = "bic",
+        max_components: int = 100,
         backend: Any = "cpu",
         random_state: Any = 0,
     ) -> None:
@@ -52,6 +60,9 @@ class Mixture(DensityMixin, BaseEstimator):
         self.family = family
         self.algorithm = algorithm
         self.init = init
+        self.search = search
+        self.criterion = criterion
+        self.max_components = max_components
         self.backend = backend
         self.random_state = random_state
 
@@ -173,4 +184,5 @@ class Mixture(DensityMixin, BaseEstimator):
         self.n_iter_ = result.n_iter
         self.converged_ = result.converged
         self.warnings_ = result.warnings
+        self.selection_ = result.selection
         self.history_ = history

@@ -30,6 +30,17 @@ class Model:
         counts = self.family.count_parameters(self.parameters) | {"weights": self.n_components - 1}
         return sum(count for name, count in counts.items() if name not in (self.family.fixed or ()))
 
+    def occupied(self, counts: Array, one_row: float) -> Array:
+        """The components that hold a row, to the nearest row, or that the user has pinned."""
+        return np.flatnonzero(self.family.pinned | (counts >= one_row / 2))
+
+    def keeping(self, components: Array) -> "Model":
+        if len(components) == self.n_components:
+            return self
+        parameters = {name: values[components] for name, values in self.parameters.items()}
+        parameters["weights"] /= parameters["weights"].sum()
+        return Model(self.family, parameters, self.backend)
+
     def bic(self, log_likelihood: float, n_rows: float) -> float:
         return -2 * log_likelihood + self.n_parameters * log(n_rows)
 

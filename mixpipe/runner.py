@@ -1,65 +1,37 @@
 """The one loop that fits a model, for the command line and for `Mixture` alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import isfinite
-from typing import Annotated, Any, NamedTuple
+from dataclasses import dataclass
+from math import inf, isfinite, nan
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Meta
 
 from mixpipe.algorithms import EM
-from mixpipe.algorithms.starts import NAMED_STARTS, first_state, pooled
-from mixpipe.backends import CPU
+from mixpipe.algorithms.starts import Starts
 from mixpipe.core.algorithm import Algorithm, Problem, State
-from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError, unknown
-from mixpipe.core.family import Family
-from mixpipe.core.options import Configurable, checked, checked_options
-from mixpipe.core.types import Array, Parameters, Whole
-from mixpipe.families import Auto
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
-
-MAX_COMPONENTS = 10_000
-
-
-@dataclass
-class Plan:
-    """What to fit, and how. Making one checks all that can be checked without the data."""
-
-    family: Family = field(default_factory=Auto)
-    algorithm: Algorithm = field(default_factory=EM)
-    n_components: int = 3
-    init: Any = "auto"
-    backend: Backend = field(default_factory=CPU)
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for kind, method in (("family", "bind"), ("algorithm", "step"), ("backend", "open")):
-            plugin = getattr(self, kind)
-            if isinstance(plugin, type) or not hasattr(plugin, method):
-                raise MixpipeError(f"{kind} must be a name or an instance, not {plugin!r}.")
-            if isinstance(plugin, Configurable):
-                checked_options(type(plugin), plugin.get_params(), kind)
-        allowed = Annotated[int, Meta(ge=1, le=MAX_COMPONENTS)]
-        self.n_components = checked("n_components", self.n_components, allowed)
-        self.seed = checked("seed", self.seed, Whole)
-        if isinstance(self.init, str) and self.init not in NAMED_STARTS:
-            raise unknown("init", self.init, NAMED_STARTS)
-        if self.algorithm.bayesian and not self.family.is_conjugate():
-            raise MixpipeError(
-                f"{type(self.algorithm).__name__} needs a conjugate prior, which the "
-                f"{type(self.family).__name__} family lacks. Use algorithm=em."
-            )
+from mixpipe.plan import Plan
+from mixpipe.search.climbing import ROUGH, count_collapsed, has_settled
+from mixpipe.search.exploration import Choice, explore, opened, scout_rows
+from mixpipe.search.moves import improve, separate_twins
 
 
 class Checkpoint(NamedTuple):
     """A place from which a fit continues exactly as it would have."""
 
-    iteration: int
+    choice: Choice
     state: State
+    iteration: int = 0
+    gain: float = inf
     converged: bool = False
+    moves: tuple[tuple[int, str], ...] = ()
+    """The iteration and the name of each move so far."""
+    searched_at: float = -inf
+    """The objective at which no move was found to help."""
 
 
 class Progress(NamedTuple):
@@ -98,82 +70,122 @@ class Fit:
     kept: Array
     """Each component's place in the last iteration, before emptied ones were dropped."""
     warnings: list[str]
+    selection: dict[str, Array] | None = None
 
 
 Watcher = Callable[[Progress], object]
 
 
 def fit(
-    data: Data, plan: Plan, watch: Watcher | None = None, resume: Checkpoint | None = None
+    data: Data,
+    plan: Plan,
+    watch: Watcher | None = None,
+    resume: Checkpoint | None = None,
+    report: Callable[[str], object] = str,
 ) -> Fit:
-    if plan.n_components > max(data.n_rows, data.total_weight):
+    """`watch` is shown each iteration; `report` is told what is being tried before they begin."""
+    if (plan.size or 1) > max(data.n_rows, data.total_weight):
         raise MixpipeError(
-            f"n_components={plan.n_components} is more than the rows (n_samples={data.n_rows})."
+            f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."
         )
-    algorithm = plan.algorithm
     with np.errstate(all="ignore"):  # Bad cells are named just below.
         family = plan.family.bind(data)
-    with plan.backend.open(data, family, plan.n_components) as rows:
-        problem = Problem(family, rows)
-        if family.fixed:
-            family.hold(pooled(problem, data.thin(2), plan.n_components))
-        if algorithm.bayesian:
-            problem = problem._replace(prior=family.prior(data.sample()))
-        checkpoint = resume or Checkpoint(
-            0, first_state(problem, algorithm, data, plan.n_components, plan.init, plan.seed)
-        )
+    variants = family.variants(plan.algorithm.bayesian)
+    named_start = isinstance(plan.init, str)
+    exploring = plan.size is None or len(variants) > 1 or (plan.search and named_start)
+
+    scout = rows = data
+    if exploring and named_start:
+        for first_row, block in data.blocks():
+            family.check_rows(block, first_row)
+        limit = scout_rows(data, list(variants.values())[-1], plan)
+        scout = data.thin(limit, plan.seed).distinct()
+        if data.n_rows <= limit:  # Then the order of the rows cannot change a digit.
+            rows = scout
+    searching = plan.search and rows is scout
+
+    choice, found = resume.choice if resume else Choice(next(iter(variants))), None
+    if exploring and not resume:
+        choice, found = explore(scout, variants, plan, rows is not scout, report)
+    with opened(rows, variants[choice.variant], plan, scout) as starts:
+        if resume:
+            checkpoint = resume
+        elif found:
+            checkpoint = Checkpoint(
+                choice, plan.algorithm.evaluate(starts.problem, found.variables)
+            )
+        else:
+            state = starts.make(plan.init, plan.size or 1, np.random.default_rng(plan.seed))
+            checkpoint = Checkpoint(choice, state)
         while True:
-            iteration, state, converged = checkpoint
-            if not isfinite(state.objective):
+            if not isfinite(checkpoint.state.objective):
                 raise MixpipeError(
-                    f"The {algorithm.objective_name} is {state.objective} at step {iteration}: "
-                    f"the {type(family).__name__} family gives some row no finite density."
+                    f"The {plan.algorithm.objective_name} is not finite at iteration "
+                    f"{checkpoint.iteration}: the {type(family).__name__} family gives some row "
+                    "no density."
                 )
             if watch:
-                watch(Progress(checkpoint, problem, algorithm))
-            if converged or iteration >= algorithm.max_iter:
-                return _conclude(problem, plan, checkpoint, data)
-            following = algorithm.step(problem, state)
-            change = abs(following.objective - state.objective) / rows.total_weight
-            checkpoint = Checkpoint(iteration + 1, following, change < algorithm.tol)
+                watch(Progress(checkpoint, starts.problem, plan.algorithm))
+            if checkpoint.converged or checkpoint.iteration >= plan.algorithm.max_iter:
+                return _conclude(starts.problem, plan, checkpoint, data)
+            checkpoint = _advance(starts, plan.seed, searching, checkpoint)
 
 
-def _conclude(problem: Problem, plan: Plan, checkpoint: Checkpoint, data: Data) -> Fit:
-    """Drop the components that hold no row, and measure what is left."""
-    family, algorithm = problem.family, plan.algorithm
-    iteration, state, converged = checkpoint
-    parameters, warnings = algorithm.parameters(problem, state.variables), []
-    one_row = min(1.0, data.total_weight / data.n_rows)
-    counts = state.statistics[:, 0]
-    kept = np.arange(len(counts)) if _all_pinned(family) else np.flatnonzero(counts >= one_row / 2)
-    if len(kept) < len(counts):
-        parameters = {name: values[kept] for name, values in parameters.items()}
-        parameters["weights"] /= parameters["weights"].sum()
-        if not algorithm.bayesian:  # Emptying components is what a Bayesian fit is meant to do.
-            emptied = len(counts) - len(kept)
-            warnings.append(f"{emptied} of {len(counts)} components held no rows and were dropped.")
-    if not converged and algorithm.tol:
-        warnings.append(f"Not converged after {iteration} iterations; raise algorithm.max_iter.")
-    log_likelihood = state.objective
-    if parameters is not state.variables or algorithm.objective_name != EM.objective_name:
-        log_likelihood = EM().evaluate(problem, parameters).objective
-    model = Model(family, parameters, plan.backend)
-    return Fit(model, log_likelihood, state.objective, iteration, converged, kept, warnings)
+def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Checkpoint:
+    """One iteration, which is a move where the climb has slowed and one helps."""
+    algorithm, total = starts.algorithm, starts.problem.rows.total_weight
+    state, iteration = algorithm.advance(starts.problem, at.state), at.iteration + 1
+    gain, searched_at, move = state.objective - at.state.objective, at.searched_at, None
+    if not algorithm.tol:
+        return at._replace(state=state, iteration=iteration, gain=gain)
+    converged = has_settled(gain, at.gain, algorithm.tol * total, state.objective)
+    slowed = converged or gain < ROUGH * total
+    if searching and slowed and state.objective > searched_at + 100 * ROUGH * total:
+        move, searched_at = (
+            improve(starts, state, np.random.default_rng([seed, iteration])),
+            state.objective,
+        )
+    if converged and not move:
+        move = separate_twins(starts, state, [seed, iteration])
+    if move:
+        return Checkpoint(
+            at.choice, move.climb.state, iteration, moves=(*at.moves, (iteration, move.name))
+        )
+    return Checkpoint(at.choice, state, iteration, gain, converged, at.moves, searched_at)
 
 
-def _all_pinned(family: Family) -> bool:
-    """Whether the user fixed something about particular components, which then must stay."""
-    return "weights" in family.held or any(
-        (values != values[0]).any() for values in family.held.values()
-    )
+def _conclude(problem: Problem, plan: Plan, at: Checkpoint, data: Data) -> Fit:
+    """Drop the components that hold no row, measure what is left, and say what was amiss."""
+    family, algorithm, state = problem.family, plan.algorithm, at.state
+    whole = Model(family, algorithm.parameters(problem, state.variables), plan.backend)
+    kept = whole.occupied(state.statistics[:, 0], data.one_row)
+    model, log_likelihood = whole.keeping(kept), state.objective
+    if model is not whole or algorithm.objective_name != EM.objective_name:
+        log_likelihood = EM().evaluate(problem, model.parameters).objective
+
+    warnings = [*at.choice.notes, *family.notes(data, model.parameters)]
+    if model is not whole and not algorithm.bayesian:  # Which is meant to empty components.
+        emptied = whole.n_components - model.n_components
+        warnings.append(
+            f"{emptied} of {whole.n_components} components held no rows and were dropped."
+        )
+    if any(name == "restart" for _, name in at.moves):
+        warnings.append("A component held no rows, and was restarted.")
+    if n_collapsed := count_collapsed(problem, algorithm, state):
+        warnings.append(
+            f"{n_collapsed} of {whole.n_components} components collapsed onto tied values or too "
+            "few rows, so the likelihood means little. Try fewer or simpler components."
+        )
+    if not at.converged and algorithm.tol:
+        warnings.append(f"Not converged after {at.iteration} iterations; raise algorithm.max_iter.")
+    outcome = log_likelihood, state.objective, at.iteration, at.converged
+    return Fit(model, *outcome, kept, warnings, at.choice.table)
 
 
 def provisional(progress: Progress) -> Fit:
     """An unfinished fit, as far as it is known without another pass over the rows."""
     model = Model(progress.problem.family, progress.parameters)
-    is_likelihood = progress.objective_name == EM.objective_name
-    log_likelihood = progress.objective if is_likelihood else float("nan")
-    kept, warning = np.arange(model.n_components), "The run has not finished."
-    return Fit(
-        model, log_likelihood, progress.objective, progress.iteration, False, kept, [warning]
-    )
+    log_likelihood = progress.objective if progress.objective_name == EM.objective_name else nan
+    outcome = log_likelihood, progress.objective, progress.iteration, False
+    kept, table = np.arange(model.n_components), progress.checkpoint.choice.table
+    return Fit(model, *outcome, kept, ["The run has not finished."], table)

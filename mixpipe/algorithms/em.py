@@ -26,9 +26,9 @@ class EM(Algorithm):
             # counts for nothing, until the runner drops it.
             empty, heaviest = weights < _EMPTY, statistics[[weights.argmax()]]
             statistics = statistics.copy()
-            statistics[empty] = family.combine(heaviest, heaviest, (_EMPTY**2, 0))
+            statistics[empty] = family.scaled(heaviest, _EMPTY**2)
             weights[empty] = _EMPTY**2
-        return {"weights": weights, **family.estimate(statistics, previous), **family.held}
+        return family.holding({"weights": weights, **family.estimate(statistics, previous)})
 
     def evaluate(self, problem: Problem, variables: Parameters) -> State:
         scorer = problem.family.scorer(variables)

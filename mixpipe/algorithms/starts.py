@@ -1,5 +1,7 @@
 """Where a fit starts. Starts are made of responsibilities, so they suit every family."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from math import log
 from typing import Any
 
@@ -10,29 +12,83 @@ from mixpipe.algorithms.em import EM
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
+from mixpipe.core.features import Features
 from mixpipe.core.types import Array, Parameters
 
 NAMED_STARTS = ("auto", "kmeans", "random", "uniform")
 
 
-def first_state(
-    problem: Problem, algorithm: Algorithm, data: Data, n_components: int, init: Any, seed: int
-) -> State:
-    """`init` is one of `NAMED_STARTS`, a label for each row, or a dict of parameters."""
-    family, rng = problem.family, np.random.default_rng(seed)
-    if isinstance(init, dict):
-        return algorithm.start(problem, _completed(problem, data, n_components, init, rng))
-    if not isinstance(init, str):
-        labels = _codes(init, data.n_rows, n_components)
-        statistics = problem.rows.tally(lambda rows: one_hot(labels[rows], n_components))
-    elif init == "uniform":
-        parameters = family.uniform(pooled(problem, data, n_components), rng)
-        equal = {"weights": np.full(n_components, 1 / n_components)}
-        return algorithm.start(problem, parameters | equal | family.held)
-    else:
-        statistics = _drawn(problem, data, n_components, init, rng)
-    return algorithm.evaluate(problem, algorithm.update(problem, statistics, None))
+@dataclass
+class Starts:
+    """Makes first states for one problem, from a sample of its data."""
+
+    problem: Problem
+    algorithm: Algorithm
+    data: Data
+
+    @cached_property
+    def sample(self) -> Data:
+        return self.data.sample().distinct()
+
+    @cached_property
+    def block(self) -> Features:
+        return self.problem.family.encode(self.sample.rows)
+
+    @cached_property
+    def points(self) -> Array:
+        return self.problem.family.coordinates(self.sample)
+
+    def make(self, init: Any, n_components: int, rng: np.random.Generator) -> State:
+        """`init` is one of `NAMED_STARTS`, a label for each row, or a dict of parameters."""
+        problem, algorithm, family = self.problem, self.algorithm, self.problem.family
+        if isinstance(init, dict):
+            return algorithm.start(problem, self._completed(init, n_components, rng))
+        if not isinstance(init, str):
+            labels = _codes(init, self.data.n_rows, n_components)
+            statistics = problem.rows.tally(lambda rows: one_hot(labels[rows], n_components))
+            return algorithm.restart(problem, statistics)
+        if init == "uniform":
+            alike = pooled(problem, self.data.sample(), n_components)
+            return algorithm.start(problem, family.holding(alike | family.uniform(alike, rng)))
+        if init == "auto" and family.pinned:  # The fixed values say which component is which.
+            return self.make({}, n_components, rng)
+        return algorithm.restart(problem, self._drawn(init, n_components, rng))
+
+    def statistics(self, responsibilities: Array) -> Array:
+        """From K x n responsibilities for the sample, scaled up to all the rows."""
+        sample = self.sample
+        weights = sample.row_weights() * (self.problem.rows.total_weight / sample.total_weight)
+        return self.problem.family.statistics(
+            self.block, np.multiply(responsibilities, weights, order="C")
+        )
+
+    def _drawn(self, init: str, n_components: int, rng: np.random.Generator) -> Array:
+        if init == "random":
+            return self.statistics(rng.dirichlet(np.ones(n_components), self.sample.n_rows).T)
+        labels = kmeans_labels(self.points, self.sample.row_weights(), n_components, rng)
+        return self.statistics(one_hot(labels, n_components))
+
+    def _completed(
+        self, given: dict[str, Any], n_components: int, rng: np.random.Generator
+    ) -> Parameters:
+        """The user's parameters. Any left out are those of the whole data, with equal weights."""
+        problem, family = self.problem, self.problem.family
+        like = pooled(problem, self.data.thin(2), n_components)
+        parameters = family.given(given, like, "init")
+        known = parameters.keys() | family.held.keys()
+        if next(name for name in like if name != "weights") not in known:
+            # Without a location, copies of one component would stay copies for ever.
+            like = EM().update(problem, self._drawn("kmeans", n_components, rng), None)
+        elif known != like.keys():
+            like = pooled(problem, self.data.sample(), n_components)
+        return family.holding(like | parameters)
+
+
+def components_in(init: Any) -> int:
+    """How many components given labels or parameters describe."""
+    if not isinstance(init, dict):
+        return len(np.unique(init))
+    return max((len(value) for value in init.values() if hasattr(value, "__len__")), default=1)
 
 
 def one_hot(labels: Array, n_components: int) -> Array:
@@ -46,47 +102,11 @@ def kmeans_labels(points: Array, weights: Array, n_cells: int, rng: np.random.Ge
     return kernels.lloyd(points, weights, centres, 10)
 
 
-def pooled(problem: Problem, data: Data, n_components: int) -> Parameters:
-    """K copies of one component fitted to a sample of the data."""
-    sample = data.sample()
-    statistics = _tally(problem.family, sample, np.ones((1, sample.n_rows)))
-    return EM().update(problem, np.repeat(statistics, n_components, axis=0), None)
-
-
-def _tally(family: Family, sample: Data, responsibilities: Array) -> Array:
-    return family.statistics(family.encode(sample.rows), responsibilities * sample.row_weights())
-
-
-def _drawn(
-    problem: Problem, data: Data, n_components: int, init: str, rng: np.random.Generator
-) -> Array:
-    """Statistics of a random or k-means partition of a sample, scaled up to all the rows."""
-    family, sample = problem.family, data.sample().distinct()
-    if init == "random":
-        responsibilities = rng.dirichlet(np.ones(n_components), sample.n_rows).T.copy()
-    else:
-        labels = kmeans_labels(family.coordinates(sample), sample.row_weights(), n_components, rng)
-        responsibilities = one_hot(labels, n_components)
-    statistics = _tally(family, sample, responsibilities)
-    return family.combine(statistics, statistics, (data.total_weight / sample.total_weight, 0))
-
-
-def _completed(
-    problem: Problem, data: Data, n_components: int, given: dict[str, Any], rng: np.random.Generator
-) -> Parameters:
-    """The user's parameters. Any left out are those of the whole data, with equal weights."""
+def pooled(problem: Problem, sample: Data, n_components: int) -> Parameters:
+    """K copies of one component fitted to all of a sample."""
     family = problem.family
-    like = pooled(problem, data.thin(2), n_components)
-    parameters = family.given(given, like, "init") | family.held
-    if parameters.keys() == like.keys():
-        return {name: parameters[name] for name in like}
-    location = next(name for name in like if name != "weights")
-    if location in parameters:
-        return pooled(problem, data, n_components) | parameters
-    # Copies of one component would stay copies for ever.
-    return (
-        EM().update(problem, _drawn(problem, data, n_components, "kmeans", rng), None) | parameters
-    )
+    statistics = family.statistics(family.encode(sample.rows), sample.row_weights()[None])
+    return EM().update(problem, np.repeat(statistics, n_components, axis=0), None)
 
 
 def _codes(labels: Any, n_rows: int, n_components: int) -> Array:

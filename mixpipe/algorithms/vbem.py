@@ -40,12 +40,12 @@ class VBEM(Algorithm):
     def parameters(self, problem: Problem, variables: Parameters) -> Parameters:
         assert problem.prior
         weights = self._weights(problem, variables).mean
-        return {"weights": weights, **problem.prior.point(variables), **problem.family.held}
+        return problem.family.holding({"weights": weights, **problem.prior.point(variables)})
 
     def start(self, problem: Problem, parameters: Parameters) -> State:
         scorer = problem.family.scorer(parameters)
         statistics, _ = problem.rows.expect(scorer, np.log(parameters["weights"]))
-        return self.evaluate(problem, self.update(problem, statistics, None))
+        return self.restart(problem, statistics)
 
     def _weights(self, problem: Problem, variables: Parameters) -> WeightPosterior:
         if (held := problem.family.held.get("weights")) is not None:

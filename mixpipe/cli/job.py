@@ -12,7 +12,7 @@ from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
-from mixpipe.runner import Plan
+from mixpipe.plan import Plan
 from mixpipe.store.folder import RunFolder
 
 

@@ -10,7 +10,7 @@ import mixpipe.conf
 from mixpipe.core import registry
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import checked, plain, signature
-from mixpipe.runner import Plan
+from mixpipe.plan import Plan
 
 GROUPS = ("dataset", "family", "algorithm", "backend")
 PLUGIN = "plugin"

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from mixpipe.core.acceleration import squarem
 from mixpipe.core.backend import Rows
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.options import Configurable
@@ -28,6 +29,8 @@ class State(NamedTuple):
     """From a pass at those variables."""
     objective: float
     """At those variables, totalled over the rows."""
+    reach: float = 4.0
+    """How far the next accelerated step may leap, in plain steps."""
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Algorithm(Configurable, ABC):
     max_iter: Whole = 1000
     tol: NonNegative = 1e-8
     """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations."""
+    accelerate: bool = True
+    """False gives the textbook iteration."""
 
     bayesian: ClassVar[bool] = False
     objective_name: ClassVar[str] = "log-likelihood"
@@ -61,3 +66,11 @@ class Algorithm(Configurable, ABC):
 
     def step(self, problem: Problem, state: State) -> State:
         return self.evaluate(problem, self.update(problem, state.statistics, state.variables))
+
+    def advance(self, problem: Problem, state: State) -> State:
+        """One iteration: a plain step, or an accelerated one."""
+        return squarem(self, problem, state) if self.accelerate else self.step(problem, state)
+
+    def restart(self, problem: Problem, statistics: Array) -> State:
+        """The state that follows from statistics made some other way."""
+        return self.evaluate(problem, self.update(problem, statistics, None))

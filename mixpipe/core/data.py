@@ -1,5 +1,6 @@
 """The rows to be fitted, and what is known about them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -61,10 +62,21 @@ class Data:
     def total_weight(self) -> float:
         return float(self.n_rows if self.weights is None else self.weights.sum())
 
+    @property
+    def one_row(self) -> float:
+        """The weight of one row's worth of data."""
+        return min(1.0, self.total_weight / self.n_rows)
+
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""
         rows = self.rows[selection]
         return rows.toarray() if hasattr(rows, "toarray") else rows
+
+    def blocks(self) -> Iterator[tuple[int, Array]]:
+        """All rows, a few megabytes at a time, each lot with the number of its first row."""
+        step = max(1, 2**18 // len(self.columns))
+        for start in range(0, self.n_rows, step):
+            yield start, self.dense(slice(start, start + step))
 
     def take(self, selection: slice | Array) -> Self:
         """Some rows, with all that belongs to them."""
@@ -100,8 +112,15 @@ class Data:
     def distinct(self) -> "Data":
         """Each distinct row once, weighted, in an order that ignores their order and units."""
         rows = self.dense()
-        direction = np.random.default_rng(0).normal(size=rows.shape[1])
-        order = np.argsort(np.einsum("nd,d->n", self.standardised(), direction), kind="stable")
+        low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
+        direction = np.random.default_rng(0).normal(size=len(low)) / np.where(
+            high > low, high - low, 1
+        )
+        keys = [
+            np.einsum("nd,d->n", np.subtract(block, low, order="C"), direction)
+            for _, block in self.blocks()
+        ]
+        order = np.argsort(np.concatenate(keys), kind="stable")
         rows = rows[order]
         firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
         weights = np.add.reduceat(self.row_weights()[order], firsts)

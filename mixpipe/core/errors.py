@@ -14,3 +14,9 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> MixpipeError:
     nearest = get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return MixpipeError(f"Unknown {what} {name!r}.{hint} Choices: {', '.join(choices) or 'none'}.")
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """The first few names, quoted."""
+    quoted = [repr(str(name)) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")

@@ -94,7 +94,7 @@ class _ImaginaryRows(Prior):
                 f"With a prior, this family's parameters are fixed all together or not at all: "
                 f"fix {', '.join(sorted(free))} too, or use algorithm=em."
             )
-        return self.family.scorer(self.family.held), 0.0
+        return self.family.scorer(self.family.holding(self.point(posterior))), 0.0
 
     def point(self, posterior: Parameters) -> Parameters:
         return self.family.estimate(posterior["statistics"], None)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import dataclass, field
+from math import sqrt
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -59,7 +60,26 @@ class Family(Configurable, ABC):
 
     def hold(self, like: Parameters) -> None:
         """Check `fixed` against parameters of the right shapes, and keep it as `self.held`."""
-        self.held = self.given(self.fixed or {}, like, "family.fixed")
+        held = self.given(self.fixed or {}, like, "family.fixed")
+        self.held = {  # A value that all components share then serves any number of them.
+            name: values[:1] if name != "weights" and (values == values[0]).all() else values
+            for name, values in held.items()
+        }
+
+    def holding(self, parameters: Parameters) -> Parameters:
+        """The parameters, with the fixed ones at their values."""
+        for name, values in self.held.items():
+            parameters = parameters | {name: np.broadcast_to(values, parameters[name].shape).copy()}
+        return parameters
+
+    @property
+    def pinned(self) -> bool:
+        """Whether something is fixed about particular components, which then cannot be moved."""
+        return "weights" in self.held or any(len(values) > 1 for values in self.held.values())
+
+    def variants(self, bayesian: bool) -> dict[str, "Family"]:
+        """The bound families to choose among, by a label for each."""
+        return {"": self}
 
     def survey(self, data: Data) -> Parameters:
         """What to remember of the data. It becomes `self.facts`, and is saved with the model."""
@@ -99,6 +119,9 @@ class Family(Configurable, ABC):
         """The statistics of two sets of rows together, each counted `scales` times."""
         return scales[0] * first + scales[1] * second
 
+    def scaled(self, statistics: Array, factor: float) -> Array:
+        return self.combine(statistics, statistics, (factor, 0))
+
     @abstractmethod
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
         """The parameters of greatest likelihood. An iterative solver may start from `previous`."""
@@ -132,6 +155,26 @@ class Family(Configurable, ABC):
     def coordinates(self, sample: Data) -> Array:
         """The rows as points whose distances suit k-means."""
         return sample.standardised()
+
+    def units(self, variables: Parameters) -> dict[str, Array | float]:
+        """What counts as a large change in each of an algorithm's variables."""
+        return {
+            name: sqrt(np.vdot(values, values) / values.size) or 1.0
+            for name, values in variables.items()
+        }
+
+    @property
+    def rows_needed(self) -> int:
+        """The fewest rows that give one component an estimate."""
+        return 1
+
+    def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
+        """Which components owe their likelihood to a singularity. Such fits never win."""
+        return np.zeros(len(statistics), bool)
+
+    def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        """What the user should know about how this data suited the family."""
+        return []
 
     def prior(self, sample: Data) -> Prior:
         """The conjugate prior, where there is one. Its defaults follow the sample's scale."""

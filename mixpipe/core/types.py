@@ -17,3 +17,8 @@ Whole: TypeAlias = Annotated[int, Meta(ge=0)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e300)]
 NonNegative: TypeAlias = Annotated[float, Meta(ge=0, le=1e300)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+
+
+def per_component(values: Array, like: Array) -> Array:
+    """K numbers, shaped to multiply an array that has the components on its first axis."""
+    return values.reshape((-1,) + (1,) * (like.ndim - 1))

@@ -19,10 +19,8 @@ class Auto(Gaussian):
 
     def bind(self, data: Data) -> Family:
         gaussian, bernoulli = Gaussian(**self.get_params()), Bernoulli(fixed=self.fixed)
-        step = max(1, 2**20 // len(data.columns))
-        blocks = (data.dense(slice(start, start + step)) for start in range(0, data.n_rows, step))
         no_options = plain(self.get_params()) == plain(Gaussian(fixed=self.fixed).get_params())
-        if no_options and all(bernoulli.supports(rows).all() for rows in blocks):
+        if no_options and all(bernoulli.supports(rows).all() for _, rows in data.blocks()):
             return bernoulli.bind(data)
         if no_options and getattr(data.rows, "nnz", inf) < prod(data.rows.shape) / 2:
             raise MixpipeError(

@@ -1,8 +1,8 @@
 """Gaussian components (PRML 9.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -15,10 +15,23 @@ from mixpipe.core.options import as_array
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
-from mixpipe.families.normal.geometry import gaussian_scorer, outer, split_moments, whiten
-from mixpipe.families.normal.scale import centre_and_floor, cluster_covariance
-from mixpipe.families.normal.structures import STRUCTURES, Structure
+from mixpipe.families.normal.degeneracy import causes, chance_alignments, flat_directions
+from mixpipe.families.normal.geometry import (
+    gaussian_scorer,
+    outer,
+    split_moments,
+    variances_of,
+    whiten,
+)
+from mixpipe.families.normal.scale import cluster_covariance, survey_columns
+from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure
 from mixpipe.families.normal.wishart import NormalWishart
+
+MAX_FULL_COLUMNS = 2000
+if TYPE_CHECKING:
+    Covariance = str
+else:
+    Covariance = Literal[(*STRUCTURES, "auto")]
 
 
 @register("family", "gaussian")
@@ -30,7 +43,7 @@ class Gaussian(Family):
     would lose the variance of a tight component that lies far from the others.
     """
 
-    covariance: Literal["full", "tied", "diag", "spherical"] = "full"
+    covariance: Covariance = "full"
     beta0: Positive | None = None
     m0: Numbers = None
     w0: Numbers = None
@@ -55,8 +68,39 @@ class Gaussian(Family):
         return np.abs(rows) < np.float64(1e150)  # Their squares must be finite too.
 
     def survey(self, data: Data) -> Parameters:
-        centre, floor = centre_and_floor(data.sample())
-        return {"centre": centre, "floor": floor}
+        size = len(data.columns)
+        if size > MAX_FULL_COLUMNS and self.covariance != "auto" and not self.structure.diagonal:
+            raise MixpipeError(
+                f"Full covariances of {size:,} columns would need about {80e-9 * size**2:,.1f} GB "
+                f"of memory for each component; the limit is {MAX_FULL_COLUMNS:,} columns. "
+                "Use family.covariance=diag or spherical."
+            )
+        return survey_columns(data.sample())
+
+    def variants(self, bayesian: bool) -> dict[str, Family]:
+        size, names = len(self.columns), [self.covariance]
+        conjugate = [code for code in CODES if STRUCTURES[code].conjugate]
+        if self.covariance == "auto":
+            if "covariances" in (self.fixed or ()):
+                raise MixpipeError("family.covariance=auto has nothing to choose: they are fixed.")
+            names = conjugate if bayesian else list(CODES)
+            if size == 1:
+                names = ["E", "V"]
+            elif size > min(MAX_FULL_COLUMNS, self.facts["n_rows"] - 1):
+                names = [name for name in names if STRUCTURES[name].diagonal]
+        elif bayesian and not self.structure.conjugate:
+            raise MixpipeError(
+                f"family.covariance={self.covariance} has no conjugate prior. "
+                f"Use algorithm=em, or one of {', '.join(conjugate)}."
+            )
+        variants: dict[str, Family] = {}
+        for name in names:
+            facts = self.facts
+            if facts["n_rows"] <= size and not STRUCTURES[name].diagonal:
+                # The rows span too few directions; the others get a share of the usual variance.
+                facts = facts | {"floor": np.maximum(facts["floor"], 0.1 * facts["variance"])}
+            variants[name] = replace(self, covariance=name).rebind(self.columns, facts)
+        return variants
 
     def encode(self, rows: Array) -> Features:
         return Features.dense(rows, self.facts["centre"], self.pairs)
@@ -87,7 +131,8 @@ class Gaussian(Family):
         counts, means, spreads = split_moments(statistics, len(self.columns), structure.diagonal)
         if "means" in self.held:
             spreads = spreads + outer(means - self.held["means"], structure.diagonal)
-        covariances = structure.estimate(counts, spreads, self.facts["floor"])
+        last = previous["covariances"] if previous else None
+        covariances = structure.estimate(counts, spreads, self.facts["floor"], last)
         return {"means": means.copy(), "covariances": covariances}
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
@@ -114,9 +159,40 @@ class Gaussian(Family):
         return as_array(key, given, shape) if name == "means" else _covariances(key, given, shape)
 
     def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-        means, covariances = parameters["means"], parameters["covariances"]
-        variances = covariances if covariances.ndim == 2 else np.einsum("kii->ki", covariances)
+        means, variances = parameters["means"], variances_of(parameters["covariances"])
         return parameters | {"means": means + np.sqrt(variances) * rng.uniform(-1, 1, means.shape)}
+
+    def units(self, variables: Parameters) -> dict[str, Array | float]:
+        scales = np.sqrt(variances_of(variables["covariances"]))
+        own = {"means": scales, "covariances": outer(scales, self.structure.diagonal)}
+        return super().units({name: variables[name] for name in variables.keys() - own}) | own
+
+    @property
+    def rows_needed(self) -> int:
+        return 1 if "covariances" in self.held else self.structure.rows_needed(len(self.columns))
+
+    def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
+        if "covariances" in self.held:
+            return super().collapsed(parameters, statistics)
+        structure, floor = self.structure, self.facts["floor"]
+        counts, means, spreads = split_moments(statistics, len(floor), structure.diagonal)
+        if structure.round:
+            floor = np.full(len(floor), floor.min())
+        # A shared volume would hide that a component's own shape is flat.
+        flat = flat_directions(
+            spreads if structure.shape == "V" else parameters["covariances"], floor
+        )
+        if flat.any() and not structure.round:  # Directions that the data lacks are no collapse.
+            between = outer(means - np.average(means, axis=0, weights=counts), structure.diagonal)
+            flat -= flat_directions(
+                np.average(spreads + between, axis=0, weights=counts)[None], floor
+            )
+        return (flat > 0) | chance_alignments(parameters, counts, structure)
+
+    def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        average = np.average(parameters["covariances"], axis=0, weights=parameters["weights"])
+        is_flat = flat_directions(average[None], self.facts["floor"])[0]
+        return causes(data, self.facts, self.structure, average if is_flat else None)
 
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure

@@ -10,7 +10,8 @@ import msgspec
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.runner import Plan, Progress, Watcher, fit, provisional
+from mixpipe.plan import Plan
+from mixpipe.runner import Progress, Watcher, fit, provisional
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.recorder import Recorder

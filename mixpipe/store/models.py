@@ -9,7 +9,8 @@ from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.options import plain, signature
 from mixpipe.model import Model
-from mixpipe.runner import Fit, Plan
+from mixpipe.plan import Plan
+from mixpipe.runner import Fit
 from mixpipe.store.hdf5 import Tree
 
 _PLUGINS = ("family", "algorithm", "backend")

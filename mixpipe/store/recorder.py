@@ -12,7 +12,8 @@ from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
-from mixpipe.runner import Checkpoint, Fit, Plan, Progress, provisional
+from mixpipe.plan import Plan
+from mixpipe.runner import Checkpoint, Fit, Progress, provisional
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
 from mixpipe.store.models import fit_to_tree, plan_to_json
 from mixpipe.store.thinning import Thinned
@@ -114,8 +115,6 @@ def _stack(frames: list[Parameters]) -> Parameters:
 
 def _fingerprint(data: Data) -> int:
     checksum = zlib.crc32(repr(data.columns).encode())
-    step = max(1, 2**20 // len(data.columns))
-    for start in range(0, data.n_rows, step):
-        rows = np.ascontiguousarray(data.dense(slice(start, start + step)))
-        checksum = zlib.crc32(rows.data, checksum)
+    for _, rows in data.blocks():
+        checksum = zlib.crc32(np.ascontiguousarray(rows).data, checksum)
     return checksum if data.weights is None else zlib.crc32(data.row_weights().data, checksum)

@@ -9,7 +9,8 @@ from mixpipe.core.data import Data
 from mixpipe.core.metrics import agreement
 from mixpipe.core.options import plain
 from mixpipe.core.registry import name_of
-from mixpipe.runner import Fit, Plan
+from mixpipe.plan import Plan
+from mixpipe.runner import Fit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (

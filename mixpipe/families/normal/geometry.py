@@ -32,9 +32,8 @@ def outer(offsets: Array, diagonal: bool) -> Array:
     return offsets**2 if diagonal else offsets[..., :, None] * offsets[..., None, :]
 
 
-def per_component(values: Array, like: Array) -> Array:
-    """K numbers, shaped to multiply an array that has the components on its first axis."""
-    return values.reshape((-1,) + (1,) * (like.ndim - 1))
+def variances_of(covariances: Array) -> Array:
+    return covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
 
 
 def gaussian_scorer(

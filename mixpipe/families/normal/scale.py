@@ -7,23 +7,32 @@ import numpy as np
 
 from mixpipe import kernels
 from mixpipe.core.data import Data
-from mixpipe.core.types import Array
+from mixpipe.core.types import Array, Parameters
 
 
-def centre_and_floor(sample: Data) -> tuple[Array, Array]:
-    """Each column's median, and the variance below which its values cannot be told apart."""
+def survey_columns(sample: Data) -> Parameters:
+    """Each column's middle value, and the variance below which values cannot be told apart."""
     columns = np.array(sample.dense().T, dtype=float, order="C")
     columns.sort(axis=1)
-    centre = columns[:, columns.shape[1] // 2].copy()
     gaps = np.diff(columns, axis=1, append=np.inf)
     gaps[gaps <= 1e-15 * np.abs(columns)] = np.inf  # Ties, and ties but for rounding.
-    n_gaps = np.isfinite(gaps).sum(axis=1)
+    ranks = np.isfinite(gaps).cumsum(axis=1)
+    n_gaps = ranks[:, -1]
+    # Among the distinct values, so that repeating a row or weighting it gives the same digits.
+    centre = columns[np.arange(len(gaps)), (2 * ranks >= n_gaps[:, None]).argmax(axis=1)]
     gaps.sort(axis=1)
     resolution = gaps[np.arange(len(gaps)), n_gaps // 20]
     # Rounding to a grid has variance step^2 / 12. The cap spares columns with just a few values.
-    floor = np.minimum(resolution**2 / 12, 1e-4 * sample.mean_and_variance()[1])
+    variance = sample.mean_and_variance()[1]
+    floor = np.minimum(resolution**2 / 12, 1e-4 * variance)
     constant = (1e-3 * np.where(centre, centre, 1)) ** 2
-    return centre, np.where(n_gaps > 0, floor, constant)
+    return {
+        "centre": centre,
+        "floor": np.where(n_gaps > 0, floor, constant),
+        "variance": variance,
+        "n_values": n_gaps + 1,
+        "n_rows": np.array(sample.n_rows),
+    }
 
 
 def cluster_covariance(sample: Data, floor: Array, diagonal: bool) -> Array:

@@ -1,4 +1,4 @@
-"""Covariance structures: which parts of the components' covariances are shared or trivial."""
+"""The 14 covariance structures of mclust: covariance = volume * axes diag(shape) axes'."""
 
 from typing import NamedTuple
 
@@ -7,44 +7,91 @@ import numpy as np
 from mixpipe import kernels
 from mixpipe.core.types import Array
 
+CODES = (
+    *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
+    *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
+)
+ALIASES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII", "E": "EII", "V": "VII"}
+
 
 class Structure(NamedTuple):
-    shared: bool
-    """One covariance for all components."""
-    diagonal: bool
-    round: bool
-    """One variance for all columns."""
+    """Each part is Equal among the components, Variable, or the Identity."""
+
+    volume: str
+    shape: str
+    orientation: str
+
+    @property
+    def diagonal(self) -> bool:
+        return self.orientation == "I"
+
+    @property
+    def round(self) -> bool:
+        return self.shape == "I"
+
+    @property
+    def shared(self) -> bool:
+        """Whether all components have the same covariance."""
+        return "V" not in self
+
+    @property
+    def conjugate(self) -> bool:
+        """Whether a covariance is shared whole or not at all, so that sums estimate it."""
+        return "V" not in self or "E" not in self
+
+    def rows_needed(self, size: int) -> int:
+        """The fewest rows that give one component a covariance of its own kind."""
+        return size + 1 if self.shape == self.orientation == "V" else 1 if self.shared else 2
+
+    def count_parameters(self, n_components: int, size: int) -> int:
+        copies = {"I": 0, "E": 1, "V": n_components}
+        sizes = 1, size - 1, size * (size - 1) // 2
+        return sum(copies[part] * each for part, each in zip(self, sizes, strict=True))
 
     def pool(self, totals: Array) -> Array:
-        """Sums over whatever the structure ties together, with those axes kept."""
+        """Sums over whatever a conjugate structure ties together, with those axes kept."""
         if self.round:
             totals = totals.sum(axis=1, keepdims=True)
         return totals.sum(axis=0, keepdims=True) if self.shared else totals
 
-    def estimate(self, counts: Array, spreads: Array, floor: Array) -> Array:
-        """The covariances of greatest likelihood among those that exceed diag(floor)."""
+    def estimate(
+        self, counts: Array, spreads: Array, floor: Array, previous: Array | None
+    ) -> Array:
+        """The covariances of greatest likelihood, kept above diag(floor)."""
         covariances = spreads
-        if self.shared:
-            covariances = np.tensordot(counts / counts.sum(), spreads, 1)[None]
+        if not self.conjugate:
+            floored = raise_to_floor(spreads, floor)
+            covariances = self._decomposed(counts / counts.sum(), floored, previous)
+        elif self.shared:
+            covariances = _average(counts / counts.sum(), spreads)[None]
         if self.round:
             covariances = np.maximum(covariances.mean(axis=1, keepdims=True), floor.min())
         else:
             covariances = raise_to_floor(covariances, floor)
-        if covariances.shape == spreads.shape:
-            return covariances
-        return np.broadcast_to(covariances, spreads.shape).copy()
+        return covariances if covariances.shape == spreads.shape else covariances + 0 * spreads
 
-    def count_parameters(self, n_components: int, size: int) -> int:
-        each = 1 if self.round else size if self.diagonal else size * (size + 1) // 2
-        return each if self.shared else each * n_components
+    def _decomposed(self, shares: Array, spreads: Array, previous: Array | None) -> Array:
+        """The orientation gives axes; volume and shape then share the variances along them."""
+        sharing = self.volume == "E", self.shape == "E"
+        if self.diagonal:
+            return kernels.share_variances(shares, spreads, *sharing)
+        if self.orientation == "V":
+            observed, axes = np.linalg.eigh(spreads)
+            observed = np.maximum(observed, 1e-16 * observed[:, -1:])
+            variances = kernels.share_variances(shares, observed, *sharing)
+        else:
+            # Starting from the last axes is what keeps EM monotone.
+            axes = np.linalg.eigh(_average(shares, spreads if previous is None else previous))[1]
+            variances = kernels.turn_axes(shares, axes.T @ spreads @ axes, axes, *sharing)
+        roots = axes * np.sqrt(variances)[:, None, :]
+        return roots @ roots.mT
 
 
-STRUCTURES = {
-    "full": Structure(shared=False, diagonal=False, round=False),
-    "tied": Structure(shared=True, diagonal=False, round=False),
-    "diag": Structure(shared=False, diagonal=True, round=False),
-    "spherical": Structure(shared=False, diagonal=True, round=True),
-}
+STRUCTURES = {name: Structure(*ALIASES.get(name, name)) for name in (*ALIASES, *CODES)}
+
+
+def _average(shares: Array, spreads: Array) -> Array:
+    return (shares @ spreads.reshape(len(shares), -1)).reshape(spreads.shape[1:])
 
 
 def raise_to_floor(covariances: Array, floor: Array) -> Array:

@@ -8,11 +8,10 @@ from scipy.special import digamma, gammaln
 
 from mixpipe.core.family import Prior
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.types import Array, Parameters
+from mixpipe.core.types import Array, Parameters, per_component
 from mixpipe.families.normal.geometry import (
     gaussian_scorer,
     outer,
-    per_component,
     split_moments,
     whiten,
 )
@@ -39,7 +38,7 @@ class NormalWishart(Prior):
         counts, averages, spreads = split_moments(statistics, len(self.m0), diagonal)
         beta = self.beta0 + counts
         if "means" in self.held:
-            means = self.held["means"]
+            means = np.broadcast_to(self.held["means"], averages.shape).copy()
             pull = per_component(counts, spreads) * outer(averages - means, diagonal)
         else:
             means = averages + (self.beta0 / beta)[:, None] * (self.m0 - averages)
@@ -50,8 +49,9 @@ class NormalWishart(Prior):
         )
         seen = np.full(len(counts), counts.sum()) if self.structure.shared else counts
         nu = self.nu0 + seen * (len(self.m0) if self.structure.round else 1)
-        covariances = self.held.get("covariances")
-        if covariances is None:
+        if "covariances" in self.held:
+            covariances = np.broadcast_to(self.held["covariances"], spreads.shape).copy()
+        else:
             covariances = scatter / per_component(nu, spreads)
             covariances = raise_to_floor(covariances, np.zeros(len(self.m0)))
         return {"means": means, "beta": beta, "nu": nu, "covariances": covariances}

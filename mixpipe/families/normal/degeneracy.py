@@ -1,0 +1,87 @@
+"""Where a Gaussian likelihood is unbounded: spotting such components, and naming the cause."""
+
+import numpy as np
+
+from mixpipe import kernels
+from mixpipe.core.data import Data
+from mixpipe.core.errors import listed
+from mixpipe.core.types import Array, Parameters
+from mixpipe.families.normal.geometry import variances_of, whiten
+from mixpipe.families.normal.structures import Structure
+
+_SPARE_ROWS = 4  # With fewer beyond those it needs, a component can be thin by chance.
+_THIN = 0.05  # As a share of the average component's variance in the same direction.
+
+
+def flat_directions(covariances: Array, floor: Array) -> Array:
+    """In how many directions each covariance is at the floor."""
+    limits = 1.001 * np.maximum(floor, 1e-11 * variances_of(covariances))
+    if covariances.ndim == 2:
+        return (covariances <= limits).sum(axis=1)
+    if kernels.exceeds_floor(np.ascontiguousarray(covariances), limits.max(axis=0)).all():
+        return np.zeros(len(covariances), int)
+    units = np.sqrt(limits[:, :, None] * limits[:, None, :])
+    return (np.linalg.eigvalsh(covariances / units) <= 1).sum(axis=1)
+
+
+def chance_alignments(parameters: Parameters, counts: Array, structure: Structure) -> Array:
+    """Components made of a few rows that happen to line up in the midst of other components."""
+    means, covariances = parameters["means"], parameters["covariances"]
+    suspects = counts < structure.rows_needed(means.shape[1]) + _SPARE_ROWS
+    if structure.shared or not suspects.any():
+        return np.zeros(len(counts), bool)
+    typical = np.average(covariances, axis=0, weights=counts)
+    if structure.diagonal:
+        thinnest = (covariances / typical).min(axis=1)
+    else:
+        whitener = whiten(typical[None])[0]
+        thinnest = np.linalg.eigvalsh(whitener.mT @ covariances @ whitener)[:, 0]
+    whiteners, size = whiten(covariances)[0], means.shape[1]
+    offsets = means - means[:, None]
+    white = offsets * whiteners.mT if structure.diagonal else offsets @ whiteners
+    distances = (white**2).sum(axis=2) + np.diag(np.full(len(means), np.inf))
+    return suspects & (thinnest < _THIN) & (distances.min(axis=0) < 3 * size + 30)
+
+
+def causes(data: Data, facts: Parameters, structure: Structure, flat: Array | None) -> list[str]:
+    """What in the data makes covariances singular. `flat` is one that is, if all are."""
+    names, n_values, notes = np.array(data.columns), facts["n_values"], []
+    constant = [i for i in np.flatnonzero(n_values == 1) if _is_constant(data, i)]
+    if constant:
+        notes.append(
+            f"Constant, so given a small fixed variance: column {listed(names[constant])}."
+        )
+    if not structure.diagonal and facts["n_rows"] <= len(names):
+        notes.append(
+            f"{data.n_rows} rows are too few for full covariances of {len(names)} columns, so "
+            "those were regularised. family.covariance=diag needs far fewer."
+        )
+    elif flat is not None and not structure.diagonal:
+        scales = np.sqrt(np.diag(flat))
+        values, vectors = np.linalg.eigh(flat / np.outer(scales, scales))
+        if (dependent := (vectors[:, values < 1e-3] ** 2).sum(axis=1) > 0.01).any():
+            notes.append(
+                f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
+                "others), so their covariance is held at a floor. Leave one out."
+            )
+    repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_rows"] - 4))
+    return notes + (_ties(data.sample(), repeating) if len(repeating) else [])
+
+
+def _is_constant(data: Data, column: int) -> bool:
+    first = data.dense(slice(1))[0, column]
+    return all((rows[:, column] == first).all() for _, rows in data.blocks())
+
+
+def _ties(sample: Data, columns: Array) -> list[str]:
+    """A value that repeats far more often than any other, which a spike would sit on."""
+    found = []
+    for column in columns:
+        values, counts = np.unique(sample.rows[:, column], return_counts=True)
+        if counts.max() >= max(5, 0.02 * sample.n_rows, 4 * np.sort(counts)[-2]):
+            share, value = counts.max() / sample.n_rows, values[counts.argmax()]
+            found.append(f"column {sample.columns[column]!r} is {value:g} in {share:.0%} of rows")
+    more = f" (and {len(found) - 3} more columns)" if len(found) > 3 else ""
+    return [f"Tied values, which no Gaussian describes well: {'; '.join(found[:3])}{more}."] * bool(
+        found
+    )

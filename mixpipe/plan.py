@@ -1,0 +1,74 @@
+"""What to fit, and how."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from mixpipe.algorithms import EM
+from mixpipe.algorithms.starts import NAMED_STARTS, components_in
+from mixpipe.backends import CPU
+from mixpipe.core.algorithm import Algorithm
+from mixpipe.core.backend import Backend
+from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.family import Family
+from mixpipe.core.options import Configurable, checked, checked_options, signature
+from mixpipe.core.types import Whole
+from mixpipe.families import Auto
+
+MAX_COMPONENTS = 10_000
+
+
+@dataclass
+class Plan:
+    """Making one checks all that can be checked without the data."""
+
+    family: Family = field(default_factory=Auto)
+    algorithm: Algorithm = field(default_factory=EM)
+    n_components: int | Literal["auto"] = "auto"
+    init: Any = "auto"
+    search: bool = True
+    criterion: Literal["bic", "icl", "aic", "held_out"] = "bic"
+    max_components: int = 100
+    backend: Backend = field(default_factory=CPU)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for kind, method in (("family", "bind"), ("algorithm", "step"), ("backend", "open")):
+            plugin = getattr(self, kind)
+            if isinstance(plugin, type) or not hasattr(plugin, method):
+                raise MixpipeError(f"{kind} must be a name or an instance, not {plugin!r}.")
+            if isinstance(plugin, Configurable):
+                checked_options(type(plugin), plugin.get_params(), kind)
+        allowed = Annotated[int, Meta(ge=1, le=MAX_COMPONENTS)]
+        if isinstance(self.n_components, str) and self.n_components != "auto":
+            raise MixpipeError(
+                f"n_components={self.n_components!r} is neither a number nor 'auto'."
+            )
+        if self.n_components != "auto":
+            self.n_components = checked("n_components", self.n_components, allowed)
+        self.max_components = checked("max_components", self.max_components, allowed)
+        self.seed = checked("seed", self.seed, Whole)
+        for name in ("search", "criterion"):
+            setattr(
+                self, name, checked(name, getattr(self, name), signature(Plan)[name].annotation)
+            )
+        if isinstance(self.init, str) and self.init not in NAMED_STARTS:
+            raise unknown("init", self.init, NAMED_STARTS)
+        if self.algorithm.bayesian and not self.family.is_conjugate():
+            raise MixpipeError(
+                f"{type(self.algorithm).__name__} needs a conjugate prior, which the "
+                f"{type(self.family).__name__} family lacks. Use algorithm=em."
+            )
+        if self.algorithm.bayesian and self.criterion != "bic":
+            raise MixpipeError(f"criterion={self.criterion} is for EM; VBEM chooses by the ELBO.")
+
+    @property
+    def size(self) -> int | None:
+        """The number of components, where it is given or follows from what is."""
+        if self.n_components != "auto":
+            return self.n_components
+        if not isinstance(self.init, str):
+            return components_in(self.init)
+        weights = (self.family.fixed or {}).get("weights")
+        return None if weights is None else components_in({"weights": weights})

@@ -1,0 +1,1 @@
+"""Finding the best fit and the best model, with no knowledge of any particular family."""

@@ -1,0 +1,94 @@
+"""All that comes before a run's own path: which model to fit, and from where."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from mixpipe.algorithms.starts import Starts, pooled
+from mixpipe.core.algorithm import Problem, State
+from mixpipe.core.data import Data
+from mixpipe.core.family import Family
+from mixpipe.core.types import Array
+from mixpipe.plan import Plan
+from mixpipe.search.criteria import Scores, hold_out
+from mixpipe.search.moves import best_start, improved
+from mixpipe.search.selection import Selection
+
+_TYPICAL_SIZE = 8
+
+
+class Choice(NamedTuple):
+    """The outcome of exploring."""
+
+    variant: str
+    table: dict[str, Array] | None = None
+    """The columns of `selection.csv`, where there was more than one model to choose from."""
+    notes: tuple[str, ...] = ()
+
+
+def scout_rows(data: Data, family: Family, plan: Plan) -> int:
+    """How many rows a search looks at: as many as make a pass take a few milliseconds."""
+    size = plan.size or _TYPICAL_SIZE
+    affordable = min(100_000, 2e8 / (size * (family.width + 20)), 5e7 / len(data.columns))
+    return int(max(affordable, 10_000, 10 * size * family.rows_needed))
+
+
+@contextmanager
+def opened(data: Data, family: Family, plan: Plan, evidence: Data) -> Iterator[Starts]:
+    """The problem of fitting these rows, with a prior that follows the rows in `evidence`."""
+    with plan.backend.open(data, family, plan.size or _TYPICAL_SIZE) as rows:
+        problem = Problem(family, rows)
+        if family.fixed and not family.held:
+            family.hold(pooled(problem, data.thin(2), plan.size or 1))
+        if plan.algorithm.bayesian:
+            problem = problem._replace(prior=family.prior(evidence.sample()))
+        yield Starts(problem, plan.algorithm, data)
+
+
+def explore(
+    scout: Data,
+    variants: dict[str, Family],
+    plan: Plan,
+    to_the_end: bool,
+    report: Callable[[str], object],
+) -> tuple[Choice, State]:
+    """The winner where its last climb began, or, `to_the_end`, where all its moves ended."""
+    rng, seen, unseen = np.random.default_rng(plan.seed), scout, None
+    choosing = plan.size is None or len(variants) > 1
+    if choosing and plan.criterion == "held_out":
+        seen, unseen = hold_out(scout, rng)
+    with ExitStack() as stack:
+        problems = {
+            label: stack.enter_context(opened(seen, family, plan, scout))
+            for label, family in variants.items()
+        }
+        if not choosing:
+            [(label, starts)] = problems.items()
+            report("racing several starts")
+            climb = best_start(starts, plan.init, plan.size or 1, rng)
+            return Choice(label), improved(starts, climb, rng).state if to_the_end else climb.origin
+
+        sizes = range(plan.size or 1, (plan.size or min(plan.max_components, seen.n_rows)) + 1)
+        criterion = "elbo" if plan.algorithm.bayesian else plan.criterion
+        selection = Selection(
+            problems, sizes, criterion, plan.init, plan.search, unseen, rng, report
+        )
+        winner = selection.run()
+
+    candidates = [selection.table[key] for key in sorted(selection.table)]
+    lines = zip(*(candidate.scores for candidate in candidates), strict=True)
+    table = {name: np.array(column) for name, column in zip(Scores._fields, lines, strict=True)}
+    table = {
+        name: column
+        for name, column in table.items()
+        if name == criterion or name not in ("held_out", "elbo")
+    }
+    table["chosen"] = np.array([candidate is winner for candidate in candidates])
+    table["criterion"] = np.full(len(candidates), criterion)
+    notes: tuple[str, ...] = ()
+    if plan.size is None and winner.scores.n_components == plan.max_components > 1:
+        notes = (f"The best fit has max_components={plan.max_components}; more may be better.",)
+    state = winner.climb.state if to_the_end or unseen else winner.climb.origin
+    return Choice(winner.scores.covariance, table, notes), state

@@ -34,8 +34,11 @@ def run(data: Path | None, repeats: int = 3) -> tuple[Table, bool]:
         folder, path = RunFolder(Path(directory)), Path(directory, "scene.gif")
         plan = Plan(
             family=create("family", "gaussian", {"covariance": "spherical"}),
-            algorithm=create("algorithm", "em", {"max_iter": N_FRAMES, "tol": 0}),
+            algorithm=create(
+                "algorithm", "em", {"max_iter": N_FRAMES, "tol": 0, "accelerate": False}
+            ),
             n_components=7,
+            search=False,
         )
         folder.create({})
         folder.fit(create("dataset", "ring").load(), plan)

@@ -77,7 +77,7 @@ def mixpipe(work: Workload, data: Path) -> Any:
     from mixpipe.algorithms import EM, VBEM
     from mixpipe.families import Bernoulli, Gaussian
 
-    textbook = {"max_iter": work.iterations, "tol": 0}
+    textbook = {"max_iter": work.iterations, "tol": 0, "accelerate": False}
     rows, start = digits(work, data) if work.kind == "Bernoulli" else overlapping(work)
     if work.kind == "Bernoulli":
         family, algorithm = Bernoulli(floor=1e-15), EM(**textbook)  # StepMix's floor.
@@ -85,7 +85,7 @@ def mixpipe(work: Workload, data: Path) -> Any:
         family, algorithm = Gaussian(**vbem_prior(work)), VBEM(alpha0=1, **textbook)
     else:
         family, algorithm = Gaussian(work.kind), EM(**textbook)
-    model = Mixture(work.n_components, family=family, algorithm=algorithm, init=start)
+    model = Mixture(work.n_components, family=family, algorithm=algorithm, init=start, search=False)
     return lambda: model.fit(rows), lambda fitted: fitted.log_likelihood_ / len(rows)
 
 

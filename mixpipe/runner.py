@@ -160,7 +160,7 @@ def _conclude(problem: Problem, plan: Plan, at: Checkpoint, data: Data) -> Fit:
     whole = Model(family, algorithm.parameters(problem, state.variables), plan.backend)
     kept = whole.occupied(state.statistics[:, 0], data.one_row)
     model, log_likelihood = whole.keeping(kept), state.objective
-    if model is not whole or algorithm.objective_name != EM.objective_name:
+    if model is not whole or not _is_likelihood(algorithm):
         log_likelihood = EM().evaluate(problem, model.parameters).objective
 
     warnings = [*at.choice.notes, *family.notes(data, model.parameters)]
@@ -185,7 +185,11 @@ def _conclude(problem: Problem, plan: Plan, at: Checkpoint, data: Data) -> Fit:
 def provisional(progress: Progress) -> Fit:
     """An unfinished fit, as far as it is known without another pass over the rows."""
     model = Model(progress.problem.family, progress.parameters)
-    log_likelihood = progress.objective if progress.objective_name == EM.objective_name else nan
+    log_likelihood = progress.objective if _is_likelihood(progress.algorithm) else nan
     outcome = log_likelihood, progress.objective, progress.iteration, False
     kept, table = np.arange(model.n_components), progress.checkpoint.choice.table
     return Fit(model, *outcome, kept, ["The run has not finished."], table)
+
+
+def _is_likelihood(algorithm: Algorithm) -> bool:
+    return type(algorithm).evaluate is EM.evaluate

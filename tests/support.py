@@ -29,8 +29,8 @@ def coins(n_rows=300, size=12, n_components=3, seed=0):
 
 def textbook(n_components, iterations, algorithm=EM, options=(), **settings):
     """Exactly so many plain iterations from one start."""
-    method = algorithm(max_iter=iterations, tol=0, **dict(options))
-    return Mixture(n_components, algorithm=method, **settings)
+    method = algorithm(max_iter=iterations, tol=0, accelerate=False, **dict(options))
+    return Mixture(n_components, algorithm=method, search=False, **settings)
 
 
 def matrices(covariances):

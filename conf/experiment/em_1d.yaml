@@ -10,7 +10,9 @@ family:
   fixed:
     covariances: 1.0
 algorithm:
+  accelerate: false
   max_iter: 1000
   tol: 1.0e-12 # Per row: 1e-8 in the total over 10,000 rows.
 n_components: 2
 init: uniform
+search: false

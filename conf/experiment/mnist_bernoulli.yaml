@@ -7,7 +7,9 @@ defaults:
 dataset:
   n_samples: 10000
 algorithm:
+  accelerate: false
   max_iter: 100
   tol: 0
 n_components: 10
 init: uniform
+search: false

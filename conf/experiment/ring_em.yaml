@@ -7,7 +7,9 @@ defaults:
 family:
   covariance: spherical
 algorithm:
+  accelerate: false
   max_iter: 100
   tol: 0
 n_components: 7
 init: kmeans
+search: false

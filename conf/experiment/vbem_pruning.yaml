@@ -14,8 +14,10 @@ family:
   w0: 1
   nu0: 2
 algorithm:
+  accelerate: false
   alpha0: 1
   max_iter: 1000
   tol: 1.0e-9
 n_components: 5
 init: random
+search: false

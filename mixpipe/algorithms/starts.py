@@ -66,7 +66,10 @@ class Starts:
         if init == "random":
             return self.statistics(rng.dirichlet(np.ones(n_components), self.sample.n_rows).T)
         labels = kmeans_labels(self.points, self.sample.row_weights(), n_components, rng)
-        return self.statistics(one_hot(labels, n_components))
+        statistics = self.statistics(one_hot(labels, n_components))
+        if (weights := self.problem.family.held.get("weights")) is not None:
+            statistics[np.argsort(weights)] = statistics[np.argsort(statistics[:, 0])]
+        return statistics
 
     def _completed(
         self, given: dict[str, Any], n_components: int, rng: np.random.Generator

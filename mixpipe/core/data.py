@@ -55,6 +55,10 @@ class Data:
             raise MixpipeError("All row weights are zero.")
 
     @property
+    def has_names(self) -> bool:
+        return any(name != f"x{i}" for i, name in enumerate(self.columns))
+
+    @property
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
@@ -86,12 +90,24 @@ class Data:
 
     def thin(self, limit: int, seed: int = 0) -> Self:
         """At most `limit` rows of positive weight, chosen at random and kept in order."""
-        present = None if self.weights is None else np.flatnonzero(self.weights)
-        n_rows = self.n_rows if present is None else len(present)
-        if n_rows <= limit:
-            return self.take(slice(None) if present is None else present)
-        chosen = np.sort(np.random.default_rng(seed).choice(n_rows, limit, replace=False))
-        return self.take(chosen if present is None else present[chosen])
+        if self.weights is None and self.n_rows <= limit:
+            return self.take(slice(None))
+        if self.weights is None:
+            rng = np.random.default_rng(seed)
+            return self.take(np.sort(rng.choice(self.n_rows, limit, replace=False)))
+        if np.count_nonzero(self.weights) <= limit:
+            return self.take(np.flatnonzero(self.weights))
+        # Priority sampling: heavy rows are certain, and each light one stands for others like it.
+        priorities = self.weights / (1 - np.random.default_rng(seed).random(self.n_rows))
+        bar = np.partition(priorities, -limit - 1)[-limit - 1]
+        chosen = np.flatnonzero(priorities > bar)
+        weights = np.maximum(self.weights[chosen], bar) / max(bar, 1)
+        return replace(self.take(chosen), weights=weights)
+
+    def spans(self, columns: Array) -> Array:
+        """The largest less the smallest value of some columns, over all rows."""
+        ends = [f(rows[:, columns], axis=0) for _, rows in self.blocks() for f in (np.min, np.max)]
+        return np.ptp(np.array(ends, dtype=float), axis=0)
 
     def row_weights(self) -> Array:
         return np.ones(self.n_rows) if self.weights is None else self.weights.astype(float)

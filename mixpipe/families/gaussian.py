@@ -75,7 +75,7 @@ class Gaussian(Family):
                 f"of memory for each component; the limit is {MAX_FULL_COLUMNS:,} columns. "
                 "Use family.covariance=diag or spherical."
             )
-        return survey_columns(data.sample())
+        return survey_columns(data)
 
     def variants(self, bayesian: bool) -> dict[str, Family]:
         size, names = len(self.columns), [self.covariance]
@@ -156,7 +156,14 @@ class Gaussian(Family):
             shape[1] == 1 or (name != "means" and self.structure.round)
         ):
             given = given.reshape(shape[:1] + (1,) * (len(shape) - 1))
-        return as_array(key, given, shape) if name == "means" else _covariances(key, given, shape)
+        if name == "means":
+            return as_array(key, given, shape)
+        covariances = _covariances(key, given, shape)
+        nearest = self.structure.estimate(np.ones(shape[0]), covariances, np.zeros(shape[1]), None)
+        scales = outer(np.sqrt(variances_of(covariances)), self.structure.diagonal)
+        if (np.abs(nearest - covariances) > 1e-3 * scales).any():
+            raise MixpipeError(f"{key} lacks the structure of family.covariance={self.covariance}.")
+        return covariances
 
     def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
         means, variances = parameters["means"], variances_of(parameters["covariances"])

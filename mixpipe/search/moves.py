@@ -1,7 +1,7 @@
 """Escaping a local optimum: restarts, then split, merge and delete moves."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,9 @@ def improved(starts: Starts, climb: Climb, rng: np.random.Generator) -> Climb:
 
 def improve(starts: Starts, state: State, rng: np.random.Generator) -> Move | None:
     """The first move found that leads higher, or that leaves fewer components collapsed."""
-    if starts.problem.family.pinned or not has_room(starts, len(state.statistics)):
+    if starts.problem.family.pinned:
+        return _first_success(starts, state, _swaps(state))
+    if not has_room(starts, len(state.statistics)):
         return None
     return _first_success(starts, state, _moves(Proposals(starts, state), rng))
 
@@ -150,6 +152,14 @@ def _resplit(
         statistics = proposals.state.statistics.copy()
         statistics[both] = split.halves
         yield "merge and split", statistics
+
+
+def _swaps(state: State) -> Iterator[tuple[str, Array]]:
+    """Where components have fixed values of their own, each may have taken another's rows."""
+    for first, second in islice(combinations(range(len(state.statistics)), 2), 100):
+        statistics = state.statistics.copy()
+        statistics[[first, second]] = statistics[[second, first]]
+        yield "swap", statistics
 
 
 def _verb(removal: Removal) -> str:

@@ -1,6 +1,9 @@
 """A run's folder. Each file in it is whole or absent, and `summary.json` is written last."""
 
+import csv
+import io
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
@@ -10,6 +13,8 @@ import msgspec
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.options import plain
+from mixpipe.core.types import Array
 from mixpipe.plan import Plan
 from mixpipe.runner import Progress, Watcher, fit, provisional
 from mixpipe.store.assignments import write_assignments
@@ -42,13 +47,20 @@ class RunFolder:
 
     def summary(self) -> dict[str, Any] | None:
         path = self.path / "summary.json"
-        return json.loads(path.read_bytes()) if path.is_file() else None
+        with suppress(FileNotFoundError, ValueError):  # Resuming makes a damaged one again.
+            return json.loads(path.read_bytes())
+        return None
 
     def trace(self) -> Trace:
         return Trace.open(self.path)
 
     def fit(
-        self, data: Data, plan: Plan, watch: Watcher | None = None, loading_seconds: float = 0.0
+        self,
+        data: Data,
+        plan: Plan,
+        watch: Watcher | None = None,
+        loading_seconds: float = 0.0,
+        report: Callable[[str], object] = str,
     ) -> dict[str, Any]:
         """Fit, or continue from the checkpoint; write the results, and return the summary."""
         began = perf_counter()
@@ -61,10 +73,12 @@ class RunFolder:
                 watch(progress)
 
         try:
-            result = fit(data, plan, observe, checkpoint)
+            result = fit(data, plan, observe, checkpoint, report)
             fitted, checkpointing = perf_counter(), recorder.seconds
             status = "converged" if result.converged else "max_iter"
             tallies = write_assignments(self.path / "assignments.csv", result.model, data)
+            if result.selection:
+                self._write_table("selection.csv", result.selection)
             recorder.write(status, result, tallies.confusion)
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
@@ -99,6 +113,11 @@ class RunFolder:
     def record_seconds(self, **seconds: float) -> None:
         if summary := self.summary():
             self._write_summary(summary | {"seconds": summary["seconds"] | seconds})
+
+    def _write_table(self, name: str, columns: dict[str, Array]) -> None:
+        text, lines = io.StringIO(), zip(*plain(columns).values(), strict=True)
+        csv.writer(text, lineterminator="\n").writerows([columns, *lines])
+        write_atomically(self.path / name, text.getvalue().encode())
 
     def _write_summary(self, summary: dict[str, Any]) -> None:
         text = msgspec.json.format(msgspec.json.encode(summary), indent=2)

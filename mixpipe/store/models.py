@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from mixpipe.core import registry
+from mixpipe.core.algorithm import State
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.options import plain, signature
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.runner import Fit
+from mixpipe.runner import Checkpoint, Fit
+from mixpipe.search.exploration import Choice
 from mixpipe.store.hdf5 import Tree
 
 _PLUGINS = ("family", "algorithm", "backend")
@@ -50,6 +52,7 @@ def fit_to_tree(fit: Fit) -> Tree:
         "converged": fit.converged,
         "kept": fit.kept,
         "warnings": np.array(fit.warnings, dtype=str),
+        "selection": fit.selection,
     }
 
 
@@ -59,4 +62,32 @@ def fit_from_tree(tree: Tree) -> Fit:
     outcome = {
         name: tree[name] for name in ("log_likelihood", "objective", "n_iter", "converged", "kept")
     }
-    return Fit(Model(family, tree["parameters"]), **outcome, warnings=tree["warnings"].tolist())
+    return Fit(
+        Model(family, tree["parameters"]),
+        **outcome,
+        warnings=tree["warnings"].tolist(),
+        selection=tree.get("selection"),
+    )
+
+
+def checkpoint_to_tree(checkpoint: Checkpoint) -> Tree:
+    """The table of models is left out, since the fit beside it holds that."""
+    choice = {"variant": checkpoint.choice.variant, "notes": json.dumps(checkpoint.choice.notes)}
+    nested = {
+        "choice": choice,
+        "state": checkpoint.state._asdict(),
+        "moves": json.dumps(checkpoint.moves),
+    }
+    return checkpoint._asdict() | nested
+
+
+def checkpoint_from_tree(tree: Tree) -> Checkpoint:
+    saved, table = tree["checkpoint"], tree["model"].get("selection")
+    nested: Tree = {
+        "choice": Choice(
+            saved["choice"]["variant"], table, tuple(json.loads(saved["choice"]["notes"]))
+        ),
+        "state": State(**saved["state"]),
+        "moves": tuple(map(tuple, json.loads(saved["moves"]))),
+    }
+    return Checkpoint(**saved | nested)

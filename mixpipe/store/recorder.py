@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.plan import Plan
 from mixpipe.runner import Checkpoint, Fit, Progress, provisional
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
-from mixpipe.store.models import fit_to_tree, plan_to_json
+from mixpipe.store.models import checkpoint_from_tree, checkpoint_to_tree, fit_to_tree, plan_to_json
 from mixpipe.store.thinning import Thinned
 from mixpipe.store.trace import sample_to_tree, unpadded
 
@@ -34,6 +33,7 @@ class Recorder:
             "plan": plan_to_json(plan),
             "objective_name": plan.algorithm.objective_name,
             "n_rows": data.n_rows,
+            "named_columns": data.has_names,
             "fingerprint": _fingerprint(data),
             "sample": sample_to_tree(data.thin(limit)),
         }
@@ -50,7 +50,7 @@ class Recorder:
         tree = read_tree(self.path)
         if tree["fingerprint"] != self.constants["fingerprint"]:
             raise MixpipeError("The data has changed since this run began, so it cannot continue.")
-        saved, history = tree["checkpoint"], tree["history"]
+        saved, history = tree["thinning"], tree["history"]
         self.frames = Thinned(saved["frame_capacity"])
         self.history.bits, self.frames.bits = saved["history_bits"], saved["frame_bits"]
         for index, iteration in enumerate(history["iteration"].tolist()):
@@ -59,7 +59,7 @@ class Recorder:
             self.frames.add(
                 iteration, (tree["objective"][frame], unpadded(tree["parameters"], frame))
             )
-        return Checkpoint(saved["iteration"], State(**saved["state"]), saved["converged"])
+        return checkpoint_from_tree(tree)
 
     def __call__(self, progress: Progress) -> None:
         if self.frames is None:
@@ -89,9 +89,8 @@ class Recorder:
             },
             "model": fit_to_tree(fit or provisional(latest)),
             "confusion": confusion,
-            "checkpoint": latest.checkpoint._asdict()
-            | {
-                "state": latest.checkpoint.state._asdict(),
+            "checkpoint": checkpoint_to_tree(latest.checkpoint),
+            "thinning": {
                 "history_bits": self.history.bits,
                 "frame_bits": self.frames.bits,
                 "frame_capacity": self.frames.capacity,

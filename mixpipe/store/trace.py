@@ -11,7 +11,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.store.hdf5 import Tree, read_tree
-from mixpipe.store.models import fit_from_tree
+from mixpipe.store.models import checkpoint_from_tree, fit_from_tree
 
 TRACE_NAME = "trace.h5"
 
@@ -34,6 +34,10 @@ class Trace:
     sample: Data
     confusion: tuple[Array, Array] | None
     """The known classes, and how many of each one's rows fall in each component."""
+    moves: tuple[tuple[int, str], ...] = ()
+    """The iteration and the name of each of the search's moves."""
+    selection: dict[str, Array] | None = None
+    """The columns of `selection.csv`."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -52,6 +56,8 @@ class Trace:
             n_rows=tree["n_rows"],
             sample=_sample_from_tree(tree["sample"], fit.model.family.columns),
             confusion=confusion and (confusion["classes"], confusion["counts"]),
+            moves=checkpoint_from_tree(tree).moves,
+            selection=fit.selection,
         )
 
     def model_at(self, frame: int) -> Model:

@@ -46,8 +46,7 @@ def chance_alignments(parameters: Parameters, counts: Array, structure: Structur
 def causes(data: Data, facts: Parameters, structure: Structure, flat: Array | None) -> list[str]:
     """What in the data makes covariances singular. `flat` is one that is, if all are."""
     names, n_values, notes = np.array(data.columns), facts["n_values"], []
-    constant = [i for i in np.flatnonzero(n_values == 1) if _is_constant(data, i)]
-    if constant:
+    if (constant := n_values == 1).any():
         notes.append(
             f"Constant, so given a small fixed variance: column {listed(names[constant])}."
         )
@@ -66,11 +65,6 @@ def causes(data: Data, facts: Parameters, structure: Structure, flat: Array | No
             )
     repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_rows"] - 4))
     return notes + (_ties(data.sample(), repeating) if len(repeating) else [])
-
-
-def _is_constant(data: Data, column: int) -> bool:
-    first = data.dense(slice(1))[0, column]
-    return all((rows[:, column] == first).all() for _, rows in data.blocks())
 
 
 def _ties(sample: Data, columns: Array) -> list[str]:

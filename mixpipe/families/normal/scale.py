@@ -10,14 +10,15 @@ from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
 
 
-def survey_columns(sample: Data) -> Parameters:
+def survey_columns(data: Data) -> Parameters:
     """Each column's middle value, and the variance below which values cannot be told apart."""
+    sample = data.sample()
     columns = np.array(sample.dense().T, dtype=float, order="C")
     columns.sort(axis=1)
     gaps = np.diff(columns, axis=1, append=np.inf)
     gaps[gaps <= 1e-15 * np.abs(columns)] = np.inf  # Ties, and ties but for rounding.
     ranks = np.isfinite(gaps).cumsum(axis=1)
-    n_gaps = ranks[:, -1]
+    n_gaps = ranks[:, -1].copy()
     # Among the distinct values, so that repeating a row or weighting it gives the same digits.
     centre = columns[np.arange(len(gaps)), (2 * ranks >= n_gaps[:, None]).argmax(axis=1)]
     gaps.sort(axis=1)
@@ -25,10 +26,13 @@ def survey_columns(sample: Data) -> Parameters:
     # Rounding to a grid has variance step^2 / 12. The cap spares columns with just a few values.
     variance = sample.mean_and_variance()[1]
     floor = np.minimum(resolution**2 / 12, 1e-4 * variance)
-    constant = (1e-3 * np.where(centre, centre, 1)) ** 2
+    if len(constant := np.flatnonzero(n_gaps == 0)):  # They may yet vary outside the sample.
+        spans = data.spans(constant)
+        floor[constant] = np.where(spans > 0, 1e-4 * spans**2 / data.n_rows, 1e-6)
+        n_gaps[constant] = spans > 0
     return {
         "centre": centre,
-        "floor": np.where(n_gaps > 0, floor, constant),
+        "floor": floor,
         "variance": variance,
         "n_values": n_gaps + 1,
         "n_rows": np.array(sample.n_rows),

@@ -1,18 +1,20 @@
 """What a run shows in the terminal. Results go to stdout; progress and warnings to stderr."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from mixpipe import runner
 from mixpipe.kernels import announce_compiling
+from mixpipe.store.folder import RunFolder
+from mixpipe.viz.candidates import Candidates
 
 REFRESH_SECONDS = 0.1
 MOST_WEIGHTS = 12
@@ -28,34 +30,38 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def fitting(max_iter: int) -> Iterator[runner.Watcher]:
-    """Shows a progress bar, and yields the function that moves it."""
+def fitting(max_iter: int) -> Iterator[tuple[runner.Watcher, Callable[[str], None]]]:
+    """Shows a progress bar, and yields the runner's `watch` and `report`, which move it."""
     terminal = console(stderr=True)
     objective = TextColumn("{task.description}", markup=False)
-    columns = "Fitting", BarColumn(), MofNCompleteColumn(), objective, TimeElapsedColumn()
+    columns = "Fitting", BarColumn(), objective, TimeElapsedColumn()
     bar = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
-    task = bar.add_task("", total=max_iter)
+    task = bar.add_task("", total=None)  # It pulses until the iterations begin.
     due = 0.0
 
     def watch(progress: runner.Progress) -> None:
         nonlocal due
         if (now := monotonic()) >= due:  # An iteration can be far quicker than an update.
             due = now + REFRESH_SECONDS
-            text = f"{progress.objective_name} {progress.objective:,.4f}"
-            bar.update(task, completed=progress.iteration, description=text)
+            text = f"{progress.iteration}/{max_iter} {progress.objective_name} "
+            text += f"{progress.objective:,.4f}"
+            bar.update(task, total=max_iter, completed=progress.iteration, description=text)
+
+    def report(attempt: str) -> None:
+        bar.update(task, description=attempt)
 
     def compiling() -> None:
         terminal.print("Compiling the inner loops; later runs skip this.")
 
     with bar, announce_compiling(compiling):
-        yield watch
+        yield watch, report
 
 
 def drawing() -> AbstractContextManager[Any]:
     return console(stderr=True).status("Drawing")
 
 
-def result(summary: dict[str, Any]) -> None:
+def result(summary: dict[str, Any], folder: RunFolder) -> None:
     covariance = f" ({summary['covariance']})" if summary.get("covariance") else ""
     weights = summary["parameters"]["weights"]
     shown = " ".join(f"{weight:.3f}" for weight in weights[:MOST_WEIGHTS])
@@ -65,6 +71,7 @@ def result(summary: dict[str, Any]) -> None:
         "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
         "iterations": f"{summary['n_iter']:,} ({stop})",
         "components": str(summary["n_components"]),
+        **_choice(folder),
         "weights": shown + (" ..." if len(weights) > MOST_WEIGHTS else ""),
     }
     scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
@@ -78,6 +85,11 @@ def result(summary: dict[str, Any]) -> None:
     console().print(table)
     for warning in summary["warnings"]:
         warn(warning)
+
+
+def _choice(folder: RunFolder) -> dict[str, str]:
+    selection = folder.trace().selection if (folder.path / "selection.csv").exists() else None
+    return {"chosen": Candidates(selection).describe()} if selection else {}
 
 
 def footer(summary: dict[str, Any], path: Path) -> None:

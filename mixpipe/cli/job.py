@@ -8,7 +8,7 @@ from typing import Any
 from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, root_options
+from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, check_owners, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
@@ -41,11 +41,11 @@ class Job:
                 folder.record_failure(describe(error))
             raise
         loading_seconds = perf_counter() - started
-        bar = nullcontext() if quiet else display.fitting(self.plan.algorithm.max_iter)
-        with bar as watch:
-            summary = folder.fit(data, self.plan, watch, loading_seconds)
+        bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm.max_iter)
+        with bar as (watch, report):
+            summary = folder.fit(data, self.plan, watch, loading_seconds, report)
         if not quiet:
-            display.result(summary)
+            display.result(summary, folder)
         started = perf_counter()
         with nullcontext() if quiet else display.drawing():
             drawn = self.figures.draw(folder)
@@ -62,4 +62,6 @@ class Job:
 
 
 def _create(group: str, /, **options: Any) -> Any:
-    return registry.create(group, options.pop(PLUGIN), options)
+    plugin = options.pop(PLUGIN)
+    check_owners(group, plugin, options)
+    return registry.create(group, plugin, options)

@@ -26,6 +26,7 @@ Usage
 Examples
   mixpipe experiment=vbem_pruning
   mixpipe dataset=ring n_components=7 family.covariance=spherical
+  mixpipe dataset=ring family.covariance=auto criterion=icl
   mixpipe dataset=table dataset.path=survey.csv dataset.columns=[a,b] dataset.label=group
   mixpipe -m n_components=2,3,4 algorithm=em,vbem hydra/launcher=joblib
 
@@ -34,6 +35,13 @@ Choices (set a plugin's option with, say, algorithm.max_iter=50)
 
 Other keys, with their defaults
 {keys}
+
+Finding the best model
+  n_components=auto           choose the number, up to max_components; or give one
+  family.covariance=auto      choose among mclust's 14 structures (EII ... VVV); or name one
+  criterion=bic               what EM chooses by: bic, icl, aic, held_out; VBEM uses the ELBO
+  search=false                follow one start, without restarts or split, merge and delete moves
+  algorithm.accelerate=false  the textbook iteration
 
 Flags
   -m, --multirun    sweep over comma-separated values

@@ -32,7 +32,7 @@ def resume(words: list[str]) -> int:
     with resumable(path):
         if summary and summary["status"] in FINISHED:
             print("This run has already finished.")
-            display.result(summary)
+            display.result(summary, folder)
             _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})
         else:
             Job(config).run(folder)

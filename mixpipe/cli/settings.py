@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import mixpipe.conf
 from mixpipe.core import registry
-from mixpipe.core.errors import unknown
+from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import checked, plain, signature
 from mixpipe.plan import Plan
 
@@ -69,6 +69,16 @@ def check_key(key: str, other_groups: Iterable[str]) -> None:
         options = {f"{root}.{name}" for cls in plugins for name in signature(cls)}
         if (option := f"{root}.{nested[0]}") not in options:
             raise unknown("option", option, options)
+
+
+def check_owners(group: str, plugin: str, options: Iterable[str]) -> None:
+    """Refuse an option of another plugin than the chosen one, and name that other."""
+    plugins = registry.available(group)
+    for option in options:
+        owners = sorted(name for name, cls in plugins.items() if option in signature(cls))
+        if owners and plugin in plugins and plugin not in owners:
+            needed = " or ".join(f"{group}={name}" for name in owners)
+            raise MixpipeError(f"{group}.{option} needs {needed}; {plugin} has no such option.")
 
 
 def _is_plain(value: Any) -> bool:

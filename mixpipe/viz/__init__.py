@@ -12,6 +12,7 @@ from mixpipe.viz import (
     pairs,
     pixels,
     responsibilities,
+    selection,
     weights,
 )
 from mixpipe.viz.animation import Animation
@@ -43,5 +44,6 @@ __all__ = [
     "pixels",
     "render",
     "responsibilities",
+    "selection",
     "weights",
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -28,6 +28,8 @@ class Animation:
     show: Callable[[int], Sequence[Artist]]
     frames: Sequence[int]
     dpi: int = 90
+    pauses: Collection[int] = ()
+    """Frames that stay long enough for their captions to be read."""
 
     def pictures(self, frames: Sequence[int]) -> Iterator[Array]:
         """These frames as height x width x 4 bytes. The figure is left showing the last."""
@@ -59,6 +61,7 @@ class Animation:
         previews = [self.frames[index] for index in sorted({0, count // 4, count - 1})]
         pictures = self.pictures([*previews, *self.frames])
         # About six seconds in all, with a pause to read the start and the result.
-        durations = [int(np.clip(600 // count, 6, 40)) * 10] * count
+        usual = int(np.clip(600 // count, 6, 40)) * 10
+        durations = [700 if frame in self.pauses else usual for frame in self.frames]
         durations[0], durations[-1] = 700, 2000
         return encode_gif(pictures, list(islice(pictures, len(previews))), durations)

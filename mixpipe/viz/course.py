@@ -34,6 +34,13 @@ class Course:
             for component in range(self.n_components)
         ]
         self.weights = np.nan_to_num(trace.parameters["weights"][:, self._order])
+        # In a thinned trace a move may fall between frames, and share the next with other moves.
+        self.moves: dict[int, list[str]] = {}
+        for iteration, name in trace.moves:
+            self.moves.setdefault(int(np.searchsorted(trace.iterations, iteration)), []).append(
+                name
+            )
+        self._around_moves = {frame - back for frame in self.moves for back in (0, 1)}
 
     def series(self, name: str, component: int) -> Array:
         """One component's parameter at every frame."""
@@ -57,10 +64,16 @@ class Course:
         return ((self.weights[frame] - none) / whole).clip(0, 1) ** 0.7
 
     def frames(self, limit: int) -> list[int]:
-        """At most `limit` frames, the last among them; closest where the fit moves most."""
-        count = min(limit, self.last + 1)
-        if count < 2:
+        """At most `limit` frames, unless the ends and both sides of every move need more."""
+        if min(limit, self.last + 1) < 2:
             return [self.last]
+        if limit > self.last:
+            return list(range(self.last + 1))
+        inner = self._around_moves - {0, self.last}
+        return sorted(inner.union(self._spaced(max(2, limit - len(inner)))))
+
+    def _spaced(self, count: int) -> list[int]:
+        """Frames from the first to the last, closest where the fit changes most."""
         objective = np.interp(self.trace.iterations, *self.trace.history)
         movement = np.full(self.last, 0.2 / self.last)
         for series in (self.weights, objective[:, None]):
@@ -76,7 +89,10 @@ class Course:
     def progress(self, frame: int) -> str:
         iteration = self.trace.iterations[frame]
         objective = np.interp(iteration, *self.trace.history)
-        return f"iteration {iteration:,}   {self.trace.objective_name} {objective:,.1f}"
+        text = f"iteration {iteration:,}   {self.trace.objective_name} {objective:,.1f}"
+        if names := self.moves.get(frame):
+            return f"{text}   {names[0] if len(names) == 1 else f'{len(names)} moves'}"
+        return f"{text}   before a move" if frame + 1 in self.moves else text
 
     def film(self, axes: Axes, show: Callable[[int], Sequence[Artist]], limit: int) -> Animation:
         """An animation captioned with the fit's progress, and set to its last frame."""
@@ -87,7 +103,8 @@ class Course:
             return [*show(frame), progress]
 
         show_with_caption(self.last)
-        return Animation(axes.figure.figure, show_with_caption, self.frames(limit))
+        frames = self.frames(limit)
+        return Animation(axes.figure.figure, show_with_caption, frames, pauses=self._around_moves)
 
 
 def still_and_gif(name: str, animation: Animation) -> Outputs:

@@ -38,12 +38,20 @@ def test_vbem_pruning_empties_components_and_its_elbo_never_falls(cli):
     assert np.diff(RunFolder(outcome.folder).trace().history[1]).min() > -1e-9
 
 
-def test_vbem_pruning_ends_at_three_components_as_often_as_the_reference(cli):
-    job = Job(RunFolder(cli("experiment=vbem_pruning", "viz=none").folder).config())
-    found = [
+def components_after_pruning(cli, n_seeds, *words):
+    job = Job(RunFolder(cli("experiment=vbem_pruning", *words, "viz=none").folder).config())
+    return [
         fit(replace(job.dataset, seed=seed).load(), replace(job.plan, seed=seed)).model.n_components
-        for seed in range(40)
+        for seed in range(n_seeds)
     ]
+
+
+def test_vbem_pruning_with_the_search_ends_at_three_components(cli):
+    assert components_after_pruning(cli, 20, "search=true").count(3) >= 19
+
+
+def test_vbem_pruning_ends_at_three_components_as_often_as_the_reference(cli):
+    found = components_after_pruning(cli, 40)
     # One start sometimes keeps an extra component; the reference reached three in 32 of 40 trials.
     assert found.count(3) >= binom.ppf(0.01, 40, 32 / 40)
 

@@ -19,8 +19,29 @@ LONG_RUN = (
     "n_components=20",
     "algorithm.max_iter=2500",
     "algorithm.tol=0",
+    "algorithm.accelerate=false",
     "viz=none",
 )
+
+# Signals its own process at an exact point, with a checkpoint after every iteration.
+STOPPER = """
+import os, signal
+from mixpipe.store import folder, recorder
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+recorder._MIN_SECONDS = recorder._WORK_PER_WRITE = 0
+fit = folder.RunFolder.fit
+
+def stop_at(place):
+    if place == {place!r}:
+        os.kill(os.getpid(), {number})
+
+def fit_and_stop(self, data, plan, *_):
+    watch = lambda progress: stop_at(progress.iteration)
+    return fit(self, data, plan, watch, report=lambda _: stop_at("exploring"))
+
+folder.RunFolder.fit = fit_and_stop
+"""
 
 
 def wait_for(path, command):
@@ -34,7 +55,12 @@ def assert_same_result(path, unbroken):
     actual, expected = (folder.summary() | {"seconds": None} for folder in folders)
     assert actual == expected
     np.testing.assert_array_equal(*(folder.trace().history for folder in folders))
-    assert (path / "assignments.csv").read_bytes() == (unbroken / "assignments.csv").read_bytes()
+    assert folders[0].trace().moves == folders[1].trace().moves
+    tables = [
+        {file.name: file.read_bytes() for file in run.glob("*.csv")} for run in (path, unbroken)
+    ]
+    assert "assignments.csv" in tables[0]
+    assert tables[0] == tables[1]
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +105,41 @@ def test_ctrl_c_says_how_to_resume(spawn, cli, unbroken):
     assert RunFolder(path).summary()["status"] == "interrupted"
     assert cli("resume", path).status == 0
     assert_same_result(path, unbroken)
+
+
+@pytest.fixture(scope="module", params=["moves", "selection"])
+def searched(request, tmp_path_factory):
+    """A command, its unbroken run, and an iteration in the midst of it, between moves if any."""
+    from mixpipe.cli import main
+
+    moving = request.param == "moves"
+    model = ("dataset=digits", "n_components=10") if moving else ("family.covariance=auto",)
+    for seed in range(20):
+        words, path = (*model, f"seed={seed}", "viz=none"), tmp_path_factory.mktemp("searched")
+        assert main([*words, f"hydra.run.dir={path}"]) == 0
+        trace = RunFolder(path).trace()
+        assert (path / "selection.csv").exists() != moving
+        if len(trace.moves) > 1:
+            return words, path, trace.moves[-1][0] - 1
+        if not moving and trace.iterations[-1] > 1:
+            return words, path, 1
+    pytest.fail("No run is long enough to stop in the middle.")
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("early", [True, False], ids=["before_a_checkpoint", "midway"])
+def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
+    (words, unbroken, middle), number = searched, int(signal.Signals[name])
+    place = "exploring" if early else middle
+    Path("stopper.py").write_text(STOPPER.format(place=place, number=number))
+    command = spawn(*words, "hydra.run.dir=run", environment={"MIXPIPE_PLUGINS": "stopper.py"})
+    assert command.finish().status == (130 if name == "SIGINT" else -number)
+    if early:
+        assert not Path("run/trace.h5").exists()
+    else:
+        assert RunFolder("run").trace().iterations[-1] == middle
+    assert cli("resume", "run").status == 0
+    assert_same_result(Path("run"), unbroken)
 
 
 @pytest.mark.parametrize("limit", [4_000, 2_000_000])

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from rich.progress import Progress
 
 ROWS = "".join(f"{i % 7 + 10 * (i % 2)},{i * i % 11},{i % 2}\n" for i in range(40))
 
@@ -15,13 +16,43 @@ def test_the_bare_command_fits_reports_and_draws(cli):
     outcome = cli()
     assert outcome.status == 0
     assert outcome.folder.parent.parent == Path("outputs").absolute()
-    assert {"summary.json", "trace.h5", "assignments.csv"} < {
+    assert {"summary.json", "trace.h5", "assignments.csv", "selection.csv"} < {
         file.name for file in outcome.folder.iterdir()
     }
     assert list(outcome.folder.glob("figures/*.gif"))
+    assert (outcome.folder / "figures" / "selection.png").exists()
+    assert outcome.summary["n_components"] == 3
     assert outcome.summary["metrics"]["accuracy"] > 0.95
     for word in ("log_likelihood", "loading", "fitting", "drawing"):
         assert word in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("criterion=held_out", "components by held-out log-likelihood, among {} models"),
+        ("family.covariance=auto max_components=3", "components and covariance by BIC, among {} "),
+        ("family.covariance=auto n_components=3 criterion=icl", "  covariance by ICL, among {} "),
+        ("algorithm=vbem", "components by ELBO, pruning {} model"),
+    ],
+)
+def test_the_result_says_what_was_chosen(cli, words, expected):
+    outcome = cli(*words.split(), "viz=none")
+    n_models = len((outcome.folder / "selection.csv").read_text().splitlines()) - 1
+    assert expected.format(n_models) in outcome.out
+    assert expected.format(n_models) in cli("resume", outcome.folder).out
+
+
+def test_a_given_model_is_not_called_chosen(cli):
+    assert "chosen" not in cli("n_components=3", "viz=none").out
+
+
+def test_the_progress_bar_says_what_is_tried_and_then_counts(cli, monkeypatch):
+    shown = []
+    monkeypatch.setattr(Progress, "update", lambda *_, description, **__: shown.append(description))
+    assert cli("viz=none").status == 0
+    assert "components" in shown[0]
+    assert "log-likelihood" in shown[-1]
 
 
 def test_no_run_overwrites_another(cli):
@@ -41,8 +72,14 @@ def test_no_run_overwrites_another(cli):
         ("algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
         ("++algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
         ("-m seed=0,1 algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
-        ("algorithm.alpha0=2", "Unknown option 'algorithm.alpha0'"),
-        ("experiment=ring_em dataset=table dataset.n_samples=5", "'dataset.n_samples'"),
+        ("algorithm.alpha0=2", "algorithm.alpha0 needs algorithm=vbem"),
+        ("dataset.path=x.csv", "dataset.path needs dataset=table"),
+        ("dataset.digits=[1]", "needs dataset=digits or dataset=mnist"),
+        ("criterion=bics", "Did you mean 'bic'"),
+        ("algorithm=vbem criterion=icl", "ELBO"),
+        ("max_components=0", "max_components"),
+        ("search=maybe", "search"),
+        ("experiment=ring_em dataset=table dataset.n_samples=5", "dataset.n_samples needs"),
         ("dataset=rign", "Did you mean 'ring'"),
         ("-m dataset=ring,rign", "Did you mean 'ring'"),
         ("experiment=ring", "Did you mean 'ring_em'"),

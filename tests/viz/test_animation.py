@@ -1,3 +1,4 @@
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -61,3 +62,11 @@ def test_ellipses_lie_two_standard_deviations_out():
     ellipses.place(centre[None], covariance[None], np.ones(1))
     offsets = ellipses.artists[0].get_segments()[0] - centre
     np.testing.assert_allclose((offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1), 4)
+
+
+def test_a_gif_pauses_before_and_after_a_move(trace_of):
+    trace = replace(trace_of("synthetic_2d", max_iter=8), moves=((4, "split"),))
+    _, (_, animation) = Clusters().draw(trace)
+    frames = ImageSequence.Iterator(Image.open(BytesIO(animation.to_gif())))
+    held = [frame.info["duration"] for frame in frames]
+    assert held[3] == held[4] > held[2] == held[5]

@@ -6,9 +6,9 @@ import pytest
 from mixpipe.viz import Course
 
 
-def course_of(weights, kept):
+def course_of(weights, kept, moves=(), step=1):
     weights = np.array(weights)
-    iterations = np.arange(len(weights))
+    iterations = step * np.arange(len(weights))
 
     def model_at(frame):
         present = weights[frame][~np.isnan(weights[frame])]
@@ -21,6 +21,8 @@ def course_of(weights, kept):
             history=history,
             parameters={"weights": weights},
             kept=kept,
+            moves=moves,
+            objective_name="ELBO",
             model_at=model_at,
         )
     )
@@ -47,3 +49,20 @@ def test_frames_gather_where_the_fit_moves():
     first = np.interp(np.arange(1000), [600, 700], [0.5, 0.1])
     frames = np.array(course_of(np.column_stack([first, 1 - first]), [0, 1]).frames(40))
     assert ((frames >= 600) & (frames <= 700)).sum() > 25
+
+
+@pytest.mark.parametrize("limit", [2, 7, 40])
+def test_both_sides_of_every_move_are_among_the_frames(limit):
+    weights = np.random.default_rng(0).dirichlet([1, 1], 500)
+    course = course_of(weights, [0, 1], [(100, "split"), (101, "merge"), (400, "delete")])
+    frames = course.frames(limit)
+    assert {0, 99, 100, 101, 399, 400, 499} <= set(frames)
+    assert frames == sorted(set(frames))
+    assert len(frames) <= max(limit, 7)
+    assert course.frames(1) == [499]
+
+
+def test_captions_name_moves_that_fall_between_the_frames_of_a_thinned_trace():
+    course = course_of([[0.5, 0.5]] * 6, [0, 1], [(6, "split"), (13, "merge"), (16, "split")], 4)
+    notes = [course.progress(frame).partition("ELBO 0.0")[2].strip() for frame in range(6)]
+    assert notes == ["", "before a move", "split", "before a move", "2 moves", ""]

@@ -112,3 +112,11 @@ def test_a_table_with_awkward_text_and_a_constant_column_is_drawn(fit, tmp_path)
 def test_impossible_options_are_refused(trace_of, name, options, message):
     with pytest.raises(MixpipeError, match=message):
         still(name, trace_of("digits", family="bernoulli"), **options)
+
+
+def test_moves_are_marked_on_the_objective(trace_of):
+    trace = replace(trace_of("synthetic_2d"), moves=((1, "split"), (2, "merge"), (4, "split")))
+    figure = still("objective", trace)
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["split", "merge"]
+    marks = figure.axes[0].lines[1].get_xydata()
+    np.testing.assert_array_equal(marks, np.transpose(trace.history)[[1, 4]])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-SUITES = ("iteration", "gif")
+SUITES = ("iteration", "answers", "gif")
 
 
 def main() -> None:

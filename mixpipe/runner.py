@@ -15,7 +15,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.search.climbing import ROUGH, count_collapsed, has_settled
+from mixpipe.search.climbing import ROUGH, Climb, count_collapsed, has_settled
 from mixpipe.search.exploration import Choice, explore, opened, scout_rows
 from mixpipe.search.moves import improve, separate_twins
 
@@ -32,6 +32,8 @@ class Checkpoint(NamedTuple):
     """The iteration and the name of each move so far."""
     searched_at: float = -inf
     """The objective at which no move was found to help."""
+    past: bool = False
+    """Shown for the record only: the search has already gone beyond it."""
 
 
 class Progress(NamedTuple):
@@ -76,12 +78,16 @@ class Fit:
 Watcher = Callable[[Progress], object]
 
 
+def ignore(_: object) -> None:
+    pass
+
+
 def fit(
     data: Data,
     plan: Plan,
-    watch: Watcher | None = None,
+    watch: Watcher = ignore,
     resume: Checkpoint | None = None,
-    report: Callable[[str], object] = str,
+    report: Callable[[str], object] = ignore,
 ) -> Fit:
     """`watch` is shown each iteration; `report` is told what is being tried before they begin."""
     if (plan.size or 1) > max(data.n_rows, data.total_weight):
@@ -110,10 +116,12 @@ def fit(
     with opened(rows, variants[choice.variant], plan, scout) as starts:
         if resume:
             checkpoint = resume
+        elif found and found.starts.data is rows:
+            *past, checkpoint = _retrace(found, choice, plan)
+            for earlier in past:
+                watch(Progress(earlier, starts.problem, plan.algorithm))
         elif found:
-            checkpoint = Checkpoint(
-                choice, plan.algorithm.evaluate(starts.problem, found.variables)
-            )
+            checkpoint = Checkpoint(choice, _carried_over(found, starts, plan.size is None))
         else:
             state = starts.make(plan.init, plan.size or 1, np.random.default_rng(plan.seed))
             checkpoint = Checkpoint(choice, state)
@@ -124,32 +132,55 @@ def fit(
                     f"{checkpoint.iteration}: the {type(family).__name__} family gives some row "
                     "no density."
                 )
-            if watch:
-                watch(Progress(checkpoint, starts.problem, plan.algorithm))
+            watch(Progress(checkpoint, starts.problem, plan.algorithm))
             if checkpoint.converged or checkpoint.iteration >= plan.algorithm.max_iter:
                 return _conclude(starts.problem, plan, checkpoint, data)
             checkpoint = _advance(starts, plan.seed, searching, checkpoint)
+
+
+def _carried_over(climb: Climb, starts: Starts, prune: bool) -> State:
+    """A fit to a sample, as a start on all the rows."""
+    model = Model(
+        starts.problem.family, climb.algorithm.parameters(climb.problem, climb.state.variables)
+    )
+    if prune:
+        model = model.keeping(
+            model.occupied(climb.state.statistics[:, 0], climb.starts.data.one_row)
+        )
+    return starts.algorithm.start(starts.problem, model.parameters)
+
+
+def _retrace(climb: Climb, choice: Choice, plan: Plan) -> list[Checkpoint]:
+    """The winner's path as the run's first iterations, with room left for the run to finish."""
+    checkpoints, moves = [], []
+    for iteration, (state, move) in enumerate(climb.path()[-1 - plan.algorithm.max_iter // 2 :]):
+        if move and iteration:
+            moves.append((iteration, move))
+        checkpoints.append(Checkpoint(choice, state, iteration, moves=tuple(moves), past=True))
+    searched_at = climb.state.objective if choice.table else -inf
+    checkpoints[-1] = checkpoints[-1]._replace(searched_at=searched_at, past=False)
+    return checkpoints
 
 
 def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Checkpoint:
     """One iteration, which is a move where the climb has slowed and one helps."""
     algorithm, total = starts.algorithm, starts.problem.rows.total_weight
     state, iteration = algorithm.advance(starts.problem, at.state), at.iteration + 1
-    gain, searched_at, move = state.objective - at.state.objective, at.searched_at, None
+    gain, searched_at, better = state.objective - at.state.objective, at.searched_at, None
     if not algorithm.tol:
         return at._replace(state=state, iteration=iteration, gain=gain)
     converged = has_settled(gain, at.gain, algorithm.tol * total, state.objective)
     slowed = converged or gain < ROUGH * total
     if searching and slowed and state.objective > searched_at + 100 * ROUGH * total:
-        move, searched_at = (
+        better, searched_at = (
             improve(starts, state, np.random.default_rng([seed, iteration])),
             state.objective,
         )
-    if converged and not move:
-        move = separate_twins(starts, state, [seed, iteration])
-    if move:
+    if converged and not better:
+        better = separate_twins(starts, state, [seed, iteration])
+    if better:
         return Checkpoint(
-            at.choice, move.climb.state, iteration, moves=(*at.moves, (iteration, move.name))
+            at.choice, better.state, iteration, moves=(*at.moves, (iteration, better.move))
         )
     return Checkpoint(at.choice, state, iteration, gain, converged, at.moves, searched_at)
 

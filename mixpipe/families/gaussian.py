@@ -86,7 +86,7 @@ class Gaussian(Family):
             names = conjugate if bayesian else list(CODES)
             if size == 1:
                 names = ["E", "V"]
-            elif size > min(MAX_FULL_COLUMNS, self.facts["n_rows"] - 1):
+            elif size > min(MAX_FULL_COLUMNS, int(self.facts["n_rows"]) - 1):
                 names = [name for name in names if STRUCTURES[name].diagonal]
         elif bayesian and not self.structure.conjugate:
             raise MixpipeError(
@@ -198,8 +198,7 @@ class Gaussian(Family):
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         average = np.average(parameters["covariances"], axis=0, weights=parameters["weights"])
-        is_flat = flat_directions(average[None], self.facts["floor"])[0]
-        return causes(data, self.facts, self.structure, average if is_flat else None)
+        return causes(data, self.facts, self.structure, average)
 
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure

@@ -4,10 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
+from mixpipe.algorithms.starts import Starts
 from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.types import Array
 
 ROUGH = 2e-5
 """A gain per row that is small enough to compare fits at."""
+_PATIENCE = 10  # How many of its last gains a climb may be behind its goal.
+_PATH_BYTES = 2**20
 
 
 def has_settled(gain: float, previous_gain: float, tolerance: float, objective: float) -> bool:
@@ -30,24 +34,45 @@ def count_collapsed(problem: Problem, algorithm: Algorithm, state: State) -> int
 
 @dataclass
 class Climb:
-    problem: Problem
-    algorithm: Algorithm
-    origin: State
-    """Climbing from here again takes the same path."""
+    starts: Starts
+    state: State
+    move: str = ""
+    parent: "Climb | None" = None
+    """The climb whose end that move was made from."""
 
     def __post_init__(self) -> None:
-        self.state, self.gain, self.previous_gain = self.origin, inf, inf
+        self.problem, self.algorithm = self.starts.problem, self.starts.algorithm
+        self.gain = self.previous_gain = inf
+        self.earlier: list[State] = []
+
+    @classmethod
+    def after(
+        cls, starts: Starts, statistics: Array, move: str = "", parent: "Climb | None" = None
+    ) -> "Climb":
+        return cls(starts, starts.algorithm.restart(starts.problem, statistics), move, parent)
+
+    def path(self) -> list[tuple[State, str]]:
+        """The states that led here, as far back as they kept rising, and the move before each."""
+        states = [*self.earlier, self.state]
+        before = self.parent.path() if self.parent else []
+        if before and self.state.objective > before[-1][0].objective:
+            states = [state for state in states if state.objective > before[-1][0].objective]
+            return [*before, (states[0], self.move), *((state, "") for state in states[1:])]
+        return [(state, "") for state in states]
 
     def step(self) -> None:
         before = self.state.objective
         for _ in range(1 if self.algorithm.accelerate else 3):
+            if len(self.earlier) * self.state.statistics.nbytes < _PATH_BYTES:
+                self.earlier.append(self.state)
             self.state = self.algorithm.advance(self.problem, self.state)
         self.gain, self.previous_gain = self.state.objective - before, self.gain
 
-    def run(self, most_steps: int) -> "Climb":
-        """Until the gains are rough, or the steps run out."""
+    def run(self, most_steps: int, goal: float = -inf) -> "Climb":
+        """Until the gains are rough, or too small ever to reach the goal, or the steps run out."""
+        rough = ROUGH * self.problem.rows.total_weight
         for _ in range(most_steps):
-            if not self.gain > ROUGH * self.problem.rows.total_weight:
+            if not self.gain > max(rough, (goal - self.state.objective) / _PATIENCE):
                 break
             self.step()
         return self
@@ -67,24 +92,24 @@ class Climb:
 
 
 def ranked(climbs: Iterable[Climb]) -> list[Climb]:
-    """Sound fits first, then by objective. Rounding never settles a tie: the earlier wins."""
+    """Sound fits first, then by objective. In a near tie, the earlier wins."""
     climbs = list(climbs)
     if len(climbs) < 2:
         return climbs
     best = max(climb.state.objective for climb in climbs)
-    grain = 1e-8 * climbs[0].problem.rows.total_weight
+    grain = ROUGH * climbs[0].problem.rows.total_weight
     return sorted(climbs, key=lambda c: (c.n_collapsed, (best - c.state.objective) // grain))
 
 
-def race(climbs: list[Climb], most_steps: int) -> Climb:
+def race(climbs: list[Climb], most_steps: int, goal: float = -inf) -> Climb:
     """Run them all a little and drop the worse half, again and again."""
     beaten: list[Climb] = []
     steps = 2
     while len(climbs) > 1:
-        climbs = ranked(climb.run(steps) for climb in climbs)
+        climbs = ranked(climb.run(steps, goal) for climb in climbs)
         climbs, beaten = climbs[: len(climbs) // 2], climbs[len(climbs) // 2 :] + beaten
         steps += 2
     for climb in climbs + beaten:
-        if not climb.run(most_steps).n_collapsed:
+        if not climb.run(most_steps, goal).n_collapsed:
             return climb
     return ranked(climbs + beaten)[0]

@@ -10,6 +10,8 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.model import Model
 from mixpipe.search.climbing import Climb
 
+MAXIMISED = ("held_out", "elbo")
+
 
 class Scores(NamedTuple):
     """A line of `selection.csv`."""
@@ -28,9 +30,7 @@ class Scores(NamedTuple):
 
     def cost(self, criterion: str) -> tuple[bool, float]:
         """Smaller is better."""
-        return self.collapsed, getattr(self, criterion) * (
-            -1 if criterion in ("held_out", "elbo") else 1
-        )
+        return self.collapsed, getattr(self, criterion) * (-1 if criterion in MAXIMISED else 1)
 
 
 def score(climb: Climb, label: str, data: Data, unseen: Data | None) -> Scores:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mixpipe.algorithms.starts import Starts, pooled
-from mixpipe.core.algorithm import Problem, State
+from mixpipe.core.algorithm import Problem
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.types import Array
 from mixpipe.plan import Plan
-from mixpipe.search.criteria import Scores, hold_out
+from mixpipe.search.climbing import Climb
+from mixpipe.search.criteria import MAXIMISED, Scores, hold_out
 from mixpipe.search.moves import best_start, improved
 from mixpipe.search.selection import Selection
 
@@ -51,10 +52,10 @@ def explore(
     scout: Data,
     variants: dict[str, Family],
     plan: Plan,
-    to_the_end: bool,
+    with_moves: bool,
     report: Callable[[str], object],
-) -> tuple[Choice, State]:
-    """The winner where its last climb began, or, `to_the_end`, where all its moves ended."""
+) -> tuple[Choice, Climb]:
+    """The winning climb. With only one model to fit, its moves may be left to the caller."""
     rng, seen, unseen = np.random.default_rng(plan.seed), scout, None
     choosing = plan.size is None or len(variants) > 1
     if choosing and plan.criterion == "held_out":
@@ -68,7 +69,7 @@ def explore(
             [(label, starts)] = problems.items()
             report("racing several starts")
             climb = best_start(starts, plan.init, plan.size or 1, rng)
-            return Choice(label), improved(starts, climb, rng).state if to_the_end else climb.origin
+            return Choice(label), improved(climb, rng) if with_moves else climb
 
         sizes = range(plan.size or 1, (plan.size or min(plan.max_components, seen.n_rows)) + 1)
         criterion = "elbo" if plan.algorithm.bayesian else plan.criterion
@@ -81,14 +82,11 @@ def explore(
     lines = zip(*(candidate.scores for candidate in candidates), strict=True)
     table = {name: np.array(column) for name, column in zip(Scores._fields, lines, strict=True)}
     table = {
-        name: column
-        for name, column in table.items()
-        if name == criterion or name not in ("held_out", "elbo")
+        name: column for name, column in table.items() if name == criterion or name not in MAXIMISED
     }
     table["chosen"] = np.array([candidate is winner for candidate in candidates])
     table["criterion"] = np.full(len(candidates), criterion)
     notes: tuple[str, ...] = ()
     if plan.size is None and winner.scores.n_components == plan.max_components > 1:
         notes = (f"The best fit has max_components={plan.max_components}; more may be better.",)
-    state = winner.climb.state if to_the_end or unseen else winner.climb.origin
-    return Choice(winner.scores.covariance, table, notes), state
+    return Choice(winner.label, table, notes), winner.climb

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import combinations, islice
-from typing import Any, NamedTuple
+from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +15,15 @@ from mixpipe.search.proposals import Proposals, Removal
 
 _TRIALS = 8
 _TRIAL_STEPS = 30
-_PATIENCE = 10  # A trial ends when it is more than this many of its last gains behind.
 
 
-class Move(NamedTuple):
-    name: str
-    climb: Climb
+def room_for(starts: Starts) -> int:
+    """The most components that the rows could give a sound fit. A search for more is idle."""
+    return max(1, starts.data.n_rows // starts.problem.family.rows_needed)
 
 
-def has_room(starts: Starts, n_components: int) -> bool:
-    """Whether there are rows enough for a sound fit. If not, searching for one is idle."""
-    needed = 1 if starts.algorithm.bayesian else starts.problem.family.rows_needed
-    return n_components * needed <= starts.data.n_rows
+def _has_room(starts: Starts, n_components: int) -> bool:
+    return room_for(starts) >= (2 if starts.algorithm.bayesian else n_components)
 
 
 def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Generator) -> list[Climb]:
@@ -33,34 +31,32 @@ def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Genera
     problem = starts.problem
     work = starts.data.n_rows * n_components * (problem.family.width + 20)
     count = int(np.clip(4e6 // work, 4, 12))
-    if n_components == 1 or not isinstance(init, str) or not has_room(starts, n_components):
+    if n_components == 1 or not isinstance(init, str) or not _has_room(starts, n_components):
         count = 1
-    return [
-        Climb(problem, starts.algorithm, starts.make(init, n_components, rng)) for _ in range(count)
-    ]
+    return [Climb(starts, starts.make(init, n_components, rng)) for _ in range(count)]
 
 
 def best_start(starts: Starts, init: Any, n_components: int, rng: np.random.Generator) -> Climb:
     return race(restarts(starts, init, n_components, rng), 30)
 
 
-def improved(starts: Starts, climb: Climb, rng: np.random.Generator) -> Climb:
+def improved(climb: Climb, rng: np.random.Generator) -> Climb:
     """The end of all the moves that help."""
-    while move := improve(starts, climb.run(100).state, rng):
-        climb = move.climb
+    while better := improve(climb.starts, climb.run(100).state, rng):
+        better.parent, climb = climb, better
     return climb
 
 
-def improve(starts: Starts, state: State, rng: np.random.Generator) -> Move | None:
+def improve(starts: Starts, state: State, rng: np.random.Generator) -> Climb | None:
     """The first move found that leads higher, or that leaves fewer components collapsed."""
     if starts.problem.family.pinned:
         return _first_success(starts, state, _swaps(state))
-    if not has_room(starts, len(state.statistics)):
+    if not _has_room(starts, len(state.statistics)):
         return None
     return _first_success(starts, state, _moves(Proposals(starts, state), rng))
 
 
-def separate_twins(starts: Starts, state: State, seed: list[int]) -> Move | None:
+def separate_twins(starts: Starts, state: State, seed: list[int]) -> Climb | None:
     """Near-equal components sit on a saddle, where gains vanish. Setting them apart leaves it."""
     twins = _twins(starts, state)
     if twins is None or starts.problem.family.pinned:
@@ -90,25 +86,21 @@ def _twins(starts: Starts, state: State) -> tuple[int, int] | None:
     return None
 
 
-def _first_success(starts: Starts, state: State, moves: Iterator[tuple[str, Array]]) -> Move | None:
+def _first_success(
+    starts: Starts, state: State, moves: Iterator[tuple[str, Array]]
+) -> Climb | None:
     problem, algorithm = starts.problem, starts.algorithm
     n_collapsed, rough = (
         count_collapsed(problem, algorithm, state),
         ROUGH * problem.rows.total_weight,
     )
-    target = state.objective + 2 * rough
+    target = state.objective + 5 * rough  # Merely climbing on would gain a little too.
     for name, statistics in moves:
-        climb = Climb(problem, algorithm, algorithm.restart(problem, statistics))
-        for _ in range(_TRIAL_STEPS):
-            behind = target - climb.state.objective
-            if behind < 0 or not climb.gain > max(rough, 0 if n_collapsed else behind / _PATIENCE):
-                break
-            climb.step()
-        if n_collapsed or climb.state.objective > target:
-            # What looks like progress may be the beginning of a collapse.
-            still = climb.run(_TRIAL_STEPS).n_collapsed
-            if still < n_collapsed or (still == n_collapsed and climb.state.objective > target):
-                return Move(name, climb)
+        climb = Climb.after(starts, statistics, name)
+        climb.run(_TRIAL_STEPS, -inf if n_collapsed else target)
+        higher, still = climb.state.objective > target, climb.n_collapsed
+        if still < n_collapsed or (still == n_collapsed and higher):
+            return climb
     return None
 
 
@@ -121,7 +113,7 @@ def _moves(proposals: Proposals, rng: np.random.Generator) -> Iterator[tuple[str
             yield _verb(removal), proposals.without(removal)
     else:
         collapsed = proposals.family.collapsed(proposals.parameters, state.statistics)
-        removals = [Removal(0.0, k) for k in np.flatnonzero(collapsed) if removals] + removals
+        removals = [Removal(0.0, int(k)) for k in np.flatnonzero(collapsed) if removals] + removals
     empty = np.setdiff1d(np.arange(len(state.statistics)), proposals.occupied)
     splits = proposals.splits(rng)
     places = [Removal(0.0, empty[0])] if len(empty) else removals[:_TRIALS]

@@ -56,7 +56,7 @@ class Proposals:
         scale = starts.problem.rows.total_weight / starts.sample.total_weight
         self.weights = starts.sample.row_weights() * scale
         self.counts = state.statistics[:, 0]
-        self.occupied = np.flatnonzero(self.counts >= starts.data.one_row / 2)
+        self.occupied: list[int] = np.flatnonzero(self.counts >= starts.data.one_row / 2).tolist()
 
     def splits(self, rng: np.random.Generator) -> list[Split]:
         """The best way found to halve each component, the most promising first."""
@@ -119,7 +119,7 @@ class Proposals:
         np.fill_diagonal(rivals, -1)
         pairs = {
             tuple(sorted(pair, key=lambda k: (self.counts[k], k)))
-            for pair in zip(occupied, occupied[rivals.argmax(axis=1)], strict=True)
+            for pair in zip(occupied, np.take(occupied, rivals.argmax(axis=1)), strict=True)
         }
         lighter, heavier = np.array(sorted(pairs)).T
         merged = family.combine(statistics[lighter], statistics[heavier])

@@ -2,27 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from mixpipe.algorithms.starts import Starts
 from mixpipe.core.data import Data
-from mixpipe.core.types import Array
+from mixpipe.model import Model
 from mixpipe.search.climbing import Climb, race
 from mixpipe.search.criteria import Scores, score
-from mixpipe.search.moves import best_start, has_room, improved, restarts
+from mixpipe.search.moves import best_start, improved, restarts, room_for
 from mixpipe.search.proposals import Proposals
 
 _ALWAYS_TRIED = 9
 _BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
-_FINALISTS = 3
+_FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
 _STEPS = 12
 
 
 @dataclass
 class Candidate:
-    starts: Starts
     climb: Climb
     scores: Scores
     polished: bool = False
@@ -31,8 +32,28 @@ class Candidate:
     def size(self) -> int:
         return len(self.climb.state.statistics)
 
+    @property
+    def label(self) -> str:
+        return self.scores.covariance
+
+    @cached_property
     def proposals(self) -> Proposals:
-        return Proposals(self.starts, self.climb.state)
+        return Proposals(self.climb.starts, self.climb.state)
+
+    def grown(self, size: int, rng: np.random.Generator) -> Iterator[Climb]:
+        """Its best splits, if there are enough to reach that size."""
+        splits = self.proposals.splits(rng)[: size - self.size]
+        if self.size + len(splits) == size:
+            statistics = self.climb.state.statistics.copy()
+            for split in splits:
+                statistics[split.component] = split.halves[0]
+            statistics = np.vstack([statistics, *(split.halves[1] for split in splits)])
+            yield Climb.after(self.climb.starts, statistics, "split", self.climb)
+
+    def shrunk(self) -> Iterator[Climb]:
+        for removal in self.proposals.removals()[:2]:
+            statistics = np.delete(self.proposals.without(removal), removal.component, axis=0)
+            yield Climb.after(self.climb.starts, statistics)
 
 
 @dataclass
@@ -55,7 +76,7 @@ class Selection:
                 self._prune(label)
         else:
             self._survey()
-            while waiting := [c for c in self.leaders()[:_FINALISTS] if not c.polished]:
+            while waiting := [finalist for finalist in self._finalists() if not finalist.polished]:
                 self._polish(waiting[0])
         return self.leaders()[0]
 
@@ -67,38 +88,62 @@ class Selection:
         keys = [(collapsed, (cost - lowest) // grain) for collapsed, cost in costs]
         return [candidates[i] for i in sorted(range(len(keys)), key=keys.__getitem__)]
 
+    def _finalists(self) -> list[Candidate]:
+        leaders = self.leaders()[:_FINALISTS]
+        costs = [candidate.scores.cost(self.criterion)[1] for candidate in leaders]
+        close = _CLOSE / (2 * self.unseen.total_weight if self.unseen else 1)
+        return [each for each, cost in zip(leaders, costs, strict=True) if cost < costs[0] + close]
+
+    def _goal(self, climb: Climb) -> float:
+        """About the log-likelihood that a climb needs to be a finalist."""
+        if not self.table or self.criterion == "held_out" or (best := self._best()).collapsed:
+            return -inf
+        problem, state = climb.problem, climb.state
+        model = Model(problem.family, climb.algorithm.parameters(problem, state.variables))
+        penalty = (
+            model.aic(0) if self.criterion == "aic" else model.bic(0, problem.rows.total_weight)
+        )
+        return (penalty - best.cost(self.criterion)[1] - _CLOSE) / 2
+
+    def _best(self) -> Scores:
+        return min(
+            (each.scores for each in self.table.values()), key=lambda s: s.cost(self.criterion)
+        )
+
     def _prune(self, label: str) -> None:
-        """Start with more components than are needed, and with more again if all are used."""
-        starts, size = self.variants[label], max(self.sizes[0], min(10, self.sizes[-1]))
+        """Start with more components than are needed, and with more again if few empty."""
+        starts = self.variants[label]
+        size, most = (
+            max(self.sizes[0], min(n, self.sizes[-1], room_for(starts)))
+            for n in (10, self.sizes[-1])
+        )
         while True:
             self.report(f"up to {size} components {label}")
-            climb = Climb(starts.problem, starts.algorithm, starts.make(self.init, size, self.rng))
             if self.search:
-                climb = improved(starts, best_start(starts, self.init, size, self.rng), self.rng)
+                climb = improved(best_start(starts, self.init, size, self.rng), self.rng)
+            else:
+                climb = Climb(starts, starts.make(self.init, size, self.rng))
             self._enter(label, climb.finish())
-            if self.table[size, label].scores.n_components < size or size == self.sizes[-1]:
+            if self.table[size, label].scores.n_components <= 0.6 * size or size == most:
                 return
-            size = min(2 * size, self.sizes[-1])
+            size = min(2 * size, most)
 
     def _survey(self) -> None:
         """Fit ever larger sizes roughly, each from the leader of the size before."""
         size, leader, losses = self.sizes[0], None, 0
         while True:
             self.report(f"{size} components")
-            labels = [label for label, starts in self.variants.items() if has_room(starts, size)]
-            if not labels and leader:
+            roomy = [label for label, starts in self.variants.items() if room_for(starts) >= size]
+            if leader and leader.label in roomy:
+                label, climbs = leader.label, list(leader.grown(size, self.rng))
+            elif roomy or not leader:
+                label, climbs = (roomy or list(self.variants))[-1], []
+            else:
                 return
-            labels = labels or list(self.variants)
-            first = leader.scores.covariance if leader else labels[-1]
-            first = first if first in labels else labels[-1]
-            starts = self.variants[first]
-            climbs = [
-                Climb(starts.problem, starts.algorithm, starts.make(self.init, size, self.rng))
-            ]
-            if leader:
-                climbs += self._climbs(first, self._grown(leader, size), leader)
-            self._enter(first, race(climbs, _STEPS))
-            self._spread(self.table[size, first])
+            starts = self.variants[label]
+            climbs.append(Climb(starts, starts.make(self.init, size, self.rng)))
+            self._enter(label, race(climbs, _STEPS, self._goal(climbs[0])))
+            self._spread(self.table[size, label])
             leader = next(candidate for candidate in self.leaders() if candidate.size == size)
             losses = 0 if leader is self.leaders()[0] else losses + 1
             if size == self.sizes[-1] or (size >= _ALWAYS_TRIED and losses >= _BEYOND_BEST):
@@ -107,12 +152,11 @@ class Selection:
 
     def _polish(self, candidate: Candidate) -> None:
         """Search a finalist in earnest, then let it start its neighbours."""
-        starts, size, label = candidate.starts, candidate.size, candidate.scores.covariance
+        climb, size, label = candidate.climb, candidate.size, candidate.label
         self.report(f"refining {size} components {label}")
-        climb = candidate.climb
         if self.search and size > 1:
-            climb = race([climb, *restarts(starts, self.init, size, self.rng)], 30)
-            climb = improved(starts, climb, self.rng)
+            climb = race([climb, *restarts(climb.starts, self.init, size, self.rng)], 30)
+            climb = improved(climb, self.rng)
         del self.table[size, label]
         self._enter(label, climb.finish())
         candidate = self.table[size, label]
@@ -120,40 +164,18 @@ class Selection:
         if candidate is not self.leaders()[0]:
             return
         self._spread(candidate)
-        neighbours = {size + 1: self._grown(candidate, size + 1), size - 1: self._shrunk(candidate)}
-        for other, statistics in neighbours.items():
-            if other in self.sizes and (climbs := self._climbs(label, statistics, candidate)):
-                self._enter(label, race(climbs, 30))
+        neighbours = {size + 1: candidate.grown(size + 1, self.rng), size - 1: candidate.shrunk()}
+        for other, offspring in neighbours.items():
+            if other in self.sizes and (climbs := list(offspring)):
+                self._enter(label, race(climbs, 30, self._goal(climbs[0])))
 
     def _spread(self, source: Candidate) -> None:
         """Start the other variants from this one's responsibilities."""
-        others = [label for label, starts in self.variants.items() if starts is not source.starts]
-        shares = source.proposals().responsibilities if others else None
-        for label in others:
-            starts = self.variants[label]
-            if shares is not None and (source.size == 1 or has_room(starts, source.size)):
-                state = starts.algorithm.restart(starts.problem, starts.statistics(shares))
-                self._enter(label, Climb(starts.problem, starts.algorithm, state).run(_STEPS))
-
-    def _grown(self, source: Candidate, size: int) -> Iterator[Array]:
-        proposals, extra = source.proposals(), size - source.size
-        splits = proposals.splits(self.rng)
-        if len(splits) >= extra:
-            statistics = source.climb.state.statistics.copy()
-            for split in splits[:extra]:
-                statistics[split.component] = split.halves[0]
-            yield np.vstack([statistics, *(split.halves[1] for split in splits[:extra])])
-
-    def _shrunk(self, source: Candidate) -> Iterator[Array]:
-        proposals = source.proposals()
-        for removal in proposals.removals()[:2]:
-            yield np.delete(proposals.without(removal), removal.component, axis=0)
-
-    def _climbs(self, label: str, statistics: Iterator[Array], source: Candidate) -> list[Climb]:
-        problem, algorithm = source.starts.problem, source.starts.algorithm
-        if label != source.scores.covariance:
-            return []
-        return [Climb(problem, algorithm, algorithm.restart(problem, each)) for each in statistics]
+        for label, starts in self.variants.items():
+            if label != source.label and room_for(starts) >= source.size:
+                statistics = starts.statistics(source.proposals.responsibilities)
+                climb = Climb.after(starts, statistics)
+                self._enter(label, climb.run(_STEPS, self._goal(climb)))
 
     def _enter(self, label: str, climb: Climb) -> None:
         """Keep a fit if it is clearly the best so far of its size and variant."""
@@ -163,4 +185,4 @@ class Selection:
             ours = climb.n_collapsed > 0, margin - climb.state.objective
             if ours >= (known.scores.collapsed, -known.climb.state.objective):
                 return
-        self.table[key] = Candidate(starts, climb, score(climb, label, starts.data, self.unseen))
+        self.table[key] = Candidate(climb, score(climb, label, starts.data, self.unseen))

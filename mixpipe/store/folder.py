@@ -16,7 +16,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
 from mixpipe.plan import Plan
-from mixpipe.runner import Progress, Watcher, fit, provisional
+from mixpipe.runner import Progress, Watcher, fit, ignore, provisional
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.recorder import Recorder
@@ -60,7 +60,7 @@ class RunFolder:
         plan: Plan,
         watch: Watcher | None = None,
         loading_seconds: float = 0.0,
-        report: Callable[[str], object] = str,
+        report: Callable[[str], object] = ignore,
     ) -> dict[str, Any]:
         """Fit, or continue from the checkpoint; write the results, and return the summary."""
         began = perf_counter()
@@ -69,7 +69,7 @@ class RunFolder:
 
         def observe(progress: Progress) -> None:
             recorder(progress)
-            if watch:
+            if watch and not progress.checkpoint.past:
                 watch(progress)
 
         try:

@@ -38,7 +38,7 @@ class Recorder:
             "sample": sample_to_tree(data.thin(limit)),
         }
         self.history: Thinned[float] = Thinned(_MAX_HISTORY)
-        self.frames: Thinned[tuple[float, Parameters]] | None = None
+        self.frames: Thinned[tuple[float, Parameters]] = Thinned(_MAX_FRAMES)
         self.latest: Progress | None = None
         self.due = perf_counter() + _MIN_SECONDS
         self.seconds = 0.0
@@ -51,7 +51,7 @@ class Recorder:
         if tree["fingerprint"] != self.constants["fingerprint"]:
             raise MixpipeError("The data has changed since this run began, so it cannot continue.")
         saved, history = tree["thinning"], tree["history"]
-        self.frames = Thinned(saved["frame_capacity"])
+        self.frames.capacity = saved["frame_capacity"]
         self.history.bits, self.frames.bits = saved["history_bits"], saved["frame_bits"]
         for index, iteration in enumerate(history["iteration"].tolist()):
             self.history.add(iteration, history["objective"][index])
@@ -62,19 +62,21 @@ class Recorder:
         return checkpoint_from_tree(tree)
 
     def __call__(self, progress: Progress) -> None:
-        if self.frames is None:
-            size = sum(values.nbytes for values in progress.parameters.values())
-            self.frames = Thinned(max(2, min(_MAX_FRAMES, _FRAME_BYTES // size)))
         self.history.add(progress.iteration, progress.objective)
         if self.frames.wants(progress.iteration):
-            self.frames.add(progress.iteration, (progress.objective, progress.parameters))
+            parameters = progress.parameters
+            size = sum(values.nbytes for values in parameters.values())
+            self.frames.capacity = max(2, min(self.frames.capacity, _FRAME_BYTES // size))
+            self.frames.add(progress.iteration, (progress.objective, parameters))
+        if progress.checkpoint.past:
+            return
         self.latest = progress
         if perf_counter() >= self.due:
             self.write("interrupted")  # Which is what the run will be, if nothing follows this.
 
     def write(self, status: str, fit: Fit | None = None, confusion: Tree | None = None) -> None:
         latest, began = self.latest, perf_counter()
-        if latest is None or self.frames is None:
+        if latest is None:
             return
         history = self.history.ending_with(latest.iteration, latest.objective)
         frames = self.frames.ending_with(latest.iteration, (latest.objective, latest.parameters))

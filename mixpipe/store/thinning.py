@@ -23,7 +23,7 @@ class Thinned(Generic[Value]):
         if not self.wants(iteration):
             return
         self.values[iteration] = value
-        if len(self.values) > self.capacity and self.bits > 1:
+        while len(self.values) > self.capacity and self.bits > 1:
             self.bits -= 1
             self.values = {kept: value for kept, value in self.values.items() if self.wants(kept)}
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mixpipe.core.types import Array
+from mixpipe.search.criteria import MAXIMISED
 
 CRITERION_NAMES = {"held_out": "held-out log-likelihood"}
 
@@ -13,7 +14,7 @@ class Candidates:
     def __init__(self, table: dict[str, Array]) -> None:
         self.criterion = str(table["criterion"][0])
         self.criterion_name = CRITERION_NAMES.get(self.criterion, self.criterion.upper())
-        self.maximised = self.criterion in ("held_out", "elbo")
+        self.maximised = self.criterion in MAXIMISED
         self.n_collapsed = int(table["collapsed"].sum())
         values, chosen = table[self.criterion], table["chosen"]
         # Where every fit collapsed, one of them won, and they are all there is to show.

@@ -119,10 +119,10 @@ def searched(request, tmp_path_factory):
         assert main([*words, f"hydra.run.dir={path}"]) == 0
         trace = RunFolder(path).trace()
         assert (path / "selection.csv").exists() != moving
-        if len(trace.moves) > 1:
+        if moving and len(trace.moves) > 1:
             return words, path, trace.moves[-1][0] - 1
         if not moving and trace.iterations[-1] > 1:
-            return words, path, 1
+            return words, path, int(trace.iterations[-1]) - 1
     pytest.fail("No run is long enough to stop in the middle.")
 
 

@@ -26,7 +26,9 @@ def new_folder(path):
 
 
 def plan(algorithm=EM, iterations=100):
-    return Plan(algorithm=algorithm(max_iter=iterations, tol=0), n_components=4, init="random")
+    return Plan(
+        algorithm=algorithm(max_iter=iterations, tol=0), n_components=4, init="random", search=False
+    )
 
 
 def interrupt_at(iteration):

@@ -43,8 +43,8 @@ def chance_alignments(parameters: Parameters, counts: Array, structure: Structur
     return suspects & (thinnest < _THIN) & (distances.min(axis=0) < 3 * size + 30)
 
 
-def causes(data: Data, facts: Parameters, structure: Structure, flat: Array | None) -> list[str]:
-    """What in the data makes covariances singular. `flat` is one that is, if all are."""
+def causes(data: Data, facts: Parameters, structure: Structure, average: Array) -> list[str]:
+    """What in the data makes covariances singular. `average` is that of the components."""
     names, n_values, notes = np.array(data.columns), facts["n_values"], []
     if (constant := n_values == 1).any():
         notes.append(
@@ -55,16 +55,27 @@ def causes(data: Data, facts: Parameters, structure: Structure, flat: Array | No
             f"{data.n_rows} rows are too few for full covariances of {len(names)} columns, so "
             "those were regularised. family.covariance=diag needs far fewer."
         )
-    elif flat is not None and not structure.diagonal:
-        scales = np.sqrt(np.diag(flat))
-        values, vectors = np.linalg.eigh(flat / np.outer(scales, scales))
-        if (dependent := (vectors[:, values < 1e-3] ** 2).sum(axis=1) > 0.01).any():
-            notes.append(
-                f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
-                "others), so their covariance is held at a floor. Leave one out."
-            )
+    elif (
+        not structure.diagonal and (dependent := _collinear(data, facts, average) & ~constant).any()
+    ):
+        notes.append(
+            f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
+            "others), so their covariance is nearly singular. Leave one out."
+        )
     repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_rows"] - 4))
     return notes + (_ties(data.sample(), repeating) if len(repeating) else [])
+
+
+def _collinear(data: Data, facts: Parameters, average: Array) -> Array:
+    """The columns in a direction that is thin within the components, and that no row leaves."""
+    if kernels.exceeds_floor(average[None], 0.01 * np.diag(average))[0]:
+        return np.zeros(len(average), bool)
+    scales = np.sqrt(np.diag(average))
+    values, vectors = np.linalg.eigh(average / np.outer(scales, scales))
+    thin = vectors[:, values < 0.01]
+    spreads = ((data.sample().rows - facts["centre"]) / scales @ thin).var(axis=0)
+    flat = spreads <= facts["floor"] / scales**2 @ thin**2 + 1e-10
+    return (thin[:, flat] ** 2).sum(axis=1) > 0.01
 
 
 def _ties(sample: Data, columns: Array) -> list[str]:

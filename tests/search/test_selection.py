@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score
+from support import blobs, coins
+
+from mixpipe import MixpipeError, Mixture
+from mixpipe.families import Gaussian
+
+# The BIC of mclust 6.0.0's Mclust() with its defaults.
+MCLUST = {
+    "faithful": 2314.316296,
+    "iris": 561.728463,
+    "banknote": 1607.573641,
+    "acidity": 392.072311,
+    "gvhd_pos": 417511.6,
+}
+
+
+def grid(n_clusters, seed=0, each=80):
+    labels = np.arange(n_clusters * each) % n_clusters
+    noise = np.random.default_rng(seed).normal(size=(len(labels), 2))
+    return 12 * np.column_stack(divmod(labels, 6)) + noise, labels
+
+
+@pytest.mark.parametrize("table", MCLUST)
+def test_bic_is_as_good_as_mclusts(table, request):
+    if table == "iris":
+        rows = load_iris().data
+    else:
+        path = request.getfixturevalue("shared_data") / f"{table}.csv"
+        rows = pd.read_csv(path).select_dtypes("number")
+    model = Mixture(family=Gaussian("auto")).fit(rows)
+    assert model.bic(rows) <= MCLUST[table]
+    assert model.weights_.min() * len(rows) > 10
+    assert not model.warnings_
+    chosen = pd.DataFrame(model.selection_).query("chosen").squeeze()
+    assert chosen.bic == pytest.approx(model.bic(rows), abs=1e-3)
+    assert (chosen.covariance, chosen.n_components) == (
+        model.family_.covariance,
+        model.n_components_,
+    )
+
+
+@pytest.mark.parametrize("algorithm", ["em", "vbem"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_range_grows_to_thirty_clusters(algorithm, seed):
+    rows, labels = grid(30, seed)
+    model = Mixture(algorithm=algorithm, random_state=seed).fit(rows)
+    assert model.n_components_ == 30
+    assert adjusted_rand_score(labels, model.predict(rows)) == 1
+
+
+@pytest.mark.parametrize("algorithm", ["em", "vbem"])
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_is_one_component_and_coins_are_three(algorithm, seed):
+    noise = np.random.default_rng(seed).normal(size=(200, 1 + seed))
+    assert Mixture(algorithm=algorithm).fit(noise).n_components_ == 1
+    assert Mixture(algorithm=algorithm).fit(coins(600, 20, seed=seed)[0]).n_components_ == 3
+
+
+@pytest.mark.parametrize("criterion", ["bic", "icl", "aic", "held_out"])
+def test_the_winner_is_best_by_its_criterion(criterion):
+    rows, _ = blobs(600, spacing=5)
+    model = Mixture(criterion=criterion).fit(rows)
+    table = pd.DataFrame(model.selection_).query("not collapsed")
+    best = table[criterion].idxmax() if criterion == "held_out" else table[criterion].idxmin()
+    assert table.chosen[best]
+    assert table.n_components[best] == model.n_components_ >= 3
+    assert model.log_likelihood_ == pytest.approx(600 * model.score(rows))
+
+
+def test_icl_prefers_clusters_that_can_be_told_apart():
+    rows = np.random.default_rng(0).normal(size=(4000, 1)) + np.tile([[0], [2.2]], (2000, 1))
+    assert [Mixture(criterion=name).fit(rows).n_components_ for name in ("bic", "icl")] == [2, 1]
+
+
+@pytest.mark.parametrize("algorithm", ["em", "vbem"])
+@pytest.mark.parametrize("n_components", [4, "auto"])
+def test_round_equal_clusters_get_the_simplest_structure(algorithm, n_components):
+    model = Mixture(n_components, family=Gaussian("auto"), algorithm=algorithm).fit(grid(4)[0])
+    assert (model.family_.covariance, model.n_components_) == ("EII", 4)
+
+
+def test_the_upper_limit_is_reported():
+    with pytest.warns(UserWarning, match="max_components=4"):
+        assert Mixture(max_components=4).fit(grid(12)[0]).n_components_ == 4
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_components": 12}, {"algorithm": "vbem"}])
+def test_large_data_is_searched_on_a_sample_and_fitted_whole(settings, monkeypatch):
+    rows, labels = grid(12, each=500)
+    whole = Mixture(init=labels, algorithm=settings.get("algorithm", "em")).fit(rows)
+    monkeypatch.setattr("mixpipe.runner.scout_rows", lambda *_: 1000)
+    assert Mixture(**settings).fit(rows).log_likelihood_ == pytest.approx(whole.log_likelihood_)
+
+
+def test_vbem_takes_no_other_criterion():
+    with pytest.raises(MixpipeError, match="ELBO"):
+        Mixture(algorithm="vbem", criterion="aic").fit(grid(2)[0])

@@ -25,7 +25,7 @@ class Exponential(ConjugateFamily):
         return np.isfinite(rows) & (rows > 0)
 
     def coefficients(self, parameters):
-        return np.log(parameters["rates"]).sum(axis=1), -parameters["rates"]
+        return np.log(parameters["rates"]), -parameters["rates"]
 
     def from_averages(self, averages):
         return {"rates": 1 / averages}
@@ -39,10 +39,10 @@ class Exponential(ConjugateFamily):
         return self.prior_rows, self.prior_rows * sample.mean_and_variance()[0]
 
     def log_normaliser(self, counts, sums):
-        return (gammaln(counts) - counts * np.log(sums)).sum(axis=1)
+        return gammaln(counts) - counts * np.log(sums)
 
     def expected_coefficients(self, counts, sums):
-        return (digamma(counts) - np.log(sums)).sum(axis=1), -counts / sums
+        return digamma(counts) - np.log(sums), -counts / sums
 
 
 @register("dataset", "waits")

@@ -11,7 +11,8 @@ from sklearn.utils import ClassifierTags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixpipe.core import registry
-from mixpipe.core.data import Data
+from mixpipe.core.data import Data, Levels, default_names
+from mixpipe.core.frames import decode_frame, encode_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
 from mixpipe.plan import Plan
@@ -68,9 +69,9 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows."""
-        plan, rows = self._plan(), self._rows(X, reset=True)
+        plan, (rows, levels) = self._plan(), self._read(X, None)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        data = Data(rows, tuple(getattr(self, "feature_names_in_", ())), weights=weights)
+        data = Data(rows, self._columns(), weights=weights, levels=levels)
         history: list[float] = []
         result = fit(data, plan, lambda progress: history.append(progress.objective))
         self._adopt(plan, result, np.array(history))
@@ -106,10 +107,24 @@ class Mixture(DensityMixin, BaseEstimator):
         """Akaike's information criterion; smaller is better."""
         return self._fitted().model.aic(self._total(X, sample_weight)[0])
 
-    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Rows drawn from the model, and the component of each."""
-        rng = np.random.default_rng(self._seed())
-        return self._fitted().model.sample(checked("n_samples", n_samples, Count), rng)
+    def sample(self, n_samples: int = 1) -> tuple[Any, Array]:
+        """Rows drawn from the model, as a data frame if some are text, and each one's component."""
+        model, rng = self._fitted().model, np.random.default_rng(self._seed())
+        rows, labels = model.sample(checked("n_samples", n_samples, Count), rng)
+        levels = self.family_.levels
+        return decode_frame(rows, self._columns(), levels) if levels else rows, labels
+
+    def impute(self, X: Any) -> Any:
+        """A copy of X with each missing cell at its expectation; a category, at its likeliest."""
+        rows = self._fitted().model.impute(self._rows(X))
+        if not (hasattr(X, "iloc") or self.family_.levels):
+            return rows
+        import pandas as pd
+
+        given = pd.DataFrame(X)
+        filled = decode_frame(rows, self._columns(), self.family_.levels)
+        filled.index, filled.columns = given.index, given.columns
+        return filled.where(given.isna(), given.astype(object)).infer_objects()
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as HDF5."""
@@ -136,6 +151,7 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
         tags.input_tags.sparse = self.family != "auto"  # Which takes only some sparse matrices.
         # scikit-learn's checks read this of anything that has `predict_proba`.
         tags.classifier_tags = ClassifierTags(multi_class=False)
@@ -156,9 +172,25 @@ class Mixture(DensityMixin, BaseEstimator):
             return int(check_random_state(self.random_state).randint(2**31))
         return self.random_state
 
-    def _rows(self, X: Any, reset: bool = False) -> Any:
-        # The family checks the cells, because its message can name the row and the column.
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    def _columns(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+
+    def _rows(self, X: Any) -> Any:
+        return self._read(X, self.family_.levels)[0]
+
+    def _read(self, X: Any, levels: Levels | None) -> tuple[Any, Levels]:
+        """Rows of numbers, and the levels of text columns: the model's, or None when fitting."""
+        reset = levels is None
+        if not (levels or _has_text(X)):
+            # The family checks the cells, because its message can name the row and the column.
+            return validate_data(
+                self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
+            ), {}
+        import pandas as pd
+
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
+        return encode_frame(frame, self._columns(), levels)
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         log_density = self.score_samples(X)
@@ -186,3 +218,13 @@ class Mixture(DensityMixin, BaseEstimator):
         self.warnings_ = result.warnings
         self.selection_ = result.selection
         self.history_ = history
+
+
+def _has_text(X: Any) -> bool:
+    """Whether X needs reading column by column."""
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return not all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in X.dtypes)
+    cells = np.asarray(X) if isinstance(X, list | np.ndarray) else np.empty(0)
+    if cells.ndim != 2 or cells.dtype.kind not in "OUT":
+        return False
+    return any(isinstance(cell, str) for cell in cells.flat)

@@ -28,7 +28,7 @@ class Model:
     def n_parameters(self) -> int:
         """Those that were learned; fixed ones cost nothing."""
         counts = self.family.count_parameters(self.parameters) | {"weights": self.n_components - 1}
-        return sum(count for name, count in counts.items() if name not in (self.family.fixed or ()))
+        return sum(count for name, count in counts.items() if name not in self.family.fixes)
 
     def occupied(self, counts: Array, one_row: float) -> Array:
         """The components that hold a row, to the nearest row, or that the user has pinned."""
@@ -70,6 +70,14 @@ class Model:
         for block in self.assign(rows):
             result[block.rows] = block.responsibilities
         return result
+
+    def impute(self, rows: Any) -> Array:
+        """A copy of the rows, with each missing cell at its conditional expectation."""
+        filled = Data(rows).dense().astype(float)
+        for block in self.assign(rows):
+            if np.isnan(own := filled[block.rows]).any():
+                own[:] = self.family.impute(self.parameters, own, block.responsibilities)
+        return filled
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Independent rows, and the component of each."""

@@ -15,7 +15,7 @@ def expect_block(
     block: Features, weights: Array, scorer: Scorer, log_weights: Array
 ) -> tuple[Array, float]:
     """The block's sums, and its weighted total log-density."""
-    if isinstance(scorer, LinearScorer):
+    if isinstance(scorer, LinearScorer) and not block.gaps:
         sums, log_density = kernels.linear_pass(
             *block[:5], scorer.coefficients, log_weights, weights, _NO_ROOM
         )
@@ -31,7 +31,7 @@ def expect_block(
 
 def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[Array, Array]:
     """Each row's log-density, and the B x K responsibilities."""
-    if isinstance(scorer, LinearScorer):
+    if isinstance(scorer, LinearScorer) and not block.gaps:
         responsibilities = np.empty((len(block.values), len(log_weights)))
         _, log_density = kernels.linear_pass(
             *block[:5], scorer.coefficients, log_weights, UNWEIGHTED, responsibilities

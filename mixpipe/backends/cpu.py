@@ -93,11 +93,8 @@ class LocalRows:
             except MixpipeError as error:
                 return error  # Raised in row order, not in the order that threads finish.
             if room > 0:
-                block.features = features = self.family.encode(rows)
-                is_view = isinstance(self.data.rows, np.ndarray) and np.may_share_memory(
-                    features.values, self.data.rows
-                )
-                room -= features.ones.nbytes + (0 if is_view else features.values.nbytes)
+                block.features = self.family.encode(rows)
+                room -= block.features.bytes_beside(self.data.rows)
             return None
 
         for error in filter(None, self._map(prepare, 1)):

@@ -38,7 +38,7 @@ class Algorithm(Configurable, ABC):
     """Stateless: the runner owns the loop, so any algorithm can be checkpointed and resumed."""
 
     max_iter: Whole = 1000
-    tol: NonNegative = 1e-8
+    tol: NonNegative = 1e-10
     """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations."""
     accelerate: bool = True
     """False gives the textbook iteration."""

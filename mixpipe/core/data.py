@@ -1,7 +1,7 @@
 """The rows to be fitted, and what is known about them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -9,13 +9,19 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 
+Levels = dict[str, tuple[str, ...]]
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{i}" for i in range(count))
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
     """What a dataset plugin returns. Only `rows` is required."""
 
     rows: Any
-    """N x D numbers of any dtype: an array, or a SciPy CSR matrix. Never copied whole."""
+    """N x D numbers of any dtype: an array, or a SciPy CSR matrix. NaN is a missing cell."""
     columns: tuple[str, ...] = ()
     labels: Array | None = None
     """Known classes (numbers or text), used to judge a fit and never to make it."""
@@ -29,13 +35,15 @@ class Data:
     """The Gaussian `weights`, `means` and `covariances` that generated the rows."""
     extent: Array | None = None
     """D x 2 limits of the region that figures show; by default, that of the rows."""
+    levels: Levels = field(default_factory=dict)
+    """For each column of text, by name, the words that its codes 0, 1, ... stand for."""
 
     def __post_init__(self) -> None:
         if len(getattr(self.rows, "shape", ())) != 2:
             raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
         if 0 in self.rows.shape:
             raise MixpipeError(f"The data has no {'columns' if self.n_rows else 'rows'}.")
-        names = tuple(map(str, self.columns)) or tuple(f"x{i}" for i in range(self.rows.shape[1]))
+        names = tuple(map(str, self.columns)) or default_names(self.rows.shape[1])
         object.__setattr__(self, "columns", names)
         if len(names) != self.rows.shape[1]:
             raise MixpipeError(f"There are {len(names)} names for {self.rows.shape[1]} columns.")
@@ -56,7 +64,7 @@ class Data:
 
     @property
     def has_names(self) -> bool:
-        return any(name != f"x{i}" for i, name in enumerate(self.columns))
+        return self.columns != default_names(len(self.columns))
 
     @property
     def n_rows(self) -> int:
@@ -76,11 +84,14 @@ class Data:
         rows = self.rows[selection]
         return rows.toarray() if hasattr(rows, "toarray") else rows
 
-    def blocks(self) -> Iterator[tuple[int, Array]]:
+    def blocks(self, weighted_only: bool = False) -> Iterator[tuple[int, Array]]:
         """All rows, a few megabytes at a time, each lot with the number of its first row."""
         step = max(1, 2**18 // len(self.columns))
         for start in range(0, self.n_rows, step):
-            yield start, self.dense(slice(start, start + step))
+            rows = self.dense(slice(start, start + step))
+            if weighted_only and self.weights is not None:
+                rows = rows[self.weights[start : start + step] > 0]
+            yield start, rows
 
     def take(self, selection: slice | Array) -> Self:
         """Some rows, with all that belongs to them."""
@@ -104,43 +115,67 @@ class Data:
         weights = np.maximum(self.weights[chosen], bar) / max(bar, 1)
         return replace(self.take(chosen), weights=weights)
 
-    def spans(self, columns: Array) -> Array:
-        """The largest less the smallest value of some columns, over all rows."""
-        ends = [f(rows[:, columns], axis=0) for _, rows in self.blocks() for f in (np.min, np.max)]
-        return np.ptp(np.array(ends, dtype=float), axis=0)
+    def select(self, places: Sequence[int] | Array) -> "Data":
+        """Some columns."""
+        columns = tuple(self.columns[place] for place in places)
+        levels = {name: self.levels[name] for name in columns if name in self.levels}
+        return Data(self.rows[:, places], columns, weights=self.weights, levels=levels)
+
+    def values_in(self, place: int) -> Array:
+        """The distinct values of one column, over all rows of positive weight."""
+        cells = self.select([place]).dense()[:, 0]
+        values = np.unique(cells if self.weights is None else cells[self.weights > 0]).astype(float)
+        return values[~np.isnan(values)]
+
+    def spans(self, places: Array) -> Array:
+        """The largest less the smallest value of some columns, over all rows; NaN if none."""
+        ends = [f.reduce(rows[:, places]) for _, rows in self.blocks() for f in (np.fmin, np.fmax)]
+        return np.fmax.reduce(ends, dtype=float) - np.fmin.reduce(ends, dtype=float)
 
     def row_weights(self) -> Array:
         return np.ones(self.n_rows) if self.weights is None else self.weights.astype(float)
 
     def mean_and_variance(self) -> tuple[Array, Array]:
-        """Each column's weighted mean and variance. For samples: it copies the rows."""
-        rows, shares = self.dense().astype(float), self.row_weights() / self.total_weight
-        origin = rows[0].copy()  # Measured from one of its values, a constant column is exact.
-        rows -= origin
-        mean = shares @ rows
-        rows -= mean
-        return origin + mean, shares @ np.square(rows, out=rows)
+        """Those of each column's observed cells. For samples: it copies the rows."""
+        rows, weights = self.dense().astype(float), self.row_weights()
+        origin = np.nan_to_num(np.fmin.reduce(rows))  # From one of its values, a constant is exact.
+        seen = rows == rows
+        totals = np.maximum(weights @ seen, 1e-300)
+        rows = np.where(seen, rows - origin, 0)
+        mean = weights @ rows / totals
+        return origin + mean, weights @ ((rows - mean) * seen) ** 2 / totals
+
+    def filled(self) -> Array:
+        """The rows with each missing cell at its column's mean: for starts and figures only."""
+        rows = self.dense()
+        return (
+            np.where(rows == rows, rows, self.mean_and_variance()[0])
+            if (rows != rows).any()
+            else rows
+        )
 
     def standardised(self) -> Array:
         mean, variance = self.mean_and_variance()
-        return (self.dense() - mean) / np.sqrt(np.where(variance > 0, variance, 1))
+        return (self.filled() - mean) / np.sqrt(np.where(variance > 0, variance, 1))
 
     def distinct(self) -> "Data":
         """Each distinct row once, weighted, in an order that ignores their order and units."""
         rows = self.dense()
-        low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
-        direction = np.random.default_rng(0).normal(size=len(low)) / np.where(
-            high > low, high - low, 1
-        )
+        low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
+        spans = np.where(high > low, high - low, 1)
+        direction = np.random.default_rng(0).normal(size=len(low)) / spans
+        offsets = (np.subtract(block, low, order="C") for _, block in self.blocks())
+        # fmax turns a missing cell into a value below all the others.
         keys = [
-            np.einsum("nd,d->n", np.subtract(block, low, order="C"), direction)
-            for _, block in self.blocks()
+            np.einsum("nd,d->n", np.fmax(each, -spans / np.e, out=each), direction)
+            for each in offsets
         ]
         order = np.argsort(np.concatenate(keys), kind="stable")
         rows = rows[order]
-        firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)])
+        differs = (rows[1:] != rows[:-1]) & ((rows[1:] == rows[1:]) | (rows[:-1] == rows[:-1]))
+        firsts = np.flatnonzero(np.r_[True, differs.any(axis=1)])
         weights = np.add.reduceat(self.row_weights()[order], firsts)
-        return Data(rows[firsts], self.columns, weights=weights)
+        return Data(rows[firsts], self.columns, weights=weights, levels=self.levels)
 
     def sample(self) -> Self:
         """Enough rows to judge the data's scale and to start from."""

@@ -1,4 +1,7 @@
-"""The short way to write a family: ln p(x | k) = offset[k] + slopes[k] . T(x) + ln h(x)."""
+"""The short way to write a family whose columns are independent within a component.
+
+In each column, ln p(x | k) = offset[k] + slopes[k] . T(x) + ln h(x). A missing cell adds nothing.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -6,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
+from mixpipe.core.linear_prior import LinearPrior
 from mixpipe.core.scorer import LinearScorer
 from mixpipe.core.types import Array, Parameters
 
@@ -17,84 +20,96 @@ from mixpipe.core.types import Array, Parameters
 class ExponentialFamily(Family):
     """Write `coefficients`, `from_averages` and `sample`; the pass is derived from them."""
 
+    takes_missing = True
+
     def features(self, rows: Array) -> Array:
-        """T(x), as B x F. A boolean result is stored sparsely."""
+        """T(x): B x D, or several such side by side. A boolean result is stored sparsely."""
         return rows
 
     def log_base(self, rows: Array) -> Array | None:
-        """ln h(x) for each row, where it is not zero."""
+        """ln h(x) for each cell, where it is not zero."""
         return None
 
     @abstractmethod
     def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
-        """The K offsets and the K x F slopes."""
+        """The K x D offsets and the K x F slopes."""
 
     @abstractmethod
     def from_averages(self, averages: Array) -> Parameters:
         """The parameters under which T(x) has these K x F means."""
 
     def encode(self, rows: Array) -> Features:
+        """The features, then a flag for each missing cell, which takes its offset back out."""
         rows = rows.astype(float, copy=False)  # Plugins need not think about integer overflow.
-        features = self.features(rows)
-        block = Features.binary(features) if features.dtype == bool else Features.dense(features)
-        return block._replace(log_base=self.log_base(rows))
+        with np.errstate(invalid="ignore"):
+            return encode_cells(rows, self.features(rows), self.log_base(rows))
 
     def scorer(self, parameters: Parameters) -> LinearScorer:
-        return LinearScorer(np.column_stack(self.coefficients(parameters)))
+        return LinearScorer(_laid_out(*self.coefficients(parameters)))
+
+    def observed(self, statistics: Array) -> tuple[Array, Array]:
+        """How many cells were seen in each column, and the sums of their features."""
+        size = len(self.columns)
+        return statistics[:, :1] - statistics[:, -size:], statistics[:, 1:-size]
 
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
-        return self.from_averages(statistics[:, 1:] / statistics[:, :1])
+        counts, sums = self.observed(statistics)
+        counts = np.tile(counts, sums.shape[1] // counts.shape[1])
+        # A component that sees nothing of a column takes the average of all.
+        blind = counts <= 1e-12 * statistics[:, :1]
+        if blind.any():
+            sums = np.where(blind, sums.sum(axis=0), sums)
+            counts = np.where(blind, counts.sum(axis=0), counts).clip(1e-300)
+        return self.from_averages(sums / counts)
+
+
+def encode_cells(rows: Array, features: Array, log_base: Array | None = None) -> Features:
+    missing = np.isnan(rows) if rows.dtype.kind == "f" else None
+    if missing is None or not missing.any():
+        block = Features.binary(features) if features.dtype == bool else Features.dense(features)
+        block = block._replace(n_binary=block.n_binary + rows.shape[1])
+    else:
+        features = np.where(np.tile(missing, features.shape[1] // rows.shape[1]), False, features)
+        log_base = None if log_base is None else np.where(missing, 0, log_base)
+        if features.dtype == bool:
+            block = Features.binary(np.hstack([features, missing]))
+        else:
+            dense = Features.dense(features)
+            block = Features.binary(missing)._replace(values=dense.values, centre=dense.centre)
+    return block._replace(log_base=None if log_base is None else log_base.sum(axis=1))
+
+
+def _laid_out(offsets: Array, slopes: Array) -> Array:
+    return np.concatenate([offsets.sum(axis=1, keepdims=True), slopes, -offsets], axis=1)
 
 
 @dataclass
 class ConjugateFamily(ExponentialFamily):
     """Three more methods give an exponential family the Bayesian algorithms.
 
-    Prior and posterior are imaginary rows: K x 1 `counts` of them, whose T(x) add up to K x F
+    Prior and posterior are imaginary cells: K x D `counts` of them, whose T(x) add up to K x F
     `sums`. Their density is exp(counts * offset + sums . slopes) / Z, up to a base measure.
     """
 
     @abstractmethod
-    def imaginary_rows(self, sample: Data) -> tuple[float, Array]:
-        """The prior's count and its F sums."""
+    def imaginary_rows(self, sample: Data) -> tuple[Array | float, Array]:
+        """The prior's count, which may differ among the columns, and its F sums."""
 
     @abstractmethod
     def log_normaliser(self, counts: Array, sums: Array) -> Array:
-        """ln Z for each component."""
+        """ln Z for each component and column."""
 
     @abstractmethod
     def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
         """The offsets and slopes, averaged over the posterior."""
 
     def prior(self, sample: Data) -> Prior:
-        return _ImaginaryRows(self, np.hstack(self.imaginary_rows(sample)))
-
-
-class _ImaginaryRows(Prior):
-    def __init__(self, family: ConjugateFamily, statistics: Array) -> None:
-        self.family, self.statistics = family, statistics
-        self.log_normaliser = family.log_normaliser(*np.hsplit(statistics[None], [1]))
-
-    def update(self, statistics: Array) -> Parameters:
-        return {"statistics": self.statistics + statistics}
-
-    def expect(self, posterior: Parameters) -> tuple[LinearScorer, float]:
-        if self.family.held.keys() - {"weights"}:
-            return self._expect_held(posterior)
-        statistics = posterior["statistics"]
-        counts, sums = statistics[:, :1], statistics[:, 1:]
-        coefficients = np.column_stack(self.family.expected_coefficients(counts, sums))
-        growth = self.family.log_normaliser(counts, sums) - self.log_normaliser
-        divergence = np.vdot(statistics - self.statistics, coefficients) - growth.sum()
-        return LinearScorer(coefficients), float(divergence)
-
-    def _expect_held(self, posterior: Parameters) -> tuple[LinearScorer, float]:
-        if free := self.point(posterior).keys() - self.family.held.keys():
-            raise MixpipeError(
-                f"With a prior, this family's parameters are fixed all together or not at all: "
-                f"fix {', '.join(sorted(free))} too, or use algorithm=em."
-            )
-        return self.family.scorer(self.family.holding(self.point(posterior))), 0.0
-
-    def point(self, posterior: Parameters) -> Parameters:
-        return self.family.estimate(posterior["statistics"], None)
+        counts, sums = self.imaginary_rows(sample)
+        return LinearPrior(
+            self,
+            np.hstack(
+                [0, sums, -np.broadcast_to(counts, len(self.columns))]
+            ),  # As `observed` reads.
+            lambda statistics: self.log_normaliser(*self.observed(statistics)).sum(),
+            lambda statistics: _laid_out(*self.expected_coefficients(*self.observed(statistics))),
+        )

@@ -1,15 +1,14 @@
 """The family interface: what one component is. A family knows no algorithm."""
 
 from abc import ABC, abstractmethod
-from copy import copy
 from dataclasses import dataclass, field
 from math import sqrt
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.data import Data, Levels
+from mixpipe.core.errors import MixpipeError, listed, unknown
 from mixpipe.core.features import Features
 from mixpipe.core.options import Configurable, as_array
 from mixpipe.core.scorer import Scorer
@@ -43,24 +42,40 @@ class Family(Configurable, ABC):
     """Parameters to hold at given values, by name; `weights` may be among them."""
 
     support: ClassVar[str] = "finite numbers"
+    takes_missing: ClassVar[bool] = False
+    takes_text: ClassVar[bool] = False
 
     if TYPE_CHECKING:  # Set by `bind`, and not options.
         columns: tuple[str, ...] = field(init=False)
         facts: Parameters = field(init=False)
+        levels: Levels = field(init=False)
         held: Parameters = field(init=False)
 
     def bind(self, data: Data) -> "Family":
         """A copy that has learned the data's columns and scale, ready to fit or score."""
-        return self.rebind(data.columns, self.survey(data))
+        if data.levels and not self.takes_text:
+            raise MixpipeError(
+                f"Column {listed(data.levels)} holds text, which the {type(self).__name__} family "
+                "cannot fit. Leave it out, or use family=auto."
+            )
+        doubtful = np.flatnonzero(np.isnan(data.thin(20).rows).all(axis=0)).tolist()
+        if empty := [data.columns[i] for i in doubtful if not len(data.values_in(i))]:
+            raise MixpipeError(f"Column {listed(empty)} has no values. Leave it out.")
+        return self.rebind(data.columns, self.survey(data), data.levels)
 
-    def rebind(self, columns: tuple[str, ...], facts: Parameters) -> Self:
-        bound = copy(self)
-        bound.columns, bound.facts, bound.held = columns, facts, {}
+    def rebind(self, columns: tuple[str, ...], facts: Parameters, levels: Levels) -> Self:
+        bound = self.__class__(**self.get_params())
+        bound.columns, bound.facts, bound.levels, bound.held = columns, facts, levels, {}
         return bound
+
+    @property
+    def fixes(self) -> dict[str, Numbers]:
+        """All that the options fix."""
+        return self.fixed or {}
 
     def hold(self, like: Parameters) -> None:
         """Check `fixed` against parameters of the right shapes, and keep it as `self.held`."""
-        held = self.given(self.fixed or {}, like, "family.fixed")
+        held = self.given(self.fixes, like, "family.fixed")
         self.held = {  # A value that all components share then serves any number of them.
             name: values[:1] if name != "weights" and (values == values[0]).all() else values
             for name, values in held.items()
@@ -91,6 +106,8 @@ class Family(Configurable, ABC):
 
     def check_rows(self, rows: Array, first_row: int = 0) -> None:
         supported = self.supports(rows)
+        if self.takes_missing and not supported.all():
+            supported |= np.isnan(rows)
         if not supported.all():
             row, column = np.argwhere(~supported)[0]
             value = f"{rows[row, column]:g}".replace("nan", "NaN")
@@ -130,13 +147,23 @@ class Family(Configurable, ABC):
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         """One row from each of the components in `labels`."""
 
+    def means(self, parameters: Parameters) -> Array:
+        """The K x D expected cells, which is all that `impute` needs of independent columns."""
+        raise MixpipeError(f"The {type(self).__name__} family cannot impute: it has no `means`.")
+
+    def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
+        """The rows, with each missing cell at its expectation under B x K responsibilities."""
+        return np.where(np.isnan(rows), responsibilities @ self.means(parameters), rows)
+
     def count_parameters(self, parameters: Parameters) -> dict[str, int]:
         """How many free numbers each parameter holds."""
         return {name: values.size for name, values in parameters.items() if name != "weights"}
 
     def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
         """A value that the user gave for a parameter, checked and brought to its shape."""
-        return as_array(key, value, shape)
+        given = as_array(key, value)
+        one_each = given.shape == shape[:1] and all(size == 1 for size in shape[1:])
+        return as_array(key, given.reshape(shape) if one_each else given, shape)
 
     def given(self, values: dict[str, Numbers], like: Parameters, prefix: str) -> Parameters:
         """Start or fixed values from the user, shaped like the parameters `like`."""

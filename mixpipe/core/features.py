@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mixpipe import kernels
+from mixpipe.core.gaps import Gaps
 from mixpipe.core.types import Array
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
@@ -26,6 +27,10 @@ class Features(NamedTuple):
     n_binary: int = 0
     log_base: Array | None = None
     """The part of each row's log-density that no parameter touches."""
+    gaps: Gaps | None = None
+    """Set where `values` has missing cells. Scores are then not linear in these features."""
+    parts: tuple[Any, ...] = ()
+    """The blocks that this one joins."""
 
     @classmethod
     def dense(cls, values: Array, centre: Array | None = None, pairs: Array = _NO_PAIRS) -> Self:
@@ -35,25 +40,33 @@ class Features(NamedTuple):
 
     @classmethod
     def binary(cls, flags: Array) -> Self:
-        flags = np.ascontiguousarray(flags != 0)
+        flags = np.ascontiguousarray(flags, dtype=bool)
         starts, ones = kernels.find_ones(flags, np.count_nonzero(flags))
         empty = cls.dense(np.empty((len(flags), 0)))
         return empty._replace(starts=starts, ones=ones, n_binary=flags.shape[1])
+
+    def bytes_beside(self, rows: Any) -> int:
+        """The memory that this takes beyond that of the rows that it was made from."""
+        is_view = isinstance(rows, np.ndarray) and np.may_share_memory(self.values, rows)
+        arrays = self.starts, self.ones, *(self.gaps or ()), *([] if is_view else [self.values])
+        return sum(array.nbytes for array in arrays) + sum(
+            part.bytes_beside(rows) for part in self.parts
+        )
 
     def scores(self, coefficients: Array) -> Array:
         """W T(x) as K x B: the plain form of the compiled pass's first product."""
         dense = self._dense_part()
         scores = coefficients[:, : len(dense)] @ dense
-        if self.n_binary:
+        if len(self.ones):
             scores += (self._binary_part() @ coefficients[:, len(dense) :].T).T
         return scores
 
     def sums(self, responsibilities: Array) -> Array:
         """The sum over rows of r[k, n] T(x_n), as K x F: the plain form of the second product."""
         sums = responsibilities @ self._dense_part().T
-        if self.n_binary:
-            sums = np.hstack([sums, (self._binary_part().T @ responsibilities.T).T])
-        return sums
+        if len(self.ones):
+            return np.hstack([sums, (self._binary_part().T @ responsibilities.T).T])
+        return np.hstack([sums, np.zeros((len(sums), self.n_binary))])
 
     def _dense_part(self) -> Array:
         columns = (self.values - self.centre).T

@@ -2,29 +2,39 @@
 
 from dataclasses import dataclass
 from math import inf, prod
+from typing import Any
 
+from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.options import plain
-from mixpipe.core.registry import register
-from mixpipe.families.bernoulli import Bernoulli
+from mixpipe.families.columns import group_columns
 from mixpipe.families.gaussian import Gaussian
+from mixpipe.families.mixed import Mixed
 
 
-@register("family", "auto")
+@registry.register("family", "auto")
 @dataclass
 class Auto(Gaussian):
-    """Bernoulli if every cell is 0 or 1, otherwise Gaussian, whose options it takes."""
+    """Bernoulli, categorical, Gaussian or a mix, by the columns; with the Gaussian's options."""
 
     def bind(self, data: Data) -> Family:
-        gaussian, bernoulli = Gaussian(**self.get_params()), Bernoulli(fixed=self.fixed)
-        no_options = plain(self.get_params()) == plain(Gaussian(fixed=self.fixed).get_params())
-        if no_options and all(bernoulli.supports(rows).all() for _, rows in data.blocks()):
-            return bernoulli.bind(data)
-        if no_options and getattr(data.rows, "nnz", inf) < prod(data.rows.shape) / 2:
-            raise MixpipeError(
-                "This sparse matrix is mostly zeros but not binary, so its family cannot be "
-                "guessed. Name one, such as Gaussian(covariance='diag')."
-            )
-        return gaussian.bind(data)
+        groups, options = group_columns(data, {}), self.get_params() | {"fixed": None}
+        customised = plain(options) != Gaussian().get_params()
+        if list(groups) == ["gaussian"] or (
+            customised and "gaussian" not in groups and not data.levels
+        ):
+            if not customised and getattr(data.rows, "nnz", inf) < prod(data.rows.shape) / 2:
+                raise MixpipeError(
+                    "This sparse matrix is mostly zeros but not binary, so its family cannot be "
+                    "guessed. Name one, such as Poisson() or Gaussian(covariance='diag')."
+                )
+            return Gaussian(**self.get_params()).bind(data)
+        if "gaussian" not in groups:  # A categorical column of 0 and 1 is a Bernoulli one.
+            name = "categorical" if "categorical" in groups else "bernoulli"
+            return registry.create("family", name, {"fixed": self.fixed}).bind(data)
+        named: Any = {
+            name: [data.columns[place] for place in group] for name, group in groups.items()
+        }
+        return Mixed(named, {"gaussian": options}, fixed=self.fixed).bind(data)

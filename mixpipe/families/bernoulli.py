@@ -9,7 +9,7 @@ from scipy.special import betaln, digamma
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.exponential import ConjugateFamily
+from mixpipe.core.exponential import ConjugateFamily, encode_cells
 from mixpipe.core.features import Features
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
@@ -32,7 +32,7 @@ class Bernoulli(ConjugateFamily):
         return rows == rows.astype(bool)
 
     def encode(self, rows: Array) -> Features:
-        return Features.binary(rows)
+        return encode_cells(rows, rows != 0)
 
     @property
     def width(self) -> int:
@@ -41,10 +41,13 @@ class Bernoulli(ConjugateFamily):
     def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
         probabilities = parameters["probabilities"].clip(self.floor, 1 - self.floor)
         log_zero = np.log1p(-probabilities)
-        return log_zero.sum(axis=1), np.log(probabilities) - log_zero
+        return log_zero, np.log(probabilities) - log_zero
 
     def from_averages(self, averages: Array) -> Parameters:
         return {"probabilities": averages.clip(self.floor, 1 - self.floor)}
+
+    def means(self, parameters: Parameters) -> Array:
+        return parameters["probabilities"]
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         probabilities = parameters["probabilities"][labels]
@@ -60,14 +63,14 @@ class Bernoulli(ConjugateFamily):
         return {"probabilities": rng.uniform(0.25, 0.75, parameters["probabilities"].shape)}
 
     def coordinates(self, sample: Data) -> Array:
-        return sample.dense()  # Standardising would let the rarest columns decide.
+        return sample.filled()  # Standardising would let the rarest columns decide.
 
     def imaginary_rows(self, sample: Data) -> tuple[float, Array]:
         return self.a0 + self.b0, np.full(len(self.columns), self.a0)
 
     def log_normaliser(self, counts: Array, sums: Array) -> Array:
-        return betaln(sums, counts - sums).sum(axis=1)
+        return betaln(sums, counts - sums)
 
     def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
         zeros = digamma(counts - sums)
-        return (zeros - digamma(counts)).sum(axis=1), digamma(sums) - zeros
+        return zeros - digamma(counts), digamma(sums) - zeros

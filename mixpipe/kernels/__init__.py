@@ -18,6 +18,8 @@ _MODULES = {
     "moments": "quadratic",
     "distances": "centred",
     "centred_sums": "centred",
+    "regress": "conditional",
+    "conditional_scatter": "conditional",
     "share_variances": "axes",
     "turn_axes": "axes",
     "seed_centres": "kmeans",

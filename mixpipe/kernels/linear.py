@@ -67,7 +67,7 @@ def linear_pass(
             scores = np.empty((n_components, stop - start))
         _expand(values[start:stop], centre, pairs, features)
         np.dot(dense, features, scores)
-        if n_sparse:
+        if len(ones):
             add_scores(starts[start:], ones, table, scores)
         normalise(scores, weights[start:stop], log_density[start:stop], totals)
         if len(responsibilities):
@@ -79,7 +79,7 @@ def linear_pass(
         for k in range(n_components):
             for f in range(n_dense):
                 sums[k, f] += part[k, f]
-        if n_sparse:
+        if len(ones):
             add_counts(starts[start:], ones, counts, scores)
 
     for k in range(n_components):

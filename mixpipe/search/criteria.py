@@ -73,7 +73,7 @@ def hold_out(data: Data, rng: np.random.Generator) -> tuple[Data, Data]:
     if not (seen.any() and unseen.any()):
         raise MixpipeError(f"{data.n_rows} distinct rows are too few for criterion=held_out.")
     first, second = (
-        Data(data.rows, data.columns, weights=weights).thin(data.n_rows)
+        Data(data.rows, data.columns, weights=weights, levels=data.levels).thin(data.n_rows)
         for weights in (seen, unseen)
     )
     return first, second

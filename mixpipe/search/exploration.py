@@ -41,7 +41,7 @@ def opened(data: Data, family: Family, plan: Plan, evidence: Data) -> Iterator[S
     """The problem of fitting these rows, with a prior that follows the rows in `evidence`."""
     with plan.backend.open(data, family, plan.size or _TYPICAL_SIZE) as rows:
         problem = Problem(family, rows)
-        if family.fixed and not family.held:
+        if family.fixes and not family.held:
             family.hold(pooled(problem, data.thin(2), plan.size or 1))
         if plan.algorithm.bayesian:
             problem = problem._replace(prior=family.prior(evidence.sample()))

@@ -44,6 +44,7 @@ def fit_to_tree(fit: Fit) -> Tree:
     return {
         "family": json.dumps(describe("family", family)),
         "columns": np.array(family.columns),
+        "levels": json.dumps(family.levels),
         "facts": family.facts,
         "parameters": fit.model.parameters,
         "log_likelihood": fit.log_likelihood,
@@ -58,7 +59,8 @@ def fit_to_tree(fit: Fit) -> Tree:
 
 def fit_from_tree(tree: Tree) -> Fit:
     family = registry.create("family", **json.loads(tree["family"]))
-    family = family.rebind(tuple(tree["columns"].tolist()), tree["facts"])
+    levels = {name: tuple(words) for name, words in json.loads(tree["levels"]).items()}
+    family = family.rebind(tuple(tree["columns"].tolist()), tree["facts"], levels)
     outcome = {
         name: tree[name] for name in ("log_likelihood", "objective", "n_iter", "converged", "kept")
     }

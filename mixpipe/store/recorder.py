@@ -115,7 +115,7 @@ def _stack(frames: list[Parameters]) -> Parameters:
 
 
 def _fingerprint(data: Data) -> int:
-    checksum = zlib.crc32(repr(data.columns).encode())
+    checksum = zlib.crc32(repr((data.columns, data.levels)).encode())
     for _, rows in data.blocks():
         checksum = zlib.crc32(np.ascontiguousarray(rows).data, checksum)
     return checksum if data.weights is None else zlib.crc32(data.row_weights().data, checksum)

@@ -9,12 +9,14 @@ from mixpipe.core.data import Data
 from mixpipe.core.metrics import agreement
 from mixpipe.core.options import plain
 from mixpipe.core.registry import name_of
+from mixpipe.families.mixed import parts_of
 from mixpipe.plan import Plan
 from mixpipe.runner import Fit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (
-    "status n_rows columns family covariance algorithm n_components n_iter log_likelihood "
+    "status n_rows columns family column_families categories covariance "
+    "algorithm n_components n_iter log_likelihood "
     "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
 )
 
@@ -35,6 +37,7 @@ def summarise(
     status: str, data: Data, plan: Plan, fit: Fit, tallies: Tallies | None = None
 ) -> dict[str, Any]:
     model = fit.model
+    parts = {part.name: part.family for part in parts_of(model.family)}
     bic = model.bic(fit.log_likelihood, data.total_weight)
     numbers = {
         "log_likelihood": fit.log_likelihood,
@@ -47,7 +50,16 @@ def summarise(
         "n_rows": data.n_rows,
         "columns": list(data.columns),
         "family": name_of("family", model.family),
-        "covariance": getattr(model.family, "covariance", None),
+        "column_families": {name: list(family.columns) for name, family in parts.items()},
+        "categories": {
+            column: levels
+            for family in parts.values()
+            for column, levels in getattr(family, "categories", {}).items()
+        },
+        "covariance": "+".join(
+            family.covariance for family in parts.values() if hasattr(family, "covariance")
+        )
+        or None,
         "algorithm": name_of("algorithm", plan.algorithm),
         "n_components": model.n_components,
         "n_iter": fit.n_iter,

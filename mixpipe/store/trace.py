@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mixpipe.core.data import Data
+from mixpipe.core.family import Family
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.store.hdf5 import Tree, read_tree
@@ -54,7 +55,7 @@ class Trace:
             model=fit.model,
             kept=fit.kept,
             n_rows=tree["n_rows"],
-            sample=_sample_from_tree(tree["sample"], fit.model.family.columns),
+            sample=_sample_from_tree(tree["sample"], fit.model.family),
             confusion=confusion and (confusion["classes"], confusion["counts"]),
             moves=checkpoint_from_tree(tree).moves,
             selection=fit.selection,
@@ -76,10 +77,10 @@ def unpadded(parameters: Parameters, frame: int) -> Parameters:
 def sample_to_tree(sample: Data) -> Tree:
     shape = sample.image_shape and np.array(sample.image_shape)
     truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
-    return vars(sample) | {"columns": None, "image_shape": shape, "truth": truth}
+    return vars(sample) | {"columns": None, "levels": None, "image_shape": shape, "truth": truth}
 
 
-def _sample_from_tree(tree: Tree, columns: tuple[str, ...]) -> Data:
+def _sample_from_tree(tree: Tree, family: Family) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
-    fields: Tree = tree | {"columns": columns, "image_shape": shape}
+    fields: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
     return Data(**fields)

@@ -73,7 +73,9 @@ def _collinear(data: Data, facts: Parameters, average: Array) -> Array:
     scales = np.sqrt(np.diag(average))
     values, vectors = np.linalg.eigh(average / np.outer(scales, scales))
     thin = vectors[:, values < 0.01]
-    spreads = ((data.sample().rows - facts["centre"]) / scales @ thin).var(axis=0)
+    along = (data.sample().rows - facts["centre"]) / scales @ thin
+    along = along[~np.isnan(along).any(axis=1)]
+    spreads = along.var(axis=0) if len(along) > len(average) else np.inf
     flat = spreads <= facts["floor"] / scales**2 @ thin**2 + 1e-10
     return (thin[:, flat] ** 2).sum(axis=1) > 0.01
 
@@ -82,7 +84,8 @@ def _ties(sample: Data, columns: Array) -> list[str]:
     """A value that repeats far more often than any other, which a spike would sit on."""
     found = []
     for column in columns:
-        values, counts = np.unique(sample.rows[:, column], return_counts=True)
+        cells = sample.rows[:, column]
+        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         if counts.max() >= max(5, 0.02 * sample.n_rows, 4 * np.sort(counts)[-2]):
             share, value = counts.max() / sample.n_rows, values[counts.argmax()]
             found.append(f"column {sample.columns[column]!r} is {value:g} in {share:.0%} of rows")

@@ -1,6 +1,7 @@
 """Gaussian log-densities and moments, by whichever route is both exact and fastest."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import log, pi
 
 import numpy as np
@@ -10,8 +11,17 @@ from mixpipe.core.features import Features
 from mixpipe.core.scorer import Collector, LinearScorer, Scorer
 from mixpipe.core.types import Array
 
+LOG_TWO_PI = log(2 * pi)
 _MAX_CANCELLED = 1e6  # Expanded forms lose this times 1e-16 in each row's log-density.
 _MAX_PAIRS = 5000  # Beyond this, a tile of products no longer fits in the cache.
+_NO_CELLS = np.empty((0, 3), np.uint32)
+
+
+@cache
+def pairs_of(size: int, diagonal: bool) -> Array:
+    """The columns whose products are features."""
+    indices = np.diag_indices(size) if diagonal else np.triu_indices(size)
+    return np.column_stack(indices).astype(np.int64)
 
 
 def whiten(covariances: Array) -> tuple[Array, Array]:
@@ -36,29 +46,106 @@ def variances_of(covariances: Array) -> Array:
     return covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
 
 
+class Offsets:
+    """A block's rows as seen from each component, with missing cells at their expectations."""
+
+    def __init__(self, block: Features, means: Array, whiteners: Array) -> None:
+        self.block, self.means, self.whiteners = block, means, whiteners
+        self.cells, self.filled = _NO_CELLS, np.empty((len(means), 0))
+        self.diagonal = whiteners.shape[2] == 1
+        self.log_spread: Array = np.zeros((len(means), 1))
+        """K x P: the log-determinant of each pattern's missing cells, given the others."""
+        if (gaps := block.gaps) is None:
+            return
+        self.cells = gaps.cells
+        if self.diagonal:
+            self.filled = np.empty((len(means), len(gaps.cells)))
+            self.filled[:, gaps.cells[:, 2]] = means[:, gaps.cells[:, 1]]
+            self.log_spread = -2 * np.log(whiteners[:, :, 0]) @ gaps.patterns.T
+        else:
+            self.precisions = whiteners @ whiteners.mT
+            self.filled, self.log_spread = kernels.regress(
+                gaps.columns, gaps.patterns, gaps.bounds, len(gaps.cells), means, self.precisions
+            )
+
+    @property
+    def n_missing(self) -> Array:
+        """For each pattern."""
+        return np.zeros(1) if self.block.gaps is None else self.block.gaps.patterns.sum(axis=1)
+
+    def by_row(self, by_pattern: Array) -> Array:
+        gaps = self.block.gaps
+        return by_pattern if gaps is None else by_pattern.take(gaps.pattern_of, axis=1)
+
+    def distances(self) -> Array:
+        """K x B squared Mahalanobis distances over the observed cells."""
+        return kernels.distances(
+            self.block.values, self.cells, self.filled, self.means, self.whiteners
+        )
+
+    def sums(self, origins: Array, shares: Array, scaled: Array | None = None) -> Array:
+        """Expected sums of the quadratic features. A t scales each row's share of the values."""
+        block, weights = self.block, shares if scaled is None else scaled
+        sums = kernels.centred_sums(
+            block.values, self.cells, self.filled, origins, block.pairs, weights
+        )
+        if gaps := block.gaps:
+            products = sums[:, -len(block.pairs) :]
+            if self.diagonal:
+                products += shares @ np.isnan(block.values) / self.whiteners[:, :, 0] ** 2
+            else:
+                scatter = kernels.conditional_scatter(
+                    gaps.patterns, gaps.pattern_of, self.precisions, shares
+                )
+                products += scatter[:, block.pairs[:, 0], block.pairs[:, 1]]
+        return sums
+
+
+def first_moments(block: Features, shares: Array) -> Array:
+    """Statistics before there are parameters: a missing cell is like its column's others."""
+    offsets, size = block.values - block.centre, len(block.centre)
+    counts, variances = shares.sum(axis=1, keepdims=True), np.ones((len(shares), size))
+    if block.gaps:
+        seen = ~np.isnan(offsets)
+        offsets, counts = np.where(seen, offsets, 0), shares @ seen
+    averages = shares @ offsets / np.maximum(counts, 1e-300)
+    if block.gaps:
+        squares = [
+            own @ ((offsets - mean) * seen) ** 2 for own, mean in zip(shares, averages, strict=True)
+        ]
+        variances = np.maximum(squares / np.maximum(counts, 1e-300), 1e-200)
+    whiteners, origins = variances[:, :, None] ** -0.5, block.centre + averages
+    if block.gaps and len(block.pairs) > size:
+        whiteners = whiteners * np.eye(size)
+    return kernels.moments(
+        Offsets(block, origins, whiteners).sums(origins, shares), origins, block.pairs
+    )
+
+
+def combine_moments(first: Array, second: Array, scales: tuple[float, float], size: int) -> Array:
+    """The count, mean and covariance of two sets of rows together."""
+    counts = scales[0] * first[:, :1] + scales[1] * second[:, :1]
+    share = scales[1] * second[:, :1] / np.maximum(counts, 1e-300)
+    pooled, diagonal = (1 - share) * first + share * second, first.shape[1] == 1 + 2 * size
+    between = outer((second - first)[:, 1 : 1 + size], diagonal).reshape(len(pooled), -1)
+    pooled[:, :1] = counts
+    pooled[:, 1 + size :] += share * (1 - share) * between
+    return pooled
+
+
 def gaussian_scorer(
     means: Array, whiteners: Array, log_scales: Array, centre: Array, pairs: Array
 ) -> Scorer:
     """Scores rows as log_scale - (|(x - mean) U|^2 + D ln 2 pi) / 2."""
-    offsets = log_scales - 0.5 * len(centre) * log(2 * pi)
+    peaks = log_scales - 0.5 * len(centre) * LOG_TWO_PI
+    centred = CentredScorer(means, whiteners, peaks, pairs)
     if whiteners.shape[2] == 1 or len(pairs) <= _MAX_PAIRS:
         coefficients, cancelled = kernels.quadratic_coefficients(
-            means, whiteners, offsets, centre, pairs
+            means, whiteners, peaks, centre, pairs
         )
         if cancelled < _MAX_CANCELLED:
-            return ExpandedScorer(coefficients, centre, pairs)
-    return CentredScorer(means, whiteners, offsets, pairs)
-
-
-@dataclass
-class ExpandedScorer(LinearScorer):
-    """All components in one product with the quadratic features."""
-
-    centre: Array
-    pairs: Array
-
-    def finish(self, sums: Array) -> Array:
-        return kernels.moments(sums, self.centre[None], self.pairs)
+            return ExpandedScorer(coefficients, centre, centred)
+    return centred
 
 
 @dataclass
@@ -67,15 +154,31 @@ class CentredScorer(Scorer):
 
     means: Array
     whiteners: Array
-    offsets: Array
+    peaks: Array
     pairs: Array
 
-    def score(self, block: Features) -> tuple[Array, Collector]:
-        def collect(shares: Array) -> Array:
-            return kernels.centred_sums(block.values, self.means, self.pairs, shares)
-
-        distances = kernels.distances(block.values, self.means, self.whiteners)
-        return self.offsets[:, None] - 0.5 * distances, collect
+    def score(self, block: Features, origin: Array | None = None) -> tuple[Array, Collector]:
+        offsets = Offsets(block, self.means, self.whiteners)
+        origins = self.means if origin is None else np.tile(origin, (len(self.means), 1))
+        peaks = self.peaks[:, None] + 0.5 * (offsets.log_spread + offsets.n_missing * LOG_TWO_PI)
+        scores = offsets.distances()
+        scores *= -0.5
+        scores += offsets.by_row(peaks)
+        return scores, lambda shares: offsets.sums(origins, shares)
 
     def finish(self, sums: Array) -> Array:
         return kernels.moments(sums, self.means, self.pairs)
+
+
+@dataclass
+class ExpandedScorer(LinearScorer):
+    """All components in one product with the quadratic features, where no cell is missing."""
+
+    centre: Array
+    centred: CentredScorer
+
+    def score(self, block: Features) -> tuple[Array, Collector]:
+        return self.centred.score(block, self.centre)
+
+    def finish(self, sums: Array) -> Array:
+        return kernels.moments(sums, self.centre[None], self.centred.pairs)

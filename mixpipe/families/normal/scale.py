@@ -3,6 +3,8 @@
 A column's total variance is no guide: it dwarfs tight clusters that lie far apart.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mixpipe import kernels
@@ -16,7 +18,7 @@ def survey_columns(data: Data) -> Parameters:
     columns = np.array(sample.dense().T, dtype=float, order="C")
     columns.sort(axis=1)
     gaps = np.diff(columns, axis=1, append=np.inf)
-    gaps[gaps <= 1e-15 * np.abs(columns)] = np.inf  # Ties, and ties but for rounding.
+    gaps[~(gaps > 1e-15 * np.abs(columns))] = np.inf  # Missing, tied, or tied but for rounding.
     ranks = np.isfinite(gaps).cumsum(axis=1)
     n_gaps = ranks[:, -1].copy()
     # Among the distinct values, so that repeating a row or weighting it gives the same digits.
@@ -27,7 +29,7 @@ def survey_columns(data: Data) -> Parameters:
     variance = sample.mean_and_variance()[1]
     floor = np.minimum(resolution**2 / 12, 1e-4 * variance)
     if len(constant := np.flatnonzero(n_gaps == 0)):  # They may yet vary outside the sample.
-        spans = data.spans(constant)
+        spans, centre = data.spans(constant), np.nan_to_num(centre)
         floor[constant] = np.where(spans > 0, 1e-4 * spans**2 / data.n_rows, 1e-6)
         n_gaps[constant] = spans > 0
     return {
@@ -42,6 +44,9 @@ def survey_columns(data: Data) -> Parameters:
 def cluster_covariance(sample: Data, floor: Array, diagonal: bool) -> Array:
     """The covariance within evident clusters, at the size of the tightest of them."""
     sample = sample.distinct().thin(2000)
+    complete = np.flatnonzero(~np.isnan(sample.rows).any(axis=1))
+    enough = len(complete) >= min(sample.n_rows, 10 * len(floor))
+    sample = sample.take(complete) if enough else replace(sample, rows=sample.filled())
     rows, weights = sample.dense().astype(float), sample.row_weights()
     labels = _evident_clusters(sample, floor)
     counts, residuals = _residuals(rows, weights, labels)

@@ -1,0 +1,74 @@
+"""Between data frames and rows of numbers, in which text is a code and a missing cell is NaN."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.data import Levels
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def encode_frame(
+    frame: "pd.DataFrame", names: Sequence[str], levels: Levels | None = None
+) -> tuple[Array, Levels]:
+    """The rows, and each text column's levels in sorted order.
+
+    Given the `levels` of a fitted model, text that it has not seen gets the code -1.
+    """
+    import pandas as pd
+
+    rows, found = np.empty(frame.shape), {}
+    for place, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=True)):
+        if not (_is_text(cells, name) if levels is None else name in levels):
+            rows[:, place] = _numbers(cells, name)
+            continue
+        codes, values = pd.factorize(cells)
+        texts = [_text(value) for value in values]
+        found[name] = tuple(sorted(set(texts))) if levels is None else levels[name]
+        ranks = pd.Index(found[name]).get_indexer(pd.Index(texts))
+        rows[:, place] = np.append(ranks, np.nan)[codes]
+    return rows, found
+
+
+def decode_frame(rows: Array, names: Sequence[str], levels: Levels) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns = zip(names, rows.T, strict=True)
+    return pd.DataFrame(
+        {
+            name: np.take(levels[name], cells.astype(int)) if name in levels else cells
+            for name, cells in columns
+        }
+    )
+
+
+def _text(value: object) -> str:
+    """A level is the same whether or not a missing cell turned its column into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _is_text(cells: "pd.Series", name: str) -> bool:
+    from pandas.api.types import infer_dtype
+
+    kind = infer_dtype(cells, skipna=True)
+    if kind in ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"):
+        raise MixpipeError(
+            f"Column {name!r} holds dates or times. Make them numbers, or leave it out."
+        )
+    return kind in ("string", "categorical")
+
+
+def _numbers(cells: "pd.Series", name: str) -> Array:
+    import pandas as pd
+
+    numbers = pd.to_numeric(cells, errors="coerce")
+    for row in np.flatnonzero(numbers.isna().to_numpy() & cells.notna().to_numpy())[:1]:
+        raise MixpipeError(
+            f"Row {row + 1}, column {name!r} holds {cells.iloc[row]!r} among numbers."
+        )
+    return numbers.to_numpy(float, na_value=np.nan)

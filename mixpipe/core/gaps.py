@@ -1,0 +1,39 @@
+"""Where a block's missing cells are, with its rows grouped by their pattern of them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mixpipe.core.types import Array
+
+
+class Gaps(NamedTuple):
+    patterns: Array
+    """P x D: which columns are missing."""
+    pattern_of: Array
+    """Each row's pattern."""
+    bounds: Array
+    columns: Array
+    """The values as D x B, with pattern p's rows at bounds[p] to bounds[p + 1]."""
+    cells: Array
+    """For each missing cell in row order: its row, its column, and its place in a list that
+    runs by pattern, then column, then row."""
+
+    @classmethod
+    def find(cls, values: Array) -> Self | None:
+        missing = np.isnan(values)
+        if not missing.any():
+            return None
+        packed = np.packbits(missing, axis=1)
+        order = np.lexsort(packed.T)
+        begins = np.r_[True, (packed[order[1:]] != packed[order[:-1]]).any(axis=1)]
+        pattern_of, bounds = np.empty(len(values), np.int64), np.flatnonzero(np.r_[begins, True])
+        pattern_of[order] = begins.cumsum() - 1
+        rows, columns = np.nonzero(missing)
+        places = np.empty(len(rows), np.int64)
+        keys = pattern_of[rows] * values.shape[1] + columns
+        places[np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")] = np.arange(
+            len(rows)
+        )
+        cells = np.column_stack([rows, columns, places]).astype(np.uint32)
+        return cls(missing[order[begins]], pattern_of, bounds, values[order].T.copy(), cells)

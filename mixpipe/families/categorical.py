@@ -1,0 +1,154 @@
+"""Latent class analysis: each column takes one of its own few levels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.family import Family, Prior
+from mixpipe.core.features import Features
+from mixpipe.core.linear_prior import LinearPrior
+from mixpipe.core.registry import register
+from mixpipe.core.scorer import LinearScorer
+from mixpipe.core.types import Array, Numbers, Parameters, Positive
+
+MAX_LEVELS = 1000
+_FLOOR = 1e-10  # The probability of a level that a component, or all of the data, never had.
+
+
+@register("family", "categorical")
+@dataclass
+class Categorical(Family):
+    """Text or numbers as unordered levels, independent within a component.
+
+    `probabilities` is K x D x L, in the order of `categories` and padded with zeros.
+    """
+
+    a0: Positive = 0.5
+    """The Dirichlet(a0, ...) prior of the Bayesian algorithms."""
+
+    takes_missing = takes_text = True
+
+    def survey(self, data: Data) -> Parameters:
+        found = [data.values_in(column) for column in range(len(data.columns))]
+        for name, values in zip(data.columns, found, strict=True):
+            if len(values) > min(MAX_LEVELS, max(20, data.total_weight / 2)):
+                raise MixpipeError(
+                    f"Column {name!r} has {len(values):,} values, too many for categories "
+                    f"(at most {MAX_LEVELS:,}, and half the rows). Leave it out."
+                )
+        return {"values": np.concatenate(found), "sizes": np.array([*map(len, found)])}
+
+    @property
+    def categories(self) -> dict[str, list[str | float]]:
+        """Each column's levels."""
+        values = dict(
+            zip(self.columns, np.split(self.facts["values"], self._firsts[1:]), strict=True)
+        )
+        return {
+            name: [self.levels[name][int(code)] for code in codes]
+            if name in self.levels
+            else codes.tolist()
+            for name, codes in values.items()
+        }
+
+    @cached_property
+    def _firsts(self) -> Array:
+        """Where each column's levels begin among the features."""
+        return np.cumsum(self.facts["sizes"]) - self.facts["sizes"]
+
+    @cached_property
+    def _real(self) -> Array:
+        """D x L: the levels that are not padding."""
+        return np.arange(self.facts["sizes"].max()) < self.facts["sizes"][:, None]
+
+    def _totals(self, sums: Array) -> Array:
+        return np.add.reduceat(sums, self._firsts, axis=1)
+
+    def _spread(self, totals: Array) -> Array:
+        return np.repeat(totals, self.facts["sizes"], axis=1)
+
+    def encode(self, rows: Array) -> Features:
+        values, places = self.facts["values"], np.empty(rows.shape, np.uint32)
+        for column, (first, size) in enumerate(zip(self._firsts, self.facts["sizes"], strict=True)):
+            places[:, column] = first + values[first : first + size - 1].searchsorted(
+                rows[:, column]
+            )
+        known = values[places] == rows
+        block = Features.dense(np.empty((len(rows), 0)))._replace(
+            starts=np.r_[0, np.count_nonzero(known, axis=1).cumsum()],
+            ones=places[known],
+            n_binary=len(values),
+        )
+        unseen = ~known & (rows == rows)
+        return block._replace(log_base=log(_FLOOR) * unseen.sum(axis=1)) if unseen.any() else block
+
+    def scorer(self, parameters: Parameters) -> LinearScorer:
+        slopes = np.log(np.maximum(parameters["probabilities"][:, self._real], _FLOOR))
+        return LinearScorer(_without_offset(slopes))
+
+    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        sums = statistics[:, 1:] + 1e-100  # A component that sees nothing of a column is uniform.
+        probabilities = np.zeros((len(sums), *self._real.shape))
+        probabilities[:, self._real] = np.maximum(sums / self._spread(self._totals(sums)), _FLOOR)
+        return {"probabilities": probabilities / probabilities.sum(axis=2, keepdims=True)}
+
+    def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
+        rows, bounds = (
+            np.empty((len(labels), len(self.columns))),
+            parameters["probabilities"].cumsum(axis=2),
+        )
+        for column, (first, size) in enumerate(zip(self._firsts, self.facts["sizes"], strict=True)):
+            chosen = (rng.random((len(labels), 1)) > bounds[labels, column, : size - 1]).sum(axis=1)
+            rows[:, column] = self.facts["values"][first + chosen]
+        return rows
+
+    def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
+        """Levels have no average, so a missing cell gets its likeliest one."""
+        rows = rows.copy()
+        for column, first in enumerate(self._firsts):
+            holes = np.isnan(rows[:, column])
+            chances = responsibilities[holes] @ parameters["probabilities"][:, column]
+            rows[holes, column] = self.facts["values"][first + chances.argmax(axis=1)]
+        return rows
+
+    def count_parameters(self, parameters: Parameters) -> dict[str, int]:
+        return {
+            "probabilities": len(parameters["probabilities"]) * int((self.facts["sizes"] - 1).sum())
+        }
+
+    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
+        probabilities = super().conform(key, name, value, shape)
+        if (
+            probabilities.min() < 0
+            or np.abs((probabilities * self._real).sum(axis=2) - 1).max() > 1e-6
+        ):
+            raise MixpipeError(f"{key} must be at least 0, and sum to 1 over each column's levels.")
+        return probabilities * self._real
+
+    def coordinates(self, sample: Data) -> Array:
+        block = self.encode(sample.rows)
+        points = np.zeros((sample.n_rows, block.n_binary))
+        points[np.repeat(np.arange(sample.n_rows), np.diff(block.starts)), block.ones] = 1
+        return points
+
+    def prior(self, sample: Data) -> Prior:
+        def log_normaliser(statistics: Array) -> float:
+            return gammaln(statistics[:, 1:]).sum() - gammaln(self._totals(statistics[:, 1:])).sum()
+
+        def expected_coefficients(statistics: Array) -> Array:
+            sums = statistics[:, 1:]
+            return _without_offset(digamma(sums) - self._spread(digamma(self._totals(sums))))
+
+        imaginary = np.full(1 + len(self.facts["values"]), self.a0)
+        return LinearPrior(self, imaginary, log_normaliser, expected_coefficients)
+
+
+def _without_offset(slopes: Array) -> Array:
+    coefficients = np.zeros((len(slopes), 1 + slopes.shape[1]))
+    coefficients[:, 1:] = slopes
+    return coefficients

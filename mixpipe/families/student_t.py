@@ -1,0 +1,114 @@
+"""Student-t components: Gaussians whose precision each row scales by a Gamma variable u."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, gammaln, zeta
+
+from mixpipe import kernels
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.features import Features
+from mixpipe.core.options import as_array
+from mixpipe.core.registry import register
+from mixpipe.core.scorer import Collector, Scorer
+from mixpipe.core.types import Array, Numbers, Parameters, Positive, per_component
+from mixpipe.families.normal.elliptical import Elliptical
+from mixpipe.families.normal.geometry import Offsets, whiten
+
+_FREEDOM = "degrees_of_freedom"
+_LEAST, _FIRST, _MOST = 1.0, 8.0, 200.0
+
+
+@register("family", "student_t")
+@dataclass
+class StudentT(Elliptical):
+    """Real columns with heavy tails, so that outliers barely move a component.
+
+    `covariances` are the scale matrices. The statistics are the count, the sum of
+    E[u - ln u - 1], and the Gaussian's with each row weighted by E[u].
+    """
+
+    degrees_of_freedom: Positive | None = None
+    """Learned for each component, between 1 and 200, unless given."""
+
+    @property
+    def fixes(self) -> dict[str, Numbers]:
+        given = {_FREEDOM: self.degrees_of_freedom} if self.degrees_of_freedom else {}
+        return super().fixes | given
+
+    def scorer(self, parameters: Parameters) -> Scorer:
+        freedom = np.maximum(parameters[_FREEDOM], 1e-3)[:, None]
+        return _Scorer(parameters["means"], *whiten(parameters["covariances"]), freedom, self.pairs)
+
+    def statistics(self, block: Features, responsibilities: Array) -> Array:
+        moments = super().statistics(block, responsibilities)
+        return np.hstack([moments[:, :1], moments[:, :1] * _excess(_FIRST / 2), moments])
+
+    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+        moments = super().combine(first[:, 2:], second[:, 2:], scales)
+        return np.hstack([scales[0] * first[:, :2] + scales[1] * second[:, :2], moments])
+
+    def moments(self, statistics: Array) -> tuple[Array, Array, Array]:
+        scaled, means, spreads = super().moments(statistics[:, 2:])
+        counts = statistics[:, 0]
+        return counts, means, spreads * per_component(scaled / counts.clip(1e-300), spreads)
+
+    def _about(self, statistics: Array, means: Array) -> Array:
+        scale = statistics[:, 2:3] / statistics[:, :1]
+        return super()._about(statistics, means) * np.sqrt(scale)
+
+    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        """The degrees of freedom solve ln(v / 2) - digamma(v / 2) = mean E[u - ln u - 1]."""
+        excess = (statistics[:, 1] / statistics[:, 0]).clip(_excess(_MOST / 2), _excess(_LEAST / 2))
+        half = 0.5 / excess + 1 / 6
+        for _ in range(4):  # Newton's method on 1 / half, in which the curve is nearly straight.
+            half = 1 / (1 / half + (_excess(half) - excess) / (half - half**2 * zeta(2, half)))
+        return super().estimate(statistics, previous) | {_FREEDOM: 2 * half}
+
+    def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
+        half = parameters[_FREEDOM][labels, None] / 2
+        noise = self.noise(parameters["covariances"], labels, rng)
+        return parameters["means"][labels] + noise / np.sqrt(rng.gamma(half, 1 / half))
+
+    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
+        if name != _FREEDOM:
+            return super().conform(key, name, value, shape)
+        if (freedom := as_array(key, value, shape)).min() <= 0:
+            raise MixpipeError(f"{key} must be positive.")
+        return freedom
+
+
+def _excess(half: Array | float) -> Array:
+    return np.log(half) - digamma(half)
+
+
+@dataclass
+class _Scorer(Scorer):
+    means: Array
+    whiteners: Array
+    log_scales: Array
+    freedom: Array
+    pairs: Array
+
+    def score(self, block: Features) -> tuple[Array, Collector]:
+        offsets, freedom = Offsets(block, self.means, self.whiteners), self.freedom
+        n_seen = self.means.shape[1] - offsets.n_missing
+        shape = (freedom + n_seen) / 2
+        peaks = gammaln(shape) - gammaln(freedom / 2) - n_seen / 2 * np.log(np.pi * freedom)
+        peaks += self.log_scales[:, None] + offsets.log_spread / 2
+        stretch = offsets.distances()
+        stretch /= freedom
+        log_stretch = np.log1p(stretch)
+
+        def collect(shares: Array) -> Array:
+            # Given the row, u is Gamma with this shape, and rate (1 + stretch) * freedom / 2.
+            scaled = shares * offsets.by_row(2 * shape / freedom) / (1 + stretch)
+            log_u = offsets.by_row(digamma(shape) - np.log(freedom / 2)) - log_stretch
+            sums, counts = offsets.sums(self.means, shares, scaled), shares.sum(axis=1)
+            excess = sums[:, 0] - np.vecdot(shares, log_u) - counts
+            return np.column_stack([counts, excess, sums])
+
+        return offsets.by_row(peaks) - offsets.by_row(shape) * log_stretch, collect
+
+    def finish(self, sums: Array) -> Array:
+        return np.hstack([sums[:, :2], kernels.moments(sums[:, 2:].copy(), self.means, self.pairs)])

@@ -1,0 +1,97 @@
+"""Missing coordinates given the observed ones, under a quadratic form.
+
+Rows come grouped by their pattern of missing columns. With a precision P, the missing part has
+covariance inverse(P[m, m]), so the work follows the number of holes and not of columns.
+"""
+
+import numpy as np
+
+from mixpipe.core.types import Array
+from mixpipe.kernels.jit import inner, kernel
+
+
+@inner
+def _holes(pattern: Array, missing: Array) -> int:
+    count = 0
+    for i in range(len(pattern)):
+        missing[count] = i
+        count += pattern[i]
+    return count
+
+
+@inner
+def _invert(precision: Array, missing: Array, count: int, inverse: Array) -> float:
+    """inverse(P[m, m]) by Gauss-Jordan sweeps, and its log-determinant."""
+    for a in range(count):
+        for b in range(count):
+            inverse[a, b] = precision[missing[a], missing[b]]
+    log_determinant = 0.0
+    for pivot in range(count):
+        scale = 1 / inverse[pivot, pivot]
+        log_determinant += np.log(scale)
+        inverse[pivot, pivot] = 1.0
+        for b in range(count):
+            inverse[pivot, b] *= scale
+        for a in range(count):
+            if a != pivot:
+                factor, inverse[a, pivot] = inverse[a, pivot], 0.0
+                for b in range(count):
+                    inverse[a, b] -= factor * inverse[pivot, b]
+    return log_determinant
+
+
+@kernel
+def regress(
+    columns: Array, patterns: Array, bounds: Array, n_cells: int, means: Array, precisions: Array
+) -> tuple[Array, Array]:
+    """Each component's expectation of each missing cell, and K x P conditional log-determinants.
+
+    `columns` is D x n, and pattern p has its rows bounds[p] to bounds[p + 1]. Cells are listed
+    by pattern, then column, then row.
+    """
+    n_components, size = means.shape
+    filled, log_determinants = (
+        np.empty((n_components, n_cells)),
+        np.empty((n_components, len(patterns))),
+    )
+    missing, inverse, first = np.empty(size + 1, np.int64), np.empty((size, size)), 0
+    for p in range(len(patterns)):
+        count, length = _holes(patterns[p], missing), np.uint64(bounds[p + 1] - bounds[p])
+        start = np.uint64(bounds[p])
+        for k in range(n_components):
+            log_determinants[k, p] = _invert(precisions[k], missing, count, inverse)
+            for a in range(count):
+                at = np.uint64(first + a * np.int64(length))
+                for n in range(length):
+                    filled[k, at + n] = means[k, missing[a]]
+                for i in range(size):
+                    if not patterns[p, i]:
+                        slope, mean = 0.0, means[k, i]
+                        for b in range(count):
+                            slope -= inverse[a, b] * precisions[k, missing[b], i]
+                        for n in range(length):
+                            filled[k, at + n] += slope * (columns[i, start + n] - mean)
+        first += count * np.int64(length)
+    return filled, log_determinants
+
+
+@kernel
+def conditional_scatter(
+    patterns: Array, pattern_of: Array, precisions: Array, shares: Array
+) -> Array:
+    """The K x D x D sums over rows of share times the covariance of the row's missing cells."""
+    n_components, size = precisions.shape[:2]
+    totals, scatter = np.zeros((len(patterns), n_components)), np.zeros(precisions.shape)
+    for n in range(len(pattern_of)):
+        for k in range(n_components):
+            totals[pattern_of[n], k] += shares[k, n]
+    missing, inverse = np.empty(size + 1, np.int64), np.empty((size, size))
+    for p in range(len(patterns)):
+        count = _holes(patterns[p], missing)
+        for k in range(n_components):
+            if totals[p, k] > 0:
+                _invert(precisions[k], missing, count, inverse)
+                for a in range(count):
+                    for b in range(count):
+                        scatter[k, missing[a], missing[b]] += totals[p, k] * inverse[a, b]
+    return scatter

@@ -15,7 +15,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.search.climbing import ROUGH, Climb, count_collapsed, has_settled
+from mixpipe.search.climbing import ROUGH, Climb, collapsed, has_settled
 from mixpipe.search.exploration import Choice, explore, opened, scout_rows
 from mixpipe.search.moves import improve, separate_twins
 
@@ -94,6 +94,12 @@ def fit(
         raise MixpipeError(
             f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."
         )
+    n_weighted = data.n_rows if data.weights is None else np.count_nonzero(data.weights)
+    if (plan.size is None or plan.algorithm.bayesian) and data.total_weight < 0.2 * n_weighted:
+        raise MixpipeError(
+            f"Weights count rows, and these make {n_weighted:,} rows count as {data.total_weight:.3g}, "
+            "which would decide how many components they support. Scale them to average 1."
+        )
     with np.errstate(all="ignore"):  # Bad cells are named just below.
         family = plan.family.bind(data)
     variants = family.variants(plan.algorithm.bayesian)
@@ -134,7 +140,7 @@ def fit(
                 )
             watch(Progress(checkpoint, starts.problem, plan.algorithm))
             if checkpoint.converged or checkpoint.iteration >= plan.algorithm.max_iter:
-                return _conclude(starts.problem, plan, checkpoint, data)
+                return _conclude(starts, plan, checkpoint, data)
             checkpoint = _advance(starts, plan.seed, searching, checkpoint)
 
 
@@ -185,9 +191,10 @@ def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Chec
     return Checkpoint(at.choice, state, iteration, gain, converged, at.moves, searched_at)
 
 
-def _conclude(problem: Problem, plan: Plan, at: Checkpoint, data: Data) -> Fit:
+def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
     """Drop the components that hold no row, measure what is left, and say what was amiss."""
-    family, algorithm, state = problem.family, plan.algorithm, at.state
+    problem, algorithm, state = starts.problem, plan.algorithm, at.state
+    family = problem.family
     whole = Model(family, algorithm.parameters(problem, state.variables), plan.backend)
     kept = whole.occupied(state.statistics[:, 0], data.one_row)
     model, log_likelihood = whole.keeping(kept), state.objective
@@ -202,9 +209,9 @@ def _conclude(problem: Problem, plan: Plan, at: Checkpoint, data: Data) -> Fit:
         )
     if any(name == "restart" for _, name in at.moves):
         warnings.append("A component held no rows, and was restarted.")
-    if n_collapsed := count_collapsed(problem, algorithm, state):
+    if n_collapsed := len(collapsed(starts, state)):
         warnings.append(
-            f"{n_collapsed} of {whole.n_components} components collapsed onto tied values or too "
+            f"{n_collapsed} of {model.n_components} components collapsed onto tied values or too "
             "few rows, so the likelihood means little. Try fewer or simpler components."
         )
     if not at.converged and algorithm.tol:

@@ -116,11 +116,12 @@ def test_random_responsibilities_on_many_rows_are_a_saddle_too(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("covariance", ["full", "auto"])
-def test_a_spike_on_tied_values_never_wins(seed, covariance):
+@both_algorithms
+def test_a_spike_on_tied_values_never_wins(seed, covariance, algorithm):
     rows = np.vstack([normal(100, 1, seed=seed), np.full((5, 1), 4.0)])
-    model = Mixture(family=Gaussian(covariance)).fit(rows)
-    assert model.covariances_.min() > 1e-3
-    assert "collapsed" not in notes(model)
+    model = Mixture(family=Gaussian(covariance), algorithm=algorithm).fit(rows)
+    assert model.covariances_.min() > 1e-2
+    assert "components collapsed" not in notes(model)
 
 
 @both_algorithms
@@ -142,7 +143,7 @@ def test_singular_data_is_fitted_and_explained(algorithm, n_components, rows, ca
     assert_sound(model, rows)
     if len(rows) == 400:
         assert adjusted_rand_score(SIDE, model.predict(rows)) == 1
-        assert "collapsed" not in notes(model)
+        assert "components collapsed" not in notes(model)
 
 
 def test_a_column_that_is_constant_in_nearly_all_rows():
@@ -153,7 +154,7 @@ def test_a_column_that_is_constant_in_nearly_all_rows():
 
 def test_a_component_on_a_lone_outlier_is_reported():
     model = Mixture(init={"means": [[0, 0], [30, 30]]}, search=False)
-    assert "1 of 2 components collapsed" in notes(model.fit(np.vstack([normal(300, 2), [30, 30]])))
+    assert "Component '1' has no spread" in notes(model.fit(np.vstack([normal(300, 2), [30, 30]])))
 
 
 @both_algorithms
@@ -279,3 +280,57 @@ def test_no_rows():
 def test_too_many_columns_for_full_covariances():
     with pytest.raises(MixpipeError, match=r"50,000 columns would need about 200.0 GB.*diag"):
         Mixture().fit(normal(20, 50_000))
+
+
+def three_clusters(seed=0):
+    labels = np.arange(900) % 3
+    return normal(900, 2, seed=seed) + np.array([[0, 0], [9, 1], [3, 8]])[labels], labels
+
+
+@both_algorithms
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("strays", [[[500, 500]], [[-9999, 1]] * 15, [[500, 500], [0, -9999]]])
+def test_stray_rows_do_not_hide_the_clusters(algorithm, seed, strays):
+    rows, labels = three_clusters(seed)
+    model = Mixture(algorithm=algorithm).fit(np.vstack([rows, strays]))
+    assert adjusted_rand_score(labels, model.predict(rows)) > 0.99
+
+
+@both_algorithms
+@pytest.mark.parametrize("n_components", [3, "auto"])
+def test_a_cluster_in_which_a_column_is_constant(algorithm, n_components):
+    rows, labels = three_clusters()
+    rows = np.column_stack([rows, np.where(labels, 50 + 5 * normal(900, seed=1), 0)])
+    assert (
+        adjusted_rand_score(labels, Mixture(n_components, algorithm=algorithm).fit_predict(rows))
+        > 0.99
+    )
+
+
+@both_algorithms
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_makes_no_clusters(algorithm, seed):
+    assert Mixture(algorithm=algorithm).fit(three_clusters(seed)[0].round()).n_components_ == 3
+    assert (
+        Mixture(algorithm=algorithm).fit((2 * normal(2000, 1, seed=seed)).round()).n_components_
+        == 1
+    )
+
+
+@both_algorithms
+def test_tiny_clusters_far_apart(algorithm):
+    rows = normal(10, 2) + np.repeat([[0, 0], [40, 20]], 5, axis=0)
+    assert Mixture(algorithm=algorithm).fit(rows).n_components_ == 2
+
+
+@both_algorithms
+def test_wide_binary_noise_is_one_component(algorithm):
+    assert Mixture(algorithm=algorithm).fit(normal(200, 3000) > 0).n_components_ == 1
+
+
+def test_weights_that_sum_to_one_cannot_choose_a_model():
+    rows, _ = three_clusters()
+    with pytest.raises(MixpipeError, match="Scale them to average 1"):
+        Mixture().fit(rows, sample_weight=np.full(900, 1 / 900))
+    weighted = Mixture(3).fit(rows, sample_weight=np.full(900, 1 / 900))
+    assert weighted.log_likelihood_ == pytest.approx(Mixture(3).fit(rows).score(rows))

@@ -49,7 +49,7 @@ class Gaussian(Elliptical):
         m0 = mean if self.m0 is None else as_array("family.m0", self.m0, (size,))
 
         if self.w0 is None:  # The prior's mean covariance is that of the data's clusters.
-            within = cluster_covariance(sample, self.facts["floor"], structure.diagonal)
+            within = cluster_covariance(sample, self.facts, structure.diagonal)
             scatter0 = within * max(1, nu0 - order - 1)
         else:
             w0 = as_covariances("family.w0", as_array("family.w0", self.w0), (1, size, size))[0]

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
+from mixpipe.algorithms.em import EM
 from mixpipe.algorithms.starts import Starts
-from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.algorithm import State
 from mixpipe.core.types import Array
 
 ROUGH = 2e-5
@@ -25,11 +28,17 @@ def has_settled(gain: float, previous_gain: float, tolerance: float, objective: 
     return gain <= 1e-14 * abs(objective) or gain < tolerance * (1 - rate)
 
 
-def count_collapsed(problem: Problem, algorithm: Algorithm, state: State) -> int:
-    if algorithm.bayesian:  # A prior bounds the likelihood.
-        return 0
-    parameters = algorithm.parameters(problem, state.variables)
-    return int(problem.family.collapsed(parameters, state.statistics).sum())
+def collapsed(starts: Starts, state: State) -> list[int]:
+    """The components that hold rows, but only as a spike."""
+    problem, counts = starts.problem, state.statistics[:, 0]
+    occupied = np.flatnonzero(problem.family.pinned | (counts >= starts.data.one_row / 2))
+    statistics = state.statistics[occupied]
+    if starts.algorithm.bayesian:  # A prior hides a spike, but does not make it a cluster.
+        parameters = EM().update(problem, statistics, None)
+    else:
+        parameters = starts.algorithm.parameters(problem, state.variables)
+        parameters = {name: values[occupied] for name, values in parameters.items()}
+    return occupied[problem.family.collapsed(parameters, statistics)].tolist()
 
 
 @dataclass
@@ -79,7 +88,7 @@ class Climb:
 
     def finish(self) -> "Climb":
         """Until it has converged, or nearly as long as the fit itself would go on."""
-        tolerance = max(self.algorithm.tol, 1e-10) * self.problem.rows.total_weight
+        tolerance = max(self.algorithm.tol, 1e-9) * self.problem.rows.total_weight
         for _ in range(200):
             if has_settled(self.gain, self.previous_gain, tolerance, self.state.objective):
                 break
@@ -88,7 +97,7 @@ class Climb:
 
     @property
     def n_collapsed(self) -> int:
-        return count_collapsed(self.problem, self.algorithm, self.state)
+        return len(collapsed(self.starts, self.state))
 
 
 def ranked(climbs: Iterable[Climb]) -> list[Climb]:

@@ -89,4 +89,9 @@ def explore(
     notes: tuple[str, ...] = ()
     if plan.size is None and winner.scores.n_components == plan.max_components > 1:
         notes = (f"The best fit has max_components={plan.max_components}; more may be better.",)
+    larger = table["n_components"] > winner.scores.n_components
+    if larger.any() and table["collapsed"][larger].all():
+        notes = (
+            "Every larger model collapsed onto tied values or too few rows, and was set aside.",
+        )
     return Choice(winner.label, table, notes), winner.climb

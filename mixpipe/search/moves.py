@@ -10,7 +10,7 @@ import numpy as np
 from mixpipe.algorithms.starts import Starts
 from mixpipe.core.algorithm import State
 from mixpipe.core.types import Array
-from mixpipe.search.climbing import ROUGH, Climb, count_collapsed, race
+from mixpipe.search.climbing import ROUGH, Climb, collapsed, race
 from mixpipe.search.proposals import Proposals, Removal
 
 _TRIALS = 8
@@ -30,10 +30,14 @@ def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Genera
     """More of them where they are cheap."""
     problem = starts.problem
     work = starts.data.n_rows * n_components * (problem.family.width + 20)
-    count = int(np.clip(4e6 // work, 4, 12))
+    count = int(np.clip(2e7 // work, 4, 16))
     if n_components == 1 or not isinstance(init, str) or not _has_room(starts, n_components):
         count = 1
-    return [Climb(starts, starts.make(init, n_components, rng)) for _ in range(count)]
+    # k-means starts resemble one another, so the later ones alternate with random ones.
+    kinds = [
+        "random" if init == "auto" and rank > 3 and rank % 2 else init for rank in range(count)
+    ]
+    return [Climb(starts, starts.make(kind, n_components, rng)) for kind in kinds]
 
 
 def best_start(starts: Starts, init: Any, n_components: int, rng: np.random.Generator) -> Climb:
@@ -89,9 +93,9 @@ def _twins(starts: Starts, state: State) -> tuple[int, int] | None:
 def _first_success(
     starts: Starts, state: State, moves: Iterator[tuple[str, Array]]
 ) -> Climb | None:
-    problem, algorithm = starts.problem, starts.algorithm
+    problem = starts.problem
     n_collapsed, rough = (
-        count_collapsed(problem, algorithm, state),
+        len(collapsed(starts, state)),
         ROUGH * problem.rows.total_weight,
     )
     target = state.objective + 5 * rough  # Merely climbing on would gain a little too.
@@ -108,12 +112,11 @@ def _moves(proposals: Proposals, rng: np.random.Generator) -> Iterator[tuple[str
     """The name and the statistics of each move worth trying, the most promising first."""
     starts, state = proposals.starts, proposals.state
     bayesian, removals = starts.algorithm.bayesian, proposals.removals()
+    if removals:
+        removals = [Removal(0.0, spike) for spike in collapsed(starts, state)] + removals
     if bayesian:  # Only the ELBO can rise when a component goes.
         for removal in removals[: _TRIALS // 2]:
             yield _verb(removal), proposals.without(removal)
-    else:
-        collapsed = proposals.family.collapsed(proposals.parameters, state.statistics)
-        removals = [Removal(0.0, int(k)) for k in np.flatnonzero(collapsed) if removals] + removals
     empty = np.setdiff1d(np.arange(len(state.statistics)), proposals.occupied)
     splits = proposals.splits(rng)
     places = [Removal(0.0, empty[0])] if len(empty) else removals[:_TRIALS]

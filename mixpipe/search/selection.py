@@ -117,6 +117,8 @@ class Selection:
             max(self.sizes[0], min(n, self.sizes[-1], room_for(starts)))
             for n in (10, self.sizes[-1])
         )
+        if 1 in self.sizes:  # Merging pairs does not always lead down to one.
+            self._enter(label, Climb(starts, starts.make(self.init, 1, self.rng)).finish())
         while True:
             self.report(f"up to {size} components {label}")
             if self.search:
@@ -124,7 +126,8 @@ class Selection:
             else:
                 climb = Climb(starts, starts.make(self.init, size, self.rng))
             self._enter(label, climb.finish())
-            if self.table[size, label].scores.n_components <= 0.6 * size or size == most:
+            best = next(candidate for candidate in self.leaders() if candidate.label == label)
+            if best.size < size or best.scores.n_components <= 0.6 * size or size == most:
                 return
             size = min(2 * size, most)
 

@@ -11,6 +11,7 @@ from mixpipe.families.normal.structures import Structure
 
 _SPARE_ROWS = 4  # With fewer beyond those it needs, a component can be thin by chance.
 _THIN = 0.05  # As a share of the average component's variance in the same direction.
+_MOST_STRAYS = 2
 
 
 def flat_directions(covariances: Array, floor: Array) -> Array:
@@ -24,28 +25,46 @@ def flat_directions(covariances: Array, floor: Array) -> Array:
     return (np.linalg.eigvalsh(covariances / units) <= 1).sum(axis=1)
 
 
-def chance_alignments(parameters: Parameters, counts: Array, structure: Structure) -> Array:
-    """Components made of a few rows that happen to line up in the midst of other components."""
-    means, covariances = parameters["means"], parameters["covariances"]
-    suspects = counts < structure.rows_needed(means.shape[1]) + _SPARE_ROWS
-    if structure.shared or not suspects.any():
+def thin_by_chance(covariances: Array, counts: Array, structure: Structure) -> Array:
+    """Components made of a few rows that happen to line up."""
+    few = counts < structure.rows_needed(covariances.shape[1]) + _SPARE_ROWS
+    if structure.shared or not few.any():
         return np.zeros(len(counts), bool)
     typical = np.average(covariances, axis=0, weights=counts)
     if structure.diagonal:
-        thinnest = (covariances / typical).min(axis=1)
-    else:
-        whitener = whiten(typical[None])[0]
-        thinnest = np.linalg.eigvalsh(whitener.mT @ covariances @ whitener)[:, 0]
-    whiteners, size = whiten(covariances)[0], means.shape[1]
-    offsets = means - means[:, None]
-    white = offsets * whiteners.mT if structure.diagonal else offsets @ whiteners
-    distances = (white**2).sum(axis=2) + np.diag(np.full(len(means), np.inf))
-    return suspects & (thinnest < _THIN) & (distances.min(axis=0) < 3 * size + 30)
+        return few & ((covariances / typical).min(axis=1) < _THIN)
+    whitener = whiten(typical[None])[0]
+    return few & (np.linalg.eigvalsh(whitener.mT @ covariances @ whitener)[:, 0] < _THIN)
 
 
-def causes(data: Data, facts: Parameters, structure: Structure, average: Array) -> list[str]:
-    """What in the data makes covariances singular. `average` is that of the components."""
+def unjustified(thin: Array, parameters: Parameters, counts: Array, steps: Array) -> Array:
+    """The thin components that would not stand apart from the rest if they had the usual width.
+
+    The others are real: an outlier, a code such as -9999, a cluster in which a column is constant.
+    """
+    means, covariances, size = parameters["means"], parameters["covariances"], len(steps)
+    diagonal, typical = covariances.ndim == 2, np.average(covariances, axis=0, weights=counts)
+    grid = steps**2 if diagonal else np.diag(steps**2)
+    whiteners = whiten((covariances + typical) / 2 + grid)[0]
+    offsets = means[thin] - means[:, None]
+    white = offsets * whiteners.mT if diagonal else offsets @ whiteners
+    distances = (white**2).sum(axis=2)
+    distances[np.flatnonzero(thin), np.arange(thin.sum())] = np.inf
+    # The halves of one cluster are 7 apart; a few rows of its tail can be much farther.
+    stray = counts[thin] < max(20, size + 1 if diagonal else 2 * size)
+    too_near = ~(distances.min(axis=0) > np.where(stray, 3 * size + 30, 12))
+    result = np.zeros(len(thin), bool)
+    result[thin] = too_near | (stray & (stray.sum() > _MOST_STRAYS))
+    return result
+
+
+def causes(
+    data: Data, facts: Parameters, structure: Structure, parameters: Parameters
+) -> list[str]:
+    """What in the data makes covariances singular."""
     names, n_values, notes = np.array(data.columns), facts["n_values"], []
+    weights, covariances = parameters["weights"], parameters["covariances"]
+    average = np.average(covariances, axis=0, weights=weights)
     if (constant := n_values == 1).any():
         notes.append(
             f"Constant, so given a small fixed variance: column {listed(names[constant])}."
@@ -61,6 +80,22 @@ def causes(data: Data, facts: Parameters, structure: Structure, average: Array) 
         notes.append(
             f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
             "others), so their covariance is nearly singular. Leave one out."
+        )
+    elif structure.rows_needed(len(names)) > 5 and data.total_weight < 6 * len(weights) * len(
+        names
+    ):
+        notes.append(
+            "There are few rows for full covariances; family.covariance=auto may do better."
+        )
+    floor = np.full(len(names), facts["floor"].min()) if structure.round else facts["floor"]
+    if len(
+        flat := np.flatnonzero(
+            flat_directions(covariances, floor) > flat_directions(average[None], floor)
+        )
+    ):
+        notes.append(
+            f"Component {listed(flat)} has no spread in some direction (outliers, or tied values), "
+            "so its variance there is a floor, which inflates the likelihood."
         )
     repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_rows"] - 4))
     return notes + (_ties(data.sample(), repeating) if len(repeating) else [])

@@ -12,7 +12,7 @@ from mixpipe.core.features import Features
 from mixpipe.core.gaps import Gaps
 from mixpipe.core.options import as_array
 from mixpipe.core.types import Array, Numbers, Parameters
-from mixpipe.families.normal.degeneracy import causes, chance_alignments, flat_directions
+from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
 from mixpipe.families.normal.geometry import (
     Offsets,
     combine_moments,
@@ -189,11 +189,11 @@ class Elliptical(Family):
             flat -= flat_directions(
                 np.average(spreads + between, axis=0, weights=counts)[None], floor
             )
-        return (flat > 0) | chance_alignments(parameters, counts, structure)
+        thin = (flat > 0) | thin_by_chance(parameters["covariances"], counts, structure)
+        return unjustified(thin, parameters, counts, self.facts["step"]) if thin.any() else thin
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
-        average = np.average(parameters["covariances"], axis=0, weights=parameters["weights"])
-        return causes(data, self.facts, self.structure, average)
+        return causes(data, self.facts, self.structure, parameters)
 
 
 def as_covariances(key: str, given: Array, shape: tuple[int, ...]) -> Array:

@@ -35,20 +35,21 @@ def survey_columns(data: Data) -> Parameters:
     return {
         "centre": centre,
         "floor": floor,
+        "step": np.where(np.isfinite(resolution), resolution, 0),
         "variance": variance,
         "n_values": n_gaps + 1,
         "n_rows": np.array(sample.n_rows),
     }
 
 
-def cluster_covariance(sample: Data, floor: Array, diagonal: bool) -> Array:
+def cluster_covariance(sample: Data, facts: Parameters, diagonal: bool) -> Array:
     """The covariance within evident clusters, at the size of the tightest of them."""
-    sample = sample.distinct().thin(2000)
+    sample, floor = sample.distinct().thin(2000), facts["floor"]
     complete = np.flatnonzero(~np.isnan(sample.rows).any(axis=1))
     enough = len(complete) >= min(sample.n_rows, 10 * len(floor))
     sample = sample.take(complete) if enough else replace(sample, rows=sample.filled())
     rows, weights = sample.dense().astype(float), sample.row_weights()
-    labels = _evident_clusters(sample, floor)
+    labels = _evident_clusters(sample, floor + facts["step"] ** 2 / 4)
     counts, residuals = _residuals(rows, weights, labels)
     shares = weights / weights.sum()
     variances = shares @ residuals**2 + floor
@@ -68,7 +69,7 @@ def _evident_clusters(sample: Data, floor: Array) -> Array:
     """The k-means partition of greatest classification likelihood, which halves no Gaussian."""
     rows, weights = sample.dense().astype(float), sample.row_weights()
     points = np.ascontiguousarray(sample.standardised().T)
-    most = max(1, min(64, len(rows) // 10))
+    most = max(1, min(64, len(rows) // 3))
     seeds = kernels.seed_centres(points, weights, np.random.default_rng(0).random((most, 3)))
 
     def merit(labels: Array) -> float:

@@ -30,8 +30,11 @@ class Exponential(ConjugateFamily):
     def from_averages(self, averages):
         return {"rates": 1 / averages}
 
+    def means(self, parameters):
+        return 1 / parameters["rates"]
+
     def sample(self, parameters, labels, rng):
-        return rng.exponential(1 / parameters["rates"][labels])
+        return rng.exponential(self.means(parameters)[labels])
 
     # EM needs no more. The rest gives VBEM its prior: rate ~ Gamma(counts, sums).
 

@@ -1,0 +1,228 @@
+"""What every family must do. The first trial of each list is EM on complete rows."""
+
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from mixpipe.algorithms import EM, VBEM
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.family import Family
+from mixpipe.core.types import Array
+from mixpipe.families.mixed import parts_of
+from mixpipe.runner import Fit
+from mixpipe.store.hdf5 import read_tree, write_tree
+from mixpipe.store.models import fit_from_tree, fit_to_tree
+from mixpipe.testing.contracts import agree, as_data, enforce, require
+from mixpipe.testing.quadrature import TOLERANCE, Quadrature, supported
+from mixpipe.testing.trial import (
+    N_COMPONENTS,
+    Trial,
+    blocks_add,
+    monotone,
+    open_trial,
+    weights_are_repeats,
+)
+
+
+def check_family(family: Family, rows: Any, *, skip: Collection[str] = ()) -> None:
+    """Check a family on an array, data frame or `Data`, but for the contracts named in `skip`.
+
+    A few hundred rows in two or more groups serve best. Only complete ones are used.
+    """
+    data = as_data(rows).thin(1000)
+    data = Data(data.rows.astype(float), data.columns, levels=data.levels)
+    data = data.take(~np.isnan(data.rows).any(axis=1))
+    if data.n_rows < 50:
+        raise MixpipeError(f"The checks need 50 complete rows, not {data.n_rows}.")
+    contracts = (
+        normalised,
+        monotone,
+        update_maximises,
+        sample_then_fit,
+        prior_fades,
+        blocks_add,
+        weights_are_repeats,
+        missing_cells,
+        parameter_count,
+        save_and_load,
+    )
+    for variant in family.bind(data).variants(bayesian=False).values():
+        with ExitStack() as stack:
+            trials = [stack.enter_context(trial) for trial in _trials(variant, data)]
+            enforce(family, contracts, trials, skip)
+
+
+def _trials(family: Family, data: Data) -> Iterator[AbstractContextManager[Trial]]:
+    tables = {"": data}
+    if _takes_missing(family):
+        holes = np.random.default_rng(0).random(data.rows.shape) < 0.15
+        tables[" with missing cells"] = replace(data, rows=np.where(holes, np.nan, data.rows))
+    for algorithm in (EM(), VBEM()) if _has_prior(family) else (EM(),):
+        for note, table in tables.items():
+            yield open_trial(family, algorithm, table, f"under {type(algorithm).__name__}{note}")
+
+
+def _takes_missing(family: Family) -> bool:
+    return all(part.family.takes_missing for part in parts_of(family))
+
+
+def _has_prior(family: Family) -> bool:
+    try:
+        return family.is_conjugate() and bool(family.variants(bayesian=True))
+    except MixpipeError:  # These options have none.
+        return False
+
+
+def _quadratures(trial: Trial) -> list[Quadrature]:
+    model = trial.model(trial.last)
+    return [Quadrature(model, component, trial.data.rows) for component in range(N_COMPONENTS)]
+
+
+def normalised(trials: list[Trial]) -> None:
+    trial = trials[0]
+    data, quadratures = trial.data, _quadratures(trial)
+    model = trial.model(trial.last)
+    plain = model.parameters["weights"] @ [each.density(data.rows) for each in quadratures]
+    require(
+        agree(np.exp(model.log_density(data.rows)), plain, 1e-6),
+        "The scorer's `score` and its `coefficients`, which the pass uses, disagree.",
+    )
+    if len(data.columns) > 1 and not all(each.affordable for each in quadratures):
+        # A grid grows exponentially with the columns: take each group apart, or its first few.
+        for part in parts_of(model.family):
+            fewer = data.select(part.places[: min(8, len(data.columns) - 1)])
+            family = replace(part.family, fixed=None).bind(fewer)
+            with open_trial(family, EM(), fewer, trial.label) as narrower:
+                normalised([narrower])
+        return
+    for quadrature in quadratures:
+        total = quadrature.integral(np.full(len(data.columns), np.nan), 1)
+        require(
+            abs(total - 1) <= TOLERANCE,
+            f"A component's density must sum or integrate to 1, but gives {total:.5g}. "
+            "Look for a wrong constant in the log-density, or a `supports` that allows too much.",
+        )
+
+
+def update_maximises(trials: list[Trial]) -> None:
+    """Rows weighted a little differently give nearby fits that keep the family's constraints."""
+    nudge, rng = 1e-3, np.random.default_rng(0)
+    for trial in trials:
+        algorithm, data, state = trial.algorithm, trial.data, trial.last
+        for tilt in nudge * rng.normal(size=(4, data.n_rows)):
+            tilted = (
+                trial.evaluate(state, replace(data, weights=1 + way)) for way in (tilt, -tilt)
+            )
+            ahead, behind = (algorithm.step(trial.problem, each).objective for each in tilted)
+            # The slope is about the distance from the maximum, in standard errors.
+            require(
+                abs(ahead - behind) / (2 * nudge) < 0.05,
+                f"The fit must end at a maximum of the {algorithm.objective_name}, but "
+                f"{trial.label} nearby values do better. The update does not match the density"
+                + (", or the prior's normaliser its expectations." if algorithm.bayesian else "."),
+            )
+
+
+def sample_then_fit(trials: list[Trial]) -> None:
+    """By Wilks' theorem, twice what a fit gains over the truth is chi-squared."""
+    trial = trials[0]
+    model = trial.model(trial.last)
+    rows, again = (model.sample(10_000, np.random.default_rng(0))[0] for _ in range(2))
+    require(rows.shape == (10_000, len(trial.data.columns)), "`sample` must give a row per label.")
+    require(supported(model.family, rows).all(), "`sample` gives cells that `supports` refuses.")
+    require(np.array_equal(rows, again), "`sample` must take all its randomness from `rng`.")
+    with trial.on(Data(rows)) as problem:
+        truth = trial.algorithm.start(problem, model.parameters)
+        gain = trial.settle(problem, truth, 1e-2).objective - truth.objective
+    limit = chdtri(sum(values.size for values in model.parameters.values()), 1e-9) / 2
+    require(
+        -1e-6 <= gain <= limit,
+        "A fit to the family's own draws must recover their parameters, but it moves the "
+        f"log-likelihood by {gain:.4g}, where chance allows 0 to {limit:.3g}. "
+        f"{'`sample`' if gain > 0 else 'The update'} does not match the density.",
+    )
+
+
+def prior_fades(trials: list[Trial]) -> None:
+    for trial in trials:
+        if prior := trial.problem.prior:
+            family, block = trial.problem.family, trial.starts.block
+            posterior = prior.update(family.scaled(trial.first.statistics, 1e9))  # None is empty.
+            scorers = prior.expect(posterior)[0], family.scorer(prior.point(posterior))
+            expected, plain = (scorer.score(block)[0] for scorer in scorers)
+            require(
+                agree(
+                    np.exp(expected - plain.max(axis=0)), np.exp(plain - plain.max(axis=0)), 1e-4
+                ),
+                "With very many rows, the posterior's expected log-density must become the "
+                f"family's own, but {trial.label} it does not.",
+            )
+
+
+def missing_cells(trials: list[Trial]) -> None:
+    if not _takes_missing(trials[0].problem.family):
+        return
+    columns = trials[0].data.columns
+    for quadrature in _quadratures(trials[0]):
+        typical = quadrature.rows[quadrature.shares.argsort()[-20:]]
+        for place, name in enumerate(columns[:8]):
+            row = typical[place].copy()
+            row[place] = np.nan
+            claimed = quadrature.density(row[None])[0]
+            total = quadrature.integral(row, claimed)
+            require(
+                abs(claimed - total) <= TOLERANCE * total,
+                f"A missing cell must be summed or integrated out, but a row without {name!r} "
+                f"has density {claimed:.5g}, and the total over that column is {total:.5g}.",
+            )
+        require(
+            agree(quadrature.density(np.full((1, len(columns)), np.nan))[0], 1.0),
+            "A row with every cell missing must have density 1.",
+        )
+
+
+def parameter_count(trials: list[Trial]) -> None:
+    """The true count is the number of directions in which an update can move the densities."""
+    trial, rng = trials[0], np.random.default_rng(0)
+    model = trial.model(trial.first)
+    family, parameters = model.family, model.parameters
+    block = family.encode(trial.data.rows)
+    scorer = family.scorer(parameters)
+    collect = scorer.score(block)[1]
+    # Every component sees some of every row, which keeps estimates away from their bounds.
+    shares = 0.1 + model.responsibilities(trial.data.rows).T.copy()
+
+    def scores(tilt: Array) -> Array:
+        estimate = family.estimate(scorer.finish(collect(shares * (1 + tilt))), parameters)
+        return family.scorer(family.holding(parameters | estimate)).score(block)[0].ravel()
+
+    size = sum(values.size for values in parameters.values())
+    changes = [scores(tilt) - scores(-tilt) for tilt in rng.normal(0, 1e-3, (size, *shares.shape))]
+    free = np.linalg.matrix_rank(np.array(changes), rtol=1e-6)
+    claimed = model.n_parameters - (0 if "weights" in family.fixes else N_COMPONENTS - 1)
+    require(
+        claimed == free,
+        f"`count_parameters` gives {claimed} for {N_COMPONENTS} components, but on these rows "
+        f"the update has {free} free numbers.",
+    )
+
+
+def save_and_load(trials: list[Trial]) -> None:
+    trial = trials[0]
+    model, objective = trial.model(trial.last), trial.last.objective
+    fit = Fit(model, objective, objective, 0, True, np.arange(N_COMPONENTS), [])
+    with TemporaryDirectory() as folder:
+        write_tree(path := Path(folder, "model.h5"), {"model": fit_to_tree(fit)})
+        loaded = fit_from_tree(read_tree(path)["model"]).model
+    require(
+        agree(loaded.log_density(trial.data.rows), model.log_density(trial.data.rows), 1e-12),
+        "A saved model scores rows differently once loaded. Only options, parameters and "
+        "what `survey` returns are saved.",
+    )

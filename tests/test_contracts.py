@@ -1,0 +1,265 @@
+"""Every built-in plugin keeps its kind's contracts, and every contract catches its fault."""
+
+import struct
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import digamma, gammaln
+from support import COVARIANCES, blobs
+
+from mixpipe import Data, MixpipeError
+from mixpipe.algorithms import EM
+from mixpipe.core import registry
+from mixpipe.families import Categorical, ExponentialFamily, Gaussian, Poisson, StudentT
+from mixpipe.families.normal.structures import CODES
+from mixpipe.testing import (
+    ContractError,
+    check_algorithm,
+    check_dataset,
+    check_family,
+    check_visualisation,
+)
+from mixpipe.viz import Visualisation
+
+rng, GROUPS = np.random.default_rng(0), np.arange(400) % 2
+POINTS = blobs(400, size=2, n_components=2)[0]
+WIDE = blobs(400, size=4, n_components=2)[0]
+HEAVY = POINTS + rng.standard_t(3, POINTS.shape)
+COUNTS = rng.poisson(np.array([[1, 9], [6, 2]])[GROUPS])
+FLAGS = rng.random((400, 5)) < np.array([0.2, 0.75])[GROUPS, None]
+ANSWERS = pd.DataFrame(rng.binomial([1, 2, 3, 2], np.array([0.25, 0.7])[GROUPS, None])).map(
+    "abcd".__getitem__
+)
+TABLE = pd.DataFrame(
+    {"size": POINTS[:, 0], "visits": COUNTS[:, 0], "member": FLAGS[:, 0], "answer": ANSWERS[1]}
+)
+
+FAMILY_CASES = {
+    "auto": [({}, TABLE), ({}, ANSWERS.join(pd.DataFrame(WIDE).add_prefix("x")))],
+    "bernoulli": [({}, FLAGS)],
+    "categorical": [({}, ANSWERS)],
+    "gaussian": [({"covariance": code}, POINTS) for code in CODES] + [({}, WIDE)],
+    "mixed": [
+        ({"groups": {"poisson": ["visits"]}}, TABLE),
+        ({"groups": {"poisson": ["visits"], "student_t": ["size"]}}, TABLE),
+    ],
+    "poisson": [({}, COUNTS), ({}, COUNTS[::2])],  # One group lets VBEM empty a component.
+    "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
+    + [({"degrees_of_freedom": 1}, HEAVY)],
+}
+
+
+def built_in(kind):
+    plugins = registry.available(kind)
+    return sorted(name for name in plugins if plugins[name].__module__.startswith("mixpipe."))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "rows"),
+    [
+        pytest.param(name, options, rows, id=f"{name}-{options}")
+        for name in built_in("family")
+        for options, rows in FAMILY_CASES.get(name, [({}, POINTS)])
+    ],
+)
+def test_built_in_families(name, options, rows):
+    check_family(registry.create("family", name, options), rows)
+
+
+@pytest.mark.parametrize("name", built_in("algorithm"))
+def test_built_in_algorithms(name):
+    check_algorithm(registry.create("algorithm", name))
+
+
+@pytest.mark.parametrize("name", built_in("dataset"))
+def test_built_in_datasets(name, tmp_path):
+    TABLE.mask(np.eye(*TABLE.shape, dtype=bool)).to_csv(tmp_path / "table.csv", index=False)
+    for file, shape in (("images-idx3", (10, 28, 28)), ("labels-idx1", (10,))):
+        header = struct.pack(f">{1 + len(shape)}I", 0x800 + len(shape), *shape)
+        cells = np.arange(np.prod(shape)).astype(np.uint8)
+        (tmp_path / f"train-{file}-ubyte").write_bytes(header + cells.tobytes())
+    options = {"mnist": {"root": str(tmp_path)}, "table": {"path": str(tmp_path / "table.csv")}}
+    check_dataset(registry.create("dataset", name, options.get(name)))
+
+
+@pytest.mark.parametrize("name", built_in("visualisation"))
+def test_built_in_visualisations(name):
+    check_visualisation(registry.create("visualisation", name))
+
+
+def broken(check, *arguments, **options):
+    with pytest.raises(ContractError) as caught:
+        check(*arguments, **options)
+    assert all(f"{name}: {why}" in str(caught.value) for name, why in caught.value.broken.items())
+    return caught.value.broken
+
+
+def spoil(monkeypatch, cls, method, fault):
+    """Pass the method's result, and then its arguments, through `fault`."""
+    sound = getattr(cls, method)
+    monkeypatch.setattr(
+        cls, method, lambda self, *arguments: fault(sound(self, *arguments), *arguments)
+    )
+
+
+def scaled(name, factor):
+    return lambda result, *_: result | {name: result[name] * factor}
+
+
+def shifted(scorer, _):
+    scorer.coefficients[:, 0] += 0.01
+    return scorer
+
+
+def as_zero(block, rows):
+    """Treats a missing count as a count of 0."""
+    return block._replace(starts=block.starts[:0], ones=block.ones[:0])
+
+
+class Unweighted:
+    """A scorer whose sums count every row once."""
+
+    def __init__(self, scorer, _):
+        self.scorer, self.finish = scorer, scorer.finish
+
+    def score(self, block):
+        scores, collect = self.scorer.score(block)
+        return scores, lambda shares: collect(shares / shares.sum(axis=0).clip(1e-300))
+
+
+ROWS = {Poisson: COUNTS, Gaussian: POINTS, StudentT: HEAVY, Categorical: ANSWERS}
+FAULTS = [
+    ("normalised", Poisson, "log_base", lambda base, _: base + 0.002),
+    ("normalised", Gaussian, "scorer", shifted),
+    (
+        "normalised",
+        StudentT,
+        "scorer",
+        lambda own, _: replace(own, log_scales=own.log_scales + 0.01),
+    ),
+    ("normalised", Categorical, "scorer", shifted),
+    ("monotone", Poisson, "from_averages", scaled("rates", 1.3)),
+    ("update_maximises", Poisson, "from_averages", scaled("rates", 1.01)),
+    ("update_maximises", Gaussian, "estimate", scaled("covariances", 1.02)),
+    ("update_maximises", StudentT, "estimate", scaled("degrees_of_freedom", 0.98)),
+    # This one drifts to the upper bound, where nothing nearby is better.
+    ("sample_then_fit", StudentT, "estimate", scaled("degrees_of_freedom", 1.02)),
+    ("update_maximises", Poisson, "log_normaliser", lambda z, _, sums: z + 0.5 * gammaln(sums)),
+    ("sample_then_fit", Gaussian, "noise", lambda noise, *_: 1.1 * noise),
+    ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows.clip(1)),
+    ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows + 0.5),
+    ("prior_fades", Poisson, "expected_coefficients", lambda own, _, s: (own[0], digamma(s))),
+    ("blocks_add", Poisson, "features", lambda rows, _: rows / np.nanmax(rows)),
+    ("blocks_add", Gaussian, "combine", lambda _, first, second, *scales: first + second),
+    ("weights_are_repeats", Poisson, "scorer", Unweighted),
+    ("missing_cells", Poisson, "encode", as_zero),
+    ("parameter_count", Gaussian, "count_parameters", lambda own, _: own | {"covariances": 8}),
+    ("parameter_count", Poisson, "count_parameters", lambda own, _: {"rates": own["rates"] - 1}),
+]
+
+
+@pytest.mark.parametrize(
+    ("contract", "cls", "method", "fault"),
+    FAULTS,
+    ids=[f"{contract}-{cls.__name__}.{method}" for contract, cls, method, _ in FAULTS],
+)
+def test_a_fault_in_a_family_is_named(monkeypatch, contract, cls, method, fault):
+    spoil(monkeypatch, cls, method, fault)
+    assert not broken(check_family, cls(), ROWS[cls])[contract].startswith("It raised")
+
+
+def test_state_that_is_not_saved_is_caught(monkeypatch):
+    def remember(bound, data):
+        bound.log_base = lambda rows: np.full(rows.shape, -data.rows.mean())
+        return bound
+
+    spoil(monkeypatch, Poisson, "bind", remember)
+    assert "once loaded" in broken(check_family, Poisson(), COUNTS)["save_and_load"]
+
+
+@dataclass
+class Power(ExponentialFamily):
+    """a x^(a - 1) between 0 and 1: bounded on both sides, and infinite at 0 for small a."""
+
+    def supports(self, rows):
+        return (rows > 0) & (rows < 1)
+
+    def features(self, rows):
+        return np.log(rows)
+
+    def coefficients(self, parameters):
+        return np.log(parameters["powers"]), parameters["powers"] - 1
+
+    def from_averages(self, averages):
+        return {"powers": -1 / averages}
+
+    def sample(self, parameters, labels, rng):
+        return rng.power(parameters["powers"][labels])
+
+
+def test_a_sound_family_without_a_name_fails_only_to_be_saved():
+    rows = np.random.default_rng(0).power(np.array([[0.5, 0.7], [6, 3]])[GROUPS])
+    assert list(broken(check_family, Power(), rows)) == ["save_and_load"]
+    check_family(Power(), rows, skip=["save_and_load"])
+    with pytest.raises(MixpipeError, match="Did you mean 'normalised'"):
+        check_family(Power(), rows, skip=["normalized"])
+
+
+class EqualWeights(EM):
+    def update(self, *arguments):
+        return super().update(*arguments) | {"weights": np.full(2, 0.5)}
+
+
+class Forgetful(EM):
+    calls = 0
+
+    def update(self, *arguments):
+        self.calls += 1
+        variables = super().update(*arguments)
+        return variables | {
+            "weights": (variables["weights"] + 1 / self.calls) / (1 + 2 / self.calls)
+        }
+
+
+class Upside(EM):
+    def evaluate(self, *arguments):
+        state = super().evaluate(*arguments)
+        return state._replace(objective=-state.objective)
+
+
+@pytest.mark.parametrize(
+    ("cls", "contract"), [(EqualWeights, "recovers"), (Forgetful, "resumes"), (Upside, "monotone")]
+)
+def test_a_fault_in_an_algorithm_is_named(cls, contract):
+    assert not broken(check_algorithm, cls())[contract].startswith("It raised")
+
+
+@pytest.mark.parametrize(
+    ("load", "words"),
+    [
+        (lambda: POINTS, "must return a Data"),
+        (lambda: Data(rng.normal(size=(5, 2))), "two loads differ in `rows`"),
+        (lambda: Data(COUNTS, levels={"x0": ("no", "yes")}), "codes from 0 to 1"),
+        (lambda: Data(POINTS, image_shape=(2, 2)), "a row has 2 cells"),
+    ],
+)
+def test_a_fault_in_a_dataset_is_named(load, words):
+    with pytest.raises(ContractError, match=words):
+        check_dataset(type("Faulty", (), {"load": staticmethod(load)})())
+
+
+@pytest.mark.parametrize(
+    ("draw", "words"),
+    [
+        (lambda trace: [], "draws nothing"),
+        (lambda trace: [("means", trace.model.parameters["means"])], "suits pictures.*KeyError"),
+        (lambda trace: [("same", np.eye(2))] * 2, "share a file"),
+        (lambda trace: np.save("own", 1) or [], "write no files"),
+        (lambda trace: trace.sample.rows.fill(0) or [("eye", np.eye(2))], "changes the trace"),
+    ],
+)
+def test_a_fault_in_a_visualisation_is_named(draw, words):
+    with pytest.raises(ContractError, match=words):
+        check_visualisation(type("Faulty", (Visualisation,), {"draw": staticmethod(draw)})())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-SUITES = ("iteration", "answers", "gif")
+SUITES = ("iteration", "families", "answers", "gif")
 
 
 def main() -> None:

@@ -45,3 +45,13 @@ def gaussian_log_density(rows, weights, means, covariances):
 
 def assert_never_falls(history):
     assert np.diff(history).min(initial=0) >= -1e-10 * np.abs(history).max()
+
+
+def with_holes(rows, share=0.2, seed=0):
+    return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
+
+
+def counts(n_rows=300, size=3, n_components=3, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % n_components
+    return rng.poisson(rng.gamma(1, 8, (n_components, size))[labels]).astype(float), labels

@@ -149,7 +149,11 @@ def test_singular_data_is_fitted_and_explained(algorithm, n_components, rows, ca
 def test_a_column_that_is_constant_in_nearly_all_rows():
     rows = np.hstack([normal(200_000, 1), np.full((200_000, 1), 2020.0)])
     rows[:10, 1] = 2021
-    assert_allclose(Mixture(1).fit(rows).covariances_[0], np.cov(rows.T, bias=True), rtol=1e-6)
+    assert_allclose(
+        Mixture(1, family="gaussian").fit(rows).covariances_[0],
+        np.cov(rows.T, bias=True),
+        rtol=1e-6,
+    )
 
 
 def test_a_component_on_a_lone_outlier_is_reported():

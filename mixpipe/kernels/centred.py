@@ -8,6 +8,7 @@ import numpy as np
 
 from mixpipe.core.types import Array
 from mixpipe.kernels.jit import dot, inner, kernel
+from mixpipe.kernels.lanes import aligned
 
 _TILE = 256
 
@@ -15,7 +16,7 @@ _TILE = 256
 @inner
 def _cut(values: Array, cells: Array, start: int, first_cell: int) -> tuple[Array, int]:
     """The next rows as D x B, and where their missing cells end."""
-    tile = np.empty((values.shape[1], min(_TILE, len(values) - start)))
+    tile = aligned(values.shape[1], min(_TILE, len(values) - start))
     for i in range(len(tile)):
         for n in range(tile.shape[1]):
             tile[i, n] = values[start + n, i]
@@ -41,7 +42,7 @@ def distances(values: Array, cells: Array, filled: Array, means: Array, whitener
     for start in range(0, len(values), _TILE):
         first = last
         tile, last = _cut(values, cells, start, first)
-        offsets, white = np.empty(tile.shape), np.empty(tile.shape)
+        offsets, white = aligned(*tile.shape), aligned(*tile.shape)
         for k in range(len(means)):
             _subtract(tile, means[k], cells[first:last], filled[k], white if diagonal else offsets)
             if not diagonal:
@@ -76,7 +77,7 @@ def centred_sums(
     for start in range(0, len(values), _TILE):
         first = last
         tile, last = _cut(values, cells, start, first)
-        offsets, weighted, length = np.empty(tile.shape), np.empty(tile.shape), tile.shape[1]
+        offsets, weighted, length = aligned(*tile.shape), aligned(*tile.shape), tile.shape[1]
         ones = np.ones(length)
         for k in range(len(origins)):
             own, count = shares[k, start : start + _TILE], np.int64(0)

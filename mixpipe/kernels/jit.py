@@ -16,7 +16,9 @@ kernel = njit(cache=True, fastmath={"contract"}, **_COMMON)
 inner = njit(fastmath={"contract"}, no_cpython_wrapper=True, **_COMMON)
 """Called from other kernels only, which spares compiling a wrapper."""
 
-reduction = njit(fastmath={"contract", "reassoc"}, no_cpython_wrapper=True, **_COMMON)
+reduction = njit(
+    fastmath={"contract", "reassoc"}, forceinline=True, no_cpython_wrapper=True, **_COMMON
+)
 """As `inner`, with leave to reorder sums so that they vectorise."""
 
 

@@ -52,9 +52,16 @@ def add(context: Any, first: Any, second: Any) -> Any:
 
 
 @inner
-def tables(n_groups: int, n_rows: int) -> Array:
-    """Zeros, n_groups x n_rows x LANES, with each row in a cache line of its own."""
-    size = n_groups * n_rows * LANES
-    room = np.zeros(size + LANES)
+def aligned(n_rows: int, n_columns: int) -> Array:
+    """An unfilled matrix that begins on a cache line, so that no vector load straddles two."""
+    room = np.empty(n_rows * n_columns + LANES)
     skip = -(np.int64(room.ctypes.data) // 8) % LANES
-    return room[skip : skip + size].reshape((n_groups, n_rows, LANES))
+    return room[skip : skip + n_rows * n_columns].reshape((n_rows, n_columns))
+
+
+@inner
+def tables(n_groups: int, n_rows: int) -> Array:
+    """Zeros, n_groups x n_rows x LANES."""
+    room = aligned(n_groups * n_rows, LANES)
+    room.fill(0.0)
+    return room.reshape((n_groups, n_rows, LANES))

@@ -5,7 +5,7 @@ import numpy as np
 from mixpipe.core.types import Array
 from mixpipe.kernels.exponential import normalise
 from mixpipe.kernels.jit import inner, kernel
-from mixpipe.kernels.lanes import LANES, tables
+from mixpipe.kernels.lanes import LANES, aligned, tables
 from mixpipe.kernels.sparse import add_counts, add_scores
 
 
@@ -56,7 +56,7 @@ def linear_pass(
             table[k // LANES, f, k % LANES] = coefficients[k, n_dense + f]
 
     tile = min(n_rows, max(64, min(256, 32768 // (n_dense + n_components) // 16 * 16)))
-    features, scores = np.empty((n_dense, tile)), np.empty((n_components, tile))
+    features, scores = aligned(n_dense, tile), aligned(n_components, tile)
     part, counts = np.empty((n_components, n_dense)), tables(n_groups, n_sparse)
     sums, log_density = np.zeros(coefficients.shape), np.empty(n_rows)
     totals = np.empty(tile)

@@ -100,13 +100,13 @@ class Climb:
         return len(collapsed(self.starts, self.state))
 
 
-def ranked(climbs: Iterable[Climb]) -> list[Climb]:
+def ranked(climbs: Iterable[Climb], tie: float = ROUGH) -> list[Climb]:
     """Sound fits first, then by objective. In a near tie, the earlier wins."""
     climbs = list(climbs)
     if len(climbs) < 2:
         return climbs
     best = max(climb.state.objective for climb in climbs)
-    grain = ROUGH * climbs[0].problem.rows.total_weight
+    grain = tie * climbs[0].problem.rows.total_weight
     return sorted(climbs, key=lambda c: (c.n_collapsed, (best - c.state.objective) // grain))
 
 

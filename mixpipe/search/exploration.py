@@ -14,7 +14,7 @@ from mixpipe.core.types import Array
 from mixpipe.plan import Plan
 from mixpipe.search.climbing import Climb
 from mixpipe.search.criteria import MAXIMISED, Scores, hold_out
-from mixpipe.search.moves import best_start, improved
+from mixpipe.search.moves import best_of, improved, restarts
 from mixpipe.search.selection import Selection
 
 _TYPICAL_SIZE = 8
@@ -68,7 +68,7 @@ def explore(
         if not choosing:
             [(label, starts)] = problems.items()
             report("racing several starts")
-            climb = best_start(starts, plan.init, plan.size or 1, rng)
+            climb = best_of(restarts(starts, plan.init, plan.size or 1, rng))
             return Choice(label), improved(climb, rng) if with_moves else climb
 
         sizes = range(plan.size or 1, (plan.size or min(plan.max_components, seen.n_rows)) + 1)

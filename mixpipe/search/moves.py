@@ -10,9 +10,10 @@ import numpy as np
 from mixpipe.algorithms.starts import Starts
 from mixpipe.core.algorithm import State
 from mixpipe.core.types import Array
-from mixpipe.search.climbing import ROUGH, Climb, collapsed, race
+from mixpipe.search.climbing import ROUGH, Climb, collapsed, race, ranked
 from mixpipe.search.proposals import Proposals, Removal
 
+_MOST_STARTS = 16
 _TRIALS = 8
 _TRIAL_STEPS = 30
 
@@ -30,7 +31,7 @@ def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Genera
     """More of them where they are cheap."""
     problem = starts.problem
     work = starts.data.n_rows * n_components * (problem.family.width + 20)
-    count = int(np.clip(2e7 // work, 4, 16))
+    count = int(np.clip(2e7 // work, 4, _MOST_STARTS))
     if n_components == 1 or not isinstance(init, str) or not _has_room(starts, n_components):
         count = 1
     # k-means starts resemble one another, so the later ones alternate with random ones.
@@ -40,8 +41,12 @@ def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Genera
     return [Climb(starts, starts.make(kind, n_components, rng)) for kind in kinds]
 
 
-def best_start(starts: Starts, init: Any, n_components: int, rng: np.random.Generator) -> Climb:
-    return race(restarts(starts, init, n_components, rng), 30)
+def best_of(climbs: list[Climb]) -> Climb:
+    """The winner of a race, or, where climbing is cheap, of full climbs."""
+    if len(climbs) < _MOST_STARTS:
+        return race(climbs, 30)
+    leaders = ranked(climb.run(30) for climb in climbs)[:6]
+    return ranked((climb.finish() for climb in leaders), 1e-7)[0]
 
 
 def improved(climb: Climb, rng: np.random.Generator) -> Climb:

@@ -13,7 +13,7 @@ from mixpipe.core.data import Data
 from mixpipe.model import Model
 from mixpipe.search.climbing import Climb, race
 from mixpipe.search.criteria import Scores, score
-from mixpipe.search.moves import best_start, improved, restarts, room_for
+from mixpipe.search.moves import best_of, improved, restarts, room_for
 from mixpipe.search.proposals import Proposals
 
 _ALWAYS_TRIED = 9
@@ -122,7 +122,7 @@ class Selection:
         while True:
             self.report(f"up to {size} components {label}")
             if self.search:
-                climb = improved(best_start(starts, self.init, size, self.rng), self.rng)
+                climb = improved(best_of(restarts(starts, self.init, size, self.rng)), self.rng)
             else:
                 climb = Climb(starts, starts.make(self.init, size, self.rng))
             self._enter(label, climb.finish())
@@ -158,7 +158,7 @@ class Selection:
         climb, size, label = candidate.climb, candidate.size, candidate.label
         self.report(f"refining {size} components {label}")
         if self.search and size > 1:
-            climb = race([climb, *restarts(climb.starts, self.init, size, self.rng)], 30)
+            climb = best_of([climb, *restarts(climb.starts, self.init, size, self.rng)])
             climb = improved(climb, self.rng)
         del self.table[size, label]
         self._enter(label, climb.finish())

@@ -6,7 +6,7 @@ from mixpipe import kernels
 from mixpipe.core.data import Data
 from mixpipe.core.errors import listed
 from mixpipe.core.types import Array, Parameters
-from mixpipe.families.normal.geometry import variances_of, whiten
+from mixpipe.families.normal.geometry import outer, variances_of, whiten
 from mixpipe.families.normal.structures import Structure
 
 _SPARE_ROWS = 4  # With fewer beyond those it needs, a component can be thin by chance.
@@ -45,17 +45,28 @@ def unjustified(thin: Array, parameters: Parameters, counts: Array, steps: Array
     means, covariances, size = parameters["means"], parameters["covariances"], len(steps)
     diagonal, typical = covariances.ndim == 2, np.average(covariances, axis=0, weights=counts)
     grid = steps**2 if diagonal else np.diag(steps**2)
-    whiteners = whiten((covariances + typical) / 2 + grid)[0]
-    offsets = means[thin] - means[:, None]
-    white = offsets * whiteners.mT if diagonal else offsets @ whiteners
-    distances = (white**2).sum(axis=2)
+    distances = _distances(means[thin], means, (covariances + typical) / 2 + grid)
     distances[np.flatnonzero(thin), np.arange(thin.sum())] = np.inf
+    nearest, result = distances.min(axis=0), thin.copy()
     # The halves of one cluster are 7 apart; a few rows of its tail can be much farther.
-    stray = counts[thin] < max(20, size + 1 if diagonal else 2 * size)
-    too_near = ~(distances.min(axis=0) > np.where(stray, 3 * size + 30, 12))
-    result = np.zeros(len(thin), bool)
-    result[thin] = too_near | (stray & (stray.sum() > _MOST_STRAYS))
+    stray, far = counts[thin] < max(20, size + 1 if diagonal else 2 * size), 3 * size + 30
+    apart = nearest > np.where(stray, far, 12)
+    if stray.any() and not thin.all():
+        # Slicing a cluster finely would make its tail seem far, so the rest also count as one.
+        centre = np.average(means[~thin], axis=0, weights=counts[~thin])
+        spread = covariances[~thin] + outer(means[~thin] - centre, diagonal)
+        spread = np.average(spread, axis=0, weights=counts[~thin]) + grid
+        outside = _distances(means[thin], centre[None], spread[None])[0] > far
+        apart &= ~stray | ((outside | (nearest > 100 * far)) & (stray.sum() <= _MOST_STRAYS))
+    result[thin] = ~apart
     return result
+
+
+def _distances(points: Array, means: Array, covariances: Array) -> Array:
+    """K x n squared Mahalanobis distances."""
+    offsets, whiteners = points - means[:, None], whiten(covariances)[0]
+    white = offsets * whiteners.mT if covariances.ndim == 2 else offsets @ whiteners
+    return (white**2).sum(axis=2)
 
 
 def causes(

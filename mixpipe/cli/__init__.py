@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from mixpipe.cli.failures import exit_status
 
@@ -13,6 +14,9 @@ COMMANDS = {"resume": "revisit", "plot": "revisit", "plugins": "listing"}
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        # A column's name that the terminal cannot show must not stop the run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     return exit_status(lambda: _dispatch(words))
 
 

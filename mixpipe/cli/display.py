@@ -17,7 +17,7 @@ from mixpipe.store.folder import RunFolder
 from mixpipe.viz.candidates import Candidates
 
 REFRESH_SECONDS = 0.1
-MOST_WEIGHTS = 12
+MOST_WEIGHTS = MOST_COLUMNS = 12
 
 
 def console(stderr: bool = False) -> Console:
@@ -69,6 +69,7 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
     lines = {
         "data": f"{summary['n_rows']:,} rows x {len(summary['columns']):,} columns",
         "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
+        **_column_families(summary),
         "iterations": f"{summary['n_iter']:,} ({stop})",
         "components": str(summary["n_components"]),
         **_choice(folder),
@@ -85,6 +86,19 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
     console().print(table)
     for warning in summary["warnings"]:
         warn(warning)
+
+
+def _column_families(summary: dict[str, Any]) -> dict[str, str]:
+    """Which columns each family took, and how many levels each categorical one has."""
+    lines, categories = {}, summary.get("categories") or {}
+    for family, columns in (summary.get("column_families") or {}).items():
+        names = [
+            f"{name} ({len(categories[name])} levels)" if name in categories else name
+            for name in columns[:MOST_COLUMNS]
+        ]
+        more = f" and {len(columns) - len(names):,} more" if columns[MOST_COLUMNS:] else ""
+        lines[f"  {family}"] = ", ".join(names) + more
+    return lines
 
 
 def _choice(folder: RunFolder) -> dict[str, str]:

@@ -28,6 +28,8 @@ Examples
   mixpipe dataset=ring n_components=7 family.covariance=spherical
   mixpipe dataset=ring family.covariance=auto criterion=icl
   mixpipe dataset=table dataset.path=survey.csv dataset.columns=[a,b] dataset.label=group
+  mixpipe dataset=table dataset.path=tally.csv dataset.weight=days family=poisson
+  mixpipe dataset=table dataset.path=clinic.csv family=mixed family.groups.poisson=[visits]
   mixpipe -m n_components=2,3,4 algorithm=em,vbem hydra/launcher=joblib
 
 Choices (set a plugin's option with, say, algorithm.max_iter=50)
@@ -35,6 +37,13 @@ Choices (set a plugin's option with, say, algorithm.max_iter=50)
 
 Other keys, with their defaults
 {keys}
+
+Families for a table's columns
+  family=auto                         0 and 1: bernoulli; text or two values: categorical;
+                                      other numbers, whole ones too: gaussian
+  family=mixed                        the same, but for the columns that you name:
+  family.groups.FAMILY=[a,b]          columns to give that family
+  family.options.FAMILY.OPTION=VALUE  an option of that family
 
 Finding the best model
   n_components=auto           choose the number, up to max_components; or give one
@@ -75,6 +84,7 @@ def plugins(words: list[str]) -> int:
                 print(_entry("", options, indent))
         print()
     display.console().print(_pairs())
+    print("mixed works with an algorithm if each of its families does.")
     return 0
 
 

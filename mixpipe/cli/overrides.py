@@ -11,7 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from mixpipe.cli.settings import GROUPS, annotations, root_options
+from mixpipe.cli.settings import COLUMN_GROUPS, GROUPS, annotations, root_options
 
 FOLDERS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 QUOTED = r"""'[^']*'|"[^"]*\""""
@@ -34,6 +34,8 @@ def protect(word: str, sweeping: bool) -> str:
         return word
     if group not in (*GROUPS, *root_options()):
         return word
+    if key == COLUMN_GROUPS and value.startswith("{"):
+        return f"++{key}={','.join(map(_column_groups, _split(value)))}"
     # The plugins check their own options, with better messages; `++` also fills a null mapping.
     shapes = {shape for annotation in annotations(key) for shape in _shapes(annotation)}
     if shapes - {type(None)} not in ({str}, {list}) or re.fullmatch(r"choice\(.*\)", value):
@@ -54,6 +56,12 @@ def _text(value: str, shapes: set[Any]) -> str:
         return literal(_unquoted(value))
     items = value[1:-1] if value.startswith("[") and value.endswith("]") else value
     return f"[{','.join(literal(_unquoted(item.strip())) for item in _split(items) if item)}]"
+
+
+def _column_groups(mapping: str) -> str:
+    entries = (entry.partition(":") for entry in _split(mapping[1:].removesuffix("}")) if entry)
+    groups = (f"{family.strip()}:{_text(names.strip(), {list})}" for family, _, names in entries)
+    return f"{{{','.join(groups)}}}"
 
 
 def _folder(value: str) -> str:

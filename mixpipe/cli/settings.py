@@ -15,6 +15,7 @@ from mixpipe.plan import Plan
 GROUPS = ("dataset", "family", "algorithm", "backend")
 PLUGIN = "plugin"
 """The key in a group that names the plugin; the others are that plugin's options."""
+COLUMN_GROUPS = "family.groups"
 FINISHED = ("converged", "max_iter")
 CONFIG_FOLDER = Path(mixpipe.conf.__file__).parent
 
@@ -54,6 +55,10 @@ def annotations(key: str) -> list[Any]:
     kind = group if group in GROUPS else None
     if group == "viz_options":
         kind, name = "visualisation", name.partition(".")[2]
+    elif key.startswith("family.options."):
+        name = key.split(".", 3)[-1]
+    elif key.startswith(f"{COLUMN_GROUPS}."):
+        return [list[str]]  # Never positions: a column may well be named 01 or 2024.
     plugins = registry.available(kind).values() if kind else ()
     return [signature(cls)[name].annotation for cls in plugins if name in signature(cls)]
 

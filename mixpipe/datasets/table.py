@@ -1,94 +1,92 @@
 """A user's own CSV or TSV file."""
 
-import warnings
+import logging
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from mixpipe.core.data import Data
+from mixpipe.core.data import Data, default_names
 from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.frames import encode_frame
 from mixpipe.core.registry import register
-from mixpipe.core.types import Array
+from mixpipe.datasets.cells import UNKNOWN_CLASS, Column, parse_numbers
+from mixpipe.datasets.delimited import LAYOUT, Delimited
 
-if TYPE_CHECKING:
-    import pandas as pd
+HEADER = "Set dataset.header=false if it is a row, or dataset.header=true if they are names."
 
 
 @register("dataset", "table")
 @dataclass
 class Table:
-    """The numeric columns of a CSV or TSV file; `label` names a column of known classes."""
+    """A CSV or TSV file of numbers, text and missing cells; `label` and `weight` name columns."""
 
     path: str
     columns: Annotated[list[str], Meta(min_length=1)] | None = None
     label: str | None = None
+    weight: str | None = None
+    text: list[str] | None = None
+    """Columns to read as categories, whatever they hold."""
+    missing: list[str] | None = None
+    """What means missing besides an empty cell, in place of the usual spellings."""
     header: bool | None = None
-    """Whether the first line holds names. By default it must, and numbers there are refused."""
+    """Whether the first line holds names. By default it must, and one like a row is refused."""
     separator: Annotated[str, Meta(min_length=1, max_length=1)] | None = None
+    decimal: Literal[".", ","] = "."
     encoding: str = "utf-8"
 
     def load(self) -> Data:
-        names = self._names()
-        fitted = self._fitted(names)
-        frame = self._read(
-            header=None if self.header is False else 0,
-            names=range(len(names)),
-            dtype={} if self.label is None else {names.index(self.label): str},
-            # In a file of one column, a blank line is an empty cell and not a gap between rows.
-            skip_blank_lines=len(names) > 1,
-        )
-        while len(frame) and (frame.iloc[-1] == "").all():
-            frame = frame.iloc[:-1]
-        if frame.empty:
-            raise MixpipeError(f"{self.path} has no rows.")
-        rows = np.column_stack([self._numbers(frame[names.index(name)], name) for name in fitted])
-        labels = None if self.label is None else self._labels(frame[names.index(self.label)])
-        return Data(rows, tuple(fitted), labels=labels)
-
-    def _read(self, **options: Any) -> "pd.DataFrame":
         import pandas as pd
 
-        path = Path(self.path).expanduser()
-        if not path.is_file():
-            raise MixpipeError(f"There is no file {path.absolute()} (dataset.path).")
-        tabbed = {".tsv", ".tab"} & {suffix.lower() for suffix in path.suffixes[-2:]}
-        try:
-            # pandas only warns when it cuts short a row that is longer than the header.
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                return pd.read_csv(
-                    path,
-                    sep=self.separator or ("\t" if tabbed else ","),
-                    encoding=self.encoding,
-                    index_col=False,
-                    na_filter=False,
-                    low_memory=False,
-                    **options,
-                )
-        except pd.errors.EmptyDataError:
-            reason = "it is empty."
-        except (UnicodeError, LookupError):
-            reason = f"it is not {self.encoding} text. Set dataset.encoding, say to cp1252."
-        except pd.errors.ParserWarning:
-            reason = f"its rows have more cells than its first line. {LAYOUT}"
-        except (ValueError, EOFError) as error:
-            reason = f"{str(error).split('C error: ')[-1].strip().rstrip('.')}. {LAYOUT}"
-        raise MixpipeError(f"Cannot read {self.path}: {reason}")
+        file = Delimited.open(self.path, self.separator, self.encoding)
+        names = self._names(file.first_line())
+        fitted, text = self._fitted(names), self.text or []
+        # A spelling such as -99 can be matched only before it becomes a number.
+        verbatim = names if self.missing else [*text, self.label]
+        frame = file.rows(
+            len(names),
+            header=None if self.header is False else 0,
+            dtype={place: str for place, name in enumerate(names) if name in verbatim},
+            decimal=self.decimal,
+        )
 
-    def _names(self) -> list[str]:
-        # Read apart from the rows, because pandas renames repeated and empty names.
-        first_line = self._read(header=None, nrows=1, dtype=str).iloc[0]
-        if self.header is False:
-            return [f"x{index}" for index in range(len(first_line))]
-        return [name.strip() for name in first_line]
+        def column(name: str) -> Column:
+            return Column(self.path, name, frame[names.index(name)], self.missing, self.decimal)
+
+        values = {n: column(n).words() if n in text else column(n).values() for n in fitted}
+        rows, levels = encode_frame(pd.DataFrame(values, copy=False), fitted)
+        if self.header is None and all(name in levels.get(name, ()) for name in fitted):
+            raise MixpipeError(f"The first line of {self.path} recurs among its cells. {HEADER}")
+        weights = None if self.weight is None else column(self.weight).weights()
+        labels = None if self.label is None else column(self.label).labels()
+        if labels is not None and (n_unknown := np.count_nonzero(labels == UNKNOWN_CLASS)):
+            logging.getLogger("mixpipe").warning(
+                f"Warning: {self.label!r} is missing in {n_unknown:,} of {len(labels):,} rows. "
+                f"They are fitted, and the metrics count them as the class {UNKNOWN_CLASS}."
+            )
+        return Data(rows, tuple(fitted), labels=labels, weights=weights, levels=levels)
+
+    def _names(self, first_line: list[str]) -> list[str]:
+        # With the wrong separator, whole lines would pass for the levels of one column.
+        marks = {",", ";", "\t", "|"} if len(first_line) == 1 else {";", "\t"}
+        if not (self.separator or self.columns):
+            for mark in sorted(marks & set(first_line[0]))[:1]:
+                raise MixpipeError(f"The first cell of {self.path} holds {mark!r}. {LAYOUT}")
+        return list(default_names(len(first_line))) if self.header is False else first_line
 
     def _fitted(self, names: list[str]) -> list[str]:
-        fitted = self.columns or [name for name in names if name != self.label]
+        import pandas as pd
+
+        apart = [name for name in (self.label, self.weight) if name is not None]
+        fitted = self.columns or [name for name in names if name not in apart]
         counts = Counter(names)
-        for name in fitted if self.label is None else [*fitted, self.label]:
+        if self.header is None and self.columns is None:
+            numbers = parse_numbers(pd.Series(fitted, dtype=str), self.decimal)
+            if np.isfinite(numbers).any():
+                raise MixpipeError(f"The first line of {self.path} holds numbers. {HEADER}")
+        for name in [*fitted, *apart, *(self.text or [])]:
             if name not in counts:
                 raise unknown("column", name, names)
             if not name:
@@ -97,48 +95,10 @@ class Table:
                     "Name it, or leave it out with dataset.columns=[...]."
                 )
         if not fitted:
-            raise MixpipeError(f"{self.path} has no column to fit besides dataset.label.")
-        if self.header is None and self.columns is None and np.isfinite(_parsed(fitted)).all():
-            raise MixpipeError(
-                f"The first line of {self.path} holds numbers. "
-                "Set dataset.header=false if it is a row, or dataset.header=true if they are names."
-            )
-        for name, count in Counter([*fitted, self.label or ""]).items():
-            if name and counts[name] > 1:
+            raise MixpipeError(f"{self.path} has no column to fit besides its label or weight.")
+        for name, count in Counter([*fitted, *apart]).items():
+            if counts[name] > 1:
                 raise MixpipeError(f"{self.path} has {counts[name]} columns named {name!r}.")
             if count > 1:
-                raise MixpipeError(f"dataset.columns and dataset.label name {name!r} twice.")
+                raise MixpipeError(f"dataset.columns, .label and .weight name {name!r} twice.")
         return fitted
-
-    def _numbers(self, cells: "pd.Series", name: str) -> Array:
-        numbers = _parsed(cells)
-        for row in np.flatnonzero(~np.isfinite(numbers))[:1]:
-            text = str(cells.iloc[row]).strip()
-            problem = f"{text[:60]!r} is not a finite number" if text else "the cell is empty"
-            advice = (
-                "Mend the cell, or choose columns with dataset.columns=[...] and dataset.label."
-            )
-            if {",", ";", "\t", "|"} & set(name):
-                advice = LAYOUT
-            raise MixpipeError(f"{self.path}, row {row + 1}, column {name!r}: {problem}. {advice}")
-        return numbers
-
-    def _labels(self, cells: "pd.Series") -> Array:
-        cells = cells.str.strip()
-        for row in np.flatnonzero(cells == "")[:1]:
-            raise MixpipeError(
-                f"{self.path}, row {row + 1}, column {self.label!r}: the label is empty."
-            )
-        # Whole numbers sort as numbers in figures; "01" stays text, so that it differs from "1".
-        whole = cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
-        return cells.to_numpy(dtype=np.int64 if whole else str)
-
-
-LAYOUT = "The file needs names on its first line, decimal points, and a fitting dataset.separator."
-
-
-def _parsed(cells: Any) -> Array:
-    """Cells as floats, NaN where one is not a number."""
-    import pandas as pd
-
-    return np.asarray(pd.to_numeric(cells, errors="coerce"), dtype=float)

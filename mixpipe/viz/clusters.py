@@ -11,7 +11,9 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
-from mixpipe.viz.plane import Plane, Surface, has_surface
+from mixpipe.viz.kinds import numeric_places
+from mixpipe.viz.plane import Surface, surface_of
+from mixpipe.viz.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -28,18 +30,20 @@ class Clusters(Visualisation):
     frames: Count = 40
 
     def suits(self, trace: Trace) -> bool:
-        return len(trace.sample.columns) > 1
+        return len(numeric_places(trace)) > 1
 
     def draw(self, trace: Trace) -> Outputs:
         from mixpipe.viz.artists import Contours, Dots, Ellipses, dot_size
 
-        course, plane, rows = Course(trace), Plane.of(trace.sample), trace.sample.dense()
-        axes = plane.new_axes("Responsibilities and two-sigma ellipses")
+        course, scene, rows = Course(trace), Scene(trace), trace.sample.dense()
+        plane, view = scene.plane(), surface_of(trace)
+        axes = plane.new_axes(scene.title)
         dots = Dots(axes, plane.points, dot_size(len(rows)))
         ellipses = Ellipses(axes, course.n_components)
         moving: list[Artist] = [dots, *ellipses.artists]
-        surface = Surface(trace, 80) if self.contours and has_surface(trace) else None
-        if surface:
+        surface = None
+        if self.contours and view and view.sample.columns == scene.sample.columns:
+            surface = Surface(view, 80)
             levels = surface.final.max() * np.array([0.01, 0.05, 0.2, 0.45, 0.75])
             style = {"facecolors": "none", "edgecolors": "#b0b0b0", "linewidths": 0.7}
             contours = Contours(axes, surface.x, surface.y, levels, **style)
@@ -48,7 +52,7 @@ class Clusters(Visualisation):
         def show(frame: int) -> list[Artist]:
             responsibilities = course.responsibilities(frame, rows)
             dots.blend(responsibilities)
-            moments = plane.moments(course.parameters(frame), responsibilities)
+            moments = scene.moments(plane, course.parameters(frame), responsibilities)
             ellipses.place(*moments, course.presence(frame))
             if surface:
                 contours.follow(surface.at(frame))

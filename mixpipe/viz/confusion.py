@@ -12,7 +12,6 @@ from mixpipe.core.types import Array, Count
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
-from mixpipe.viz.plane import row_weights
 from mixpipe.viz.style import INK, caption, literal, new_figure
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class Confusion(Visualisation):
         course, sample = Course(trace), trace.sample
         order = np.concatenate([order, np.arange(len(order), course.n_components)])
         axes, cells = _heatmap(classes, order)
-        members = (classes[:, None] == sample.labels) * row_weights(sample)
+        members = (classes[:, None] == sample.labels) * sample.row_weights()
 
         def show(frame: int) -> list[Artist]:
             assigned = course.responsibilities(frame, sample.dense()).argmax(axis=1)

@@ -12,7 +12,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
-from mixpipe.viz.plane import Plane, Surface, has_surface
+from mixpipe.viz.plane import Plane, Surface, surface_of
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -32,7 +32,7 @@ class Density(Visualisation):
     frames: Count = 40
 
     def suits(self, trace: Trace) -> bool:
-        return has_surface(trace)
+        return surface_of(trace) is not None
 
     def draw(self, trace: Trace) -> Outputs:
         from matplotlib.cm import ScalarMappable
@@ -40,7 +40,9 @@ class Density(Visualisation):
 
         from mixpipe.viz.artists import Contours, dot_size
 
-        surface, plane = Surface(trace, self.resolution), Plane.of(trace.sample)
+        view = surface_of(trace)
+        assert view is not None
+        surface, plane = Surface(view, self.resolution), Plane.of(view.sample)
         yield "density", surface.final[::-1]
 
         axes = plane.new_axes("The mixture's density", width=6.8)

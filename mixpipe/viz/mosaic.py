@@ -24,7 +24,7 @@ def picture_parameter(trace: Trace) -> str | None:
 
 def grey_levels(rows: Array) -> tuple[float, float]:
     """The values to draw as white and as black."""
-    low, high = float(rows.min()), float(rows.max())
+    low, high = float(np.nanmin(rows)), float(np.nanmax(rows))
     return low, high if high > low else low + 1
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
+from mixpipe.viz.kinds import measurements
 from mixpipe.viz.style import PADDING, literal, new_figure
 
 if TYPE_CHECKING:
@@ -20,13 +21,9 @@ if TYPE_CHECKING:
 
 def limits_of(points: Array, margin: float = 0.08) -> Array:
     """D x 2: the range of each column, with a margin."""
-    low, high = points.min(axis=0).astype(float), points.max(axis=0).astype(float)
+    low, high = (np.nan_to_num(end.reduce(points).astype(float)) for end in (np.fmin, np.fmax))
     room = np.where(high > low, margin * (high - low), np.maximum(0.5, 1e-3 * abs(high)))
     return np.column_stack([low - room, high + room])
-
-
-def row_weights(sample: Data) -> Array:
-    return np.ones(sample.n_rows) if sample.weights is None else sample.weights
 
 
 def is_elliptical(parameters: Parameters) -> bool:
@@ -36,7 +33,7 @@ def is_elliptical(parameters: Parameters) -> bool:
 def is_discrete(trace: Trace) -> bool:
     """Whether the model may have mass at whole numbers only."""
     rows = trace.sample.dense().astype(float)
-    return not is_elliptical(trace.parameters) and bool((rows == rows.round()).all())
+    return not is_elliptical(trace.parameters) and not (rows % 1 > 0).any()
 
 
 def density_region(trace: Trace) -> Array | None:
@@ -54,13 +51,10 @@ def density_region(trace: Trace) -> Array | None:
     return region
 
 
-def has_surface(trace: Trace) -> bool:
-    """Whether the model is a density over two columns."""
-    return (
-        len(trace.sample.columns) == 2
-        and not is_discrete(trace)
-        and density_region(trace) is not None
-    )
+def surface_of(trace: Trace) -> Trace | None:
+    """The run over its two measured columns, if the model has a density there."""
+    view = measurements(trace, 2)
+    return view if view and not is_discrete(view) and density_region(view) is not None else None
 
 
 class Surface:
@@ -81,7 +75,7 @@ class Surface:
 
 @dataclass
 class Plane:
-    """The rows times a D x 2 basis, less an origin."""
+    """The rows times a D x 2 basis, less an origin. A row that lacks a cell in it is NaN."""
 
     sample: Data
     basis: Array
@@ -90,7 +84,10 @@ class Plane:
     extent: Array | None = None
 
     def __post_init__(self) -> None:
-        self.points = self.sample.dense() @ self.basis - self.origin
+        rows = self.sample.dense()
+        self.placed = ~np.isnan(rows[:, self.basis.any(axis=1)]).any(axis=1)
+        self.points = np.nan_to_num(rows) @ self.basis - self.origin
+        self.points[~self.placed] = np.nan
         self.limits = limits_of(self.points) if self.extent is None else self.extent
 
     @classmethod
@@ -106,10 +103,12 @@ class Plane:
         """Two columns as they are; more by their first two principal components."""
         if len(sample.columns) == 2:
             return cls.of_columns(sample, 0, 1)
-        centre = sample.dense().mean(axis=0, dtype=float)
-        rows = sample.dense() - centre
+        sample = replace(sample, rows=sample.filled())
+        centre, variance = sample.mean_and_variance()
+        shares = sample.row_weights() / sample.row_weights().mean()
+        rows = (sample.dense() - centre) * np.sqrt(shares)[:, None]
         # Pixels share a unit; a table's columns seldom do.
-        scale = np.ones(len(centre)) if sample.image_shape else rows.std(axis=0)
+        scale = np.ones(len(centre)) if sample.image_shape else np.sqrt(variance)
         scale[scale == 0] = 1
         rows /= scale
         # Subspace iteration: a full decomposition of wide data would take seconds.
@@ -128,6 +127,9 @@ class Plane:
 
     def new_axes(self, title: str, width: float = 6.2) -> Axes:
         figure, axes = new_figure(title, self.names[0], self.names[1], (width, 5.8))
+        if absent := np.count_nonzero(~self.placed):
+            note = f"not shown, for a missing cell: {absent:,} of {self.sample.n_rows:,} rows"
+            axes.set_xlabel(f"{self.names[0]}\n({note})")
         self.frame(axes)
         spans = np.ptp(self.limits, axis=1)
         if spans.max() < 1.6 * spans.min():  # Probably one unit, so circles should be round.
@@ -138,14 +140,11 @@ class Plane:
     def frame(self, axes: Axes) -> None:
         axes.set(xlim=self.limits[0], ylim=self.limits[1])
 
-    def moments(self, parameters: Parameters, responsibilities: Array) -> tuple[Array, Array]:
-        """Each component's centre and covariance here: the model's own, or else its rows'."""
-        if is_elliptical(parameters):
-            spread = parameters["covariances"]
-            product = spread @ self.basis if spread.ndim == 3 else spread[..., None] * self.basis
-            return parameters["means"] @ self.basis - self.origin, self.basis.T @ product
-        shares = responsibilities.T * row_weights(self.sample)
+    def moments(self, responsibilities: Array) -> tuple[Array, Array]:
+        """The centre and covariance here of each component's rows."""
+        shares = responsibilities.T * self.sample.row_weights() * self.placed
+        points = np.nan_to_num(self.points)
         shares /= shares.sum(axis=1, keepdims=True).clip(1e-300)
-        centres = shares @ self.points
-        offsets = self.points - centres[:, None]
+        centres = shares @ points
+        offsets = points - centres[:, None]
         return centres, (offsets * shares[..., None]).transpose(0, 2, 1) @ offsets

@@ -89,7 +89,14 @@ class Responsibilities(Visualisation):
 def _describe(sample: Data, row: int) -> str:
     lines = [f"sample row {row}"]
     if len(sample.columns) <= 2:
-        lines.append(", ".join(f"{value:.3g}" for value in sample.dense()[row].astype(float)))
+        lines.append(", ".join(_cell(sample, row, place) for place in range(len(sample.columns))))
     if sample.labels is not None:
         lines.append(f"class {literal(sample.labels[row], 14)}")
     return "\n".join(lines)
+
+
+def _cell(sample: Data, row: int, place: int) -> str:
+    value, levels = float(sample.dense()[row, place]), sample.levels.get(sample.columns[place])
+    if np.isnan(value):
+        return "missing"
+    return literal(levels[int(value)], 14) if levels else f"{value:.3g}"

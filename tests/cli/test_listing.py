@@ -30,3 +30,4 @@ def test_plugins_shows_options_and_pairs(cli):
     out = cli("plugins").out
     assert "covariance=full" in out
     assert re.search(r"bernoulli +yes +yes", out)
+    assert re.search(r"student_t +yes +no", out)

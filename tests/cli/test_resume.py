@@ -113,7 +113,8 @@ def searched(request, tmp_path_factory):
     from mixpipe.cli import main
 
     moving = request.param == "moves"
-    model = ("dataset=digits", "n_components=10") if moving else ("family.covariance=auto",)
+    # With few components the restarts leave the moves nothing to improve.
+    model = ("dataset=digits", "n_components=24") if moving else ("family.covariance=auto",)
     for seed in range(20):
         words, path = (*model, f"seed={seed}", "viz=none"), tmp_path_factory.mktemp("searched")
         assert main([*words, f"hydra.run.dir={path}"]) == 0

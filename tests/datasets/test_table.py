@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from mixpipe import MixpipeError
@@ -39,7 +40,7 @@ def test_a_late_fraction_among_whole_numbers_is_kept(load):
 
 @pytest.mark.parametrize(
     ("cells", "labels"),
-    [("10 2", [10, 2]), ("01 1", ["01", "1"]), ("NA None", ["NA", "None"])],
+    [("10 2", [10, 2]), ("01 1", ["01", "1"]), ("NA None", ["(unknown)", "None"])],
 )
 def test_labels_are_kept_as_written_and_not_fitted(load, cells, labels):
     data = load("a,group\n1,{}\n2,{}\n".format(*cells.split()), label="group")
@@ -56,13 +57,26 @@ def test_the_header_option_settles_a_first_line_of_numbers(load):
     ("content", "options", "message"),
     [
         ("a,b\n1,2\n3,high\n", {}, "row 2, column 'b': 'high' is not a finite number"),
-        ("a,b\n1,2\n3,NA\n", {}, "row 2, column 'b': 'NA'"),
         ("a,b\n1,inf\n", {}, "row 1, column 'b': 'inf'"),
-        ("a,b\n1,2\n,4\n", {}, "row 2, column 'a': the cell is empty"),
-        ("a,b\n1,2\n3\n5,6\n", {}, "row 2, column 'b': the cell is empty"),
-        ("a,b\n1,2\n,\n5,6\n", {}, "row 2, column 'a': the cell is empty"),
-        ("a\n1\n\n3\n", {}, "row 2, column 'a': the cell is empty"),
-        ("a,b\n1,x\n2,\n", {"label": "b"}, "row 2, column 'b': the label is empty"),
+        ("a\n1\n2\nlow\nlow\nlow\n", {}, r"row 3, .*missing=\[low\].*text=\[a\]"),
+        ('a,b\nx,"1,5"\ny,"2,5"\n', {}, "row 1, column 'b': '1,5' .*dataset.decimal=,"),
+        ("a;b\nx;1,5\ny;1.234\n", {"separator": ";", "decimal": ","}, "row 2, column 'b'"),
+        ("a\n3.5 mm\n4 mm\n5 mm\n", {}, "row 1, column 'a': '3.5 mm' is a number with a unit"),
+        ("a\nyes\nno\nYes\n", {}, r"row 3, column 'a': 'Yes' looks like 'yes'.*text=\[a\]"),
+        ("a\n\u00e9\ne\u0301\n", {}, "row 2, .* looks like"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", {}, "Row 3 .* holds totals"),
+        ("a\n$5\n$6\n", {}, "row 1, column 'a'"),
+        ("a\n5%\n6%\n", {}, "row 1, column 'a'"),
+        ("a,b\n1,2\n3\n5,6\n", {}, "Line 3 .* only 1 of 2 cells"),
+        ("a,b\n1,\n2,NA\n", {"label": "b"}, "every label is missing"),
+        ("a,w\n1,2\n2,\n", {"weight": "w"}, "row 2, column 'w': the weight is missing"),
+        ("a,w\n1,2\n2,-1\n", {"weight": "w"}, "row 2, column 'w': the weight is -1"),
+        ("a,w\n1,x\n2,y\n", {"weight": "w"}, "row 1, column 'w': 'x'"),
+        ("a,w\n1,0\n", {"weight": "w"}, "column 'w': every weight is 0"),
+        ("a,w\n1,2\n", {"weight": "w", "columns": ["a", "w"]}, "name 'w' twice"),
+        ("a;b\nx;y\nx;z\n", {}, "dataset.separator"),
+        ("x,2\ny,4\n", {}, "dataset.header=false"),
+        ("yes,no\nno,no\nyes,yes\n", {}, "dataset.header=false"),
         ("a,b\n1,2,3\n4,5,6\n", {}, "more cells than its first line"),
         ("a,b\n1,2\n4,5,6\n", {}, "line 3"),
         ("a\n1,5\n2,5\n", {}, "decimal points"),
@@ -82,6 +96,47 @@ def test_the_header_option_settles_a_first_line_of_numbers(load):
 def test_what_cannot_be_read_exactly_is_refused(load, content, options, message):
     with pytest.raises(MixpipeError, match=message):
         load(content, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        *(
+            (f"a,b\n1,2\n3,{spelling}\n", {}, [[1, 2], [3, np.nan]])
+            for spelling in ("", " ", "NA", "n/a", " NaN ", "NULL", "#N/A", "None", "?", "-")
+        ),
+        ("a,b\n1,2\n,\n5,6\n", {}, [[1, 2], [np.nan, np.nan], [5, 6]]),
+        ("a\n1\n\n3\nNA\n", {}, [[1], [np.nan], [3], [np.nan]]),
+        ("a,b\n-99,lost\n3,4\n", {"missing": ["-99", "Lost"]}, [[np.nan, np.nan], [3, 4]]),
+        ("a;b\n1,5;NA\n3;2,5\n", {"separator": ";", "decimal": ","}, [[1.5, np.nan], [3, 2.5]]),
+        ("a,b\nTRUE,true\nFALSE,NA\n", {}, [[1, 1], [0, np.nan]]),
+    ],
+)
+def test_missing_cells_keep_their_rows(load, content, options, rows):
+    data = load(content, **options)
+    np.testing.assert_array_equal(data.rows, rows)
+    assert not data.levels
+
+
+def test_words_become_levels(load):
+    data = load("pain,b\n Mild ,1\nNone,2\nn/a,3\nMild,4\n")
+    assert data.levels == {"pain": ("Mild", "None")}
+    np.testing.assert_array_equal(data.rows[:, 0], [0, 1, np.nan, 0])
+
+
+def test_options_settle_what_is_a_level(load):
+    data = load("code,region\n01,NA\n1,EU\n3+,\n", text=["code"], missing=[])
+    assert data.levels == {"code": ("01", "1", "3+"), "region": ("EU", "NA")}
+
+
+def test_weights_are_not_fitted(load):
+    data = load("w,a\n0,1\n2.5,3\n", weight="w")
+    assert (data.columns, data.weights.tolist()) == (("a",), [0, 2.5])
+
+
+def test_unknown_labels_are_announced(load, caplog):
+    assert load("a,b\n1,x\n2,\n", label="b").labels.tolist() == ["x", "(unknown)"]
+    assert "'b' is missing in 1 of 2 rows" in caplog.text
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -8,6 +8,7 @@ from mixpipe import Data, MixpipeError, viz
 from mixpipe.core.registry import create
 from mixpipe.viz.exemplars import rank
 from mixpipe.viz.plane import Plane
+from mixpipe.viz.scene import Scene
 
 
 def still(name, trace, **options):
@@ -83,14 +84,15 @@ def test_projection_finds_the_principal_components_whatever_the_units():
 
 
 @pytest.mark.parametrize("covariance", ["full", "diag"])
-def test_ellipses_from_rows_agree_with_those_from_parameters(covariance):
+def test_ellipses_from_rows_agree_with_those_from_parameters(fit, covariance):
     rows = np.random.default_rng(0).normal(size=(50, 3)) * [1, 2, 3]
     plane, spread = Plane.of_columns(Data(rows), 2, 0), np.cov(rows.T, bias=True)
     parameters = {
         "means": rows.mean(axis=0)[None],
         "covariances": (spread if covariance == "full" else np.diag(spread))[None],
     }
-    own, from_rows = (plane.moments(given, np.ones((50, 1))) for given in (parameters, {}))
+    scene = Scene(fit(Data(rows), 1))
+    own, from_rows = (scene.moments(plane, given, np.ones((50, 1))) for given in (parameters, {}))
     np.testing.assert_allclose(own[0], from_rows[0])
     np.testing.assert_allclose(own[1], from_rows[1] * (1 if covariance == "full" else np.eye(2)))
 

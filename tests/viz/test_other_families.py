@@ -16,7 +16,7 @@ class Waits(ExponentialFamily):
         return rows > 0
 
     def coefficients(self, parameters):
-        return -np.log(parameters["scales"]).sum(axis=1), -1 / parameters["scales"]
+        return -np.log(parameters["scales"]), -1 / parameters["scales"]
 
     def from_averages(self, averages):
         return {"scales": averages}
@@ -30,10 +30,10 @@ class Counts(Waits):
         return (rows >= 0) & (rows % 1 == 0)
 
     def log_base(self, rows):
-        return -gammaln(rows + 1).sum(axis=1)
+        return -gammaln(rows + 1)
 
     def coefficients(self, parameters):
-        return -parameters["scales"].sum(axis=1), np.log(parameters["scales"])
+        return -parameters["scales"], np.log(parameters["scales"])
 
     def sample(self, parameters, labels, rng):
         return rng.poisson(parameters["scales"][labels])

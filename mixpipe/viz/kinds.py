@@ -1,0 +1,78 @@
+"""A model's columns by what can be drawn of them: items, counts and measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.errors import unknown
+from mixpipe.core.types import Array, Parameters
+from mixpipe.families import Bernoulli, Categorical, Poisson
+from mixpipe.families.joining import Part
+from mixpipe.families.mixed import parts_of
+from mixpipe.model import Model
+
+if TYPE_CHECKING:
+    from mixpipe.store.trace import Trace
+
+
+def item_parts(trace: Trace) -> list[Part]:
+    return _parts(trace, (Bernoulli, Categorical))
+
+
+def count_parts(trace: Trace) -> list[Part]:
+    return _parts(trace, (Poisson,))
+
+
+def numeric_parts(trace: Trace) -> list[Part]:
+    """Those whose cells are quantities, and not codes. Binary pixels count as grey levels."""
+    coded = (Categorical,) if trace.sample.image_shape else (Categorical, Bernoulli)
+    return [
+        part
+        for part in parts_of(trace.model.family)
+        if not isinstance(part.family, coded)
+        and trace.sample.levels.keys().isdisjoint(part.family.columns)
+    ]
+
+
+def numeric_places(trace: Trace) -> list[int]:
+    return sorted(place for part in numeric_parts(trace) for place in part.places.tolist())
+
+
+def measurements(trace: Trace, n_columns: int) -> Trace | None:
+    """The run's marginal over its numbers other than counts, if one family has just so many."""
+    parts = [part for part in numeric_parts(trace) if not isinstance(part.family, Poisson)]
+    if len(parts) != 1 or len(parts[0].places) != n_columns:
+        return None
+    (part,) = parts
+    if part.family is trace.model.family:
+        return trace
+
+    def own(parameters: Parameters) -> Parameters:
+        return part.own(parameters) | {"weights": parameters["weights"]}
+
+    sample, extent = trace.sample.select(part.places), trace.sample.extent
+    return replace(
+        trace,
+        parameters=own(trace.parameters),
+        model=Model(part.family, own(trace.model.parameters)),
+        sample=replace(sample, extent=None if extent is None else np.asarray(extent)[part.places]),
+    )
+
+
+def choose(names: Sequence[str], asked: Sequence[str] | None, merit: Array, most: int) -> list[int]:
+    """The places of the columns asked for, or else of the `most` best, in their own order."""
+    if asked is None:
+        return sorted(np.argsort(-merit, kind="stable")[:most].tolist())
+    for name in set(asked) - set(names):
+        raise unknown("column", name, names)
+    return [names.index(name) for name in asked]
+
+
+def _parts(trace: Trace, families: tuple[type, ...]) -> list[Part]:
+    """Pixels have figures of their own."""
+    parts = [] if trace.sample.image_shape else parts_of(trace.model.family)
+    return [part for part in parts if isinstance(part.family, families)]

@@ -9,6 +9,8 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 
+UNKNOWN_CLASS = "(unknown)"
+"""The label of a row whose class is not known. The metrics leave such rows out."""
 Levels = dict[str, tuple[str, ...]]
 
 

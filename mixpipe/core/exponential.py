@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
@@ -80,6 +81,10 @@ def encode_cells(rows: Array, features: Array, log_base: Array | None = None) ->
 
 
 def _laid_out(offsets: Array, slopes: Array) -> Array:
+    if offsets.ndim != 2:
+        raise MixpipeError(
+            "A family's offsets must be K x D, one for each column: do not sum them."
+        )
     return np.concatenate([offsets.sum(axis=1, keepdims=True), slopes, -offsets], axis=1)
 
 

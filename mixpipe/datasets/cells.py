@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixpipe.core.data import UNKNOWN_CLASS
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?")
 MISSING_AMONG_NUMBERS = ("none", "nil", "missing", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}")
 """Among words these may be answers."""
-UNKNOWN_CLASS = "(unknown)"
 
 # Digits dressed as a spreadsheet shows them: 1,5 or $1 200 or (3.0) or 12%.
 _SIGNS = "-+$€£¥('\\s\N{MINUS SIGN}\N{EN DASH}"

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from mixpipe.core.data import Data, default_names
+from mixpipe.core.data import UNKNOWN_CLASS, Data, default_names
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.registry import register
-from mixpipe.datasets.cells import UNKNOWN_CLASS, Column, parse_numbers
+from mixpipe.datasets.cells import Column, parse_numbers
 from mixpipe.datasets.delimited import LAYOUT, Delimited
 
 HEADER = "Set dataset.header=false if it is a row, or dataset.header=true if they are names."
@@ -64,7 +64,7 @@ class Table:
         if labels is not None and (n_unknown := np.count_nonzero(labels == UNKNOWN_CLASS)):
             logging.getLogger("mixpipe").warning(
                 f"Warning: {self.label!r} is missing in {n_unknown:,} of {len(labels):,} rows. "
-                f"They are fitted, and the metrics count them as the class {UNKNOWN_CLASS}."
+                "They are fitted, and left out of the metrics."
             )
         return Data(rows, tuple(fitted), labels=labels, weights=weights, levels=levels)
 

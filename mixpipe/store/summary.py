@@ -5,10 +5,11 @@ from importlib.metadata import version
 from math import isfinite
 from typing import Any
 
-from mixpipe.core.data import Data
+from mixpipe.core.data import UNKNOWN_CLASS, Data
 from mixpipe.core.metrics import agreement
 from mixpipe.core.options import plain
 from mixpipe.core.registry import name_of
+from mixpipe.core.types import Array
 from mixpipe.families.mixed import parts_of
 from mixpipe.plan import Plan
 from mixpipe.runner import Fit
@@ -66,7 +67,11 @@ def summarise(
         "n_parameters": model.n_parameters,
         **{name: value if isfinite(value) else None for name, value in numbers.items()},
         "parameters": plain(model.parameters),
-        "metrics": agreement(tallies.confusion["counts"]) if tallies and tallies.confusion else {},
+        "metrics": _metrics(**tallies.confusion) if tallies and tallies.confusion else {},
         "warnings": fit.warnings,
         "seed": plan.seed,
     }
+
+
+def _metrics(classes: Array, counts: Array) -> dict[str, float]:
+    return agreement(counts[classes.astype(str) != UNKNOWN_CLASS])

@@ -36,7 +36,7 @@ class Exponential(ConjugateFamily):
     def sample(self, parameters, labels, rng):
         return rng.exponential(self.means(parameters)[labels])
 
-    # EM needs no more. The rest gives VBEM its prior: rate ~ Gamma(counts, sums).
+    # EM needs no more. The rest gives VBEM and Gibbs their prior: rate ~ Gamma(counts, sums).
 
     def imaginary_rows(self, sample):
         return self.prior_rows, self.prior_rows * sample.mean_and_variance()[0]
@@ -46,6 +46,9 @@ class Exponential(ConjugateFamily):
 
     def expected_coefficients(self, counts, sums):
         return digamma(counts) - np.log(sums), -counts / sums
+
+    def draw_parameters(self, counts, sums, rng):
+        return {"rates": rng.gamma(counts, 1 / sums)}
 
 
 @register("dataset", "waits")

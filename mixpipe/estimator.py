@@ -16,7 +16,9 @@ from mixpipe.core.frames import decode_frame, encode_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
 from mixpipe.plan import Plan
-from mixpipe.runner import Fit, fit
+from mixpipe.posterior.variational import intervals
+from mixpipe.results import Fit
+from mixpipe.runner import fit
 from mixpipe.store.hdf5 import read_tree, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
 from mixpipe.store.trace import locate
@@ -33,6 +35,7 @@ class Mixture(DensityMixin, BaseEstimator):
     search : whether to race several starts, then try split, merge and delete moves.
     criterion : "bic", "icl", "aic" or "held_out", by which EM chooses among models.
     max_components : the most that "auto" tries.
+    bootstrap : how many refits give EM's intervals; 0 for none.
     random_state : seeds the start and `sample`.
 
     Attributes
@@ -41,6 +44,7 @@ class Mixture(DensityMixin, BaseEstimator):
     n_components_, n_parameters_, n_iter_, converged_, family_, warnings_
     log_likelihood_ : the total over the training rows, at the returned parameters.
     selection_ : the models that were compared, as a dict of columns; None if there was one.
+    posterior_, draws_ : intervals, as a dict of columns; the draws behind them.
     history_ : the objective at the start and after each iteration.
     """
 
@@ -54,6 +58,7 @@ class Mixture(DensityMixin, BaseEstimator):
         search: bool = True,
         criterion: str = "bic",
         max_components: int = 100,
+        bootstrap: int = 0,
         backend: Any = "cpu",
         random_state: Any = 0,
     ) -> None:
@@ -64,6 +69,7 @@ class Mixture(DensityMixin, BaseEstimator):
         self.search = search
         self.criterion = criterion
         self.max_components = max_components
+        self.bootstrap = bootstrap
         self.backend = backend
         self.random_state = random_state
 
@@ -125,6 +131,10 @@ class Mixture(DensityMixin, BaseEstimator):
         filled = decode_frame(rows, self._columns(), self.family_.levels)
         filled.index, filled.columns = given.index, given.columns
         return filled.where(given.isna(), given.astype(object)).infer_objects()
+
+    @property
+    def posterior_(self) -> dict[str, Array] | None:
+        return intervals(self._fitted(), self._fitted_plan)
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model as HDF5."""
@@ -216,6 +226,7 @@ class Mixture(DensityMixin, BaseEstimator):
         self.n_iter_ = result.n_iter
         self.converged_ = result.converged
         self.warnings_ = result.warnings
+        self.draws_ = result.draws
         self.selection_ = result.selection
         self.history_ = history
 

@@ -19,6 +19,9 @@ class Model:
     family: Family
     parameters: Parameters
     backend: Backend = field(default_factory=CPU)
+    predictive: Parameters | None = None
+    """The components of many posterior draws, one draw's after another's. Where it is set, rows
+    are scored and drawn by this, the posterior predictive, and not by `parameters`."""
 
     @property
     def n_components(self) -> int:
@@ -49,16 +52,24 @@ class Model:
 
     def assign(self, rows: Any) -> Iterator[Assignment]:
         """The rows' log-densities and responsibilities, a block at a time."""
-        scorer, log_weights = (
-            self.family.scorer(self.parameters),
-            np.log(self.parameters["weights"]),
-        )
+        for block in self._assign_all(rows):
+            shares = block.responsibilities
+            if self.predictive:
+                shares = shares.reshape(len(shares), -1, self.n_components).sum(axis=1)
+            yield block._replace(responsibilities=shares)
+
+    @property
+    def _scoring(self) -> Parameters:
+        return self.predictive or self.parameters
+
+    def _assign_all(self, rows: Any) -> Iterator[Assignment]:
+        scorer, log_weights = self.family.scorer(self._scoring), np.log(self._scoring["weights"])
         data = Data(rows, self.family.columns)
-        with self.backend.open(data, self.family, self.n_components) as opened:
+        with self.backend.open(data, self.family, len(log_weights)) as opened:
             yield from opened.assign(scorer, log_weights)
 
     def log_density(self, rows: Any) -> Array:
-        return np.concatenate([block.log_density for block in self.assign(rows)])
+        return np.concatenate([block.log_density for block in self._assign_all(rows)])
 
     def labels(self, rows: Any) -> Array:
         return np.concatenate(
@@ -74,13 +85,13 @@ class Model:
     def impute(self, rows: Any) -> Array:
         """A copy of the rows, with each missing cell at its conditional expectation."""
         filled = Data(rows).dense().astype(float)
-        for block in self.assign(rows):
+        for block in self._assign_all(rows):
             if np.isnan(own := filled[block.rows]).any():
-                own[:] = self.family.impute(self.parameters, own, block.responsibilities)
+                own[:] = self.family.impute(self._scoring, own, block.responsibilities)
         return filled
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Independent rows, and the component of each."""
-        weights = self.parameters["weights"]
+        weights = self._scoring["weights"]
         labels = rng.choice(len(weights), n_rows, p=weights / weights.sum())
-        return self.family.sample(self.parameters, labels, rng), labels
+        return self.family.sample(self._scoring, labels, rng), labels % self.n_components

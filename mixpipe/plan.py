@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from mixpipe.algorithms import EM
+from mixpipe.algorithms import EM, VBEM
 from mixpipe.algorithms.starts import NAMED_STARTS, components_in
 from mixpipe.backends import CPU
 from mixpipe.core.algorithm import Algorithm
@@ -30,6 +30,7 @@ class Plan:
     search: bool = True
     criterion: Literal["bic", "icl", "aic", "held_out"] = "bic"
     max_components: int = 100
+    bootstrap: int = 0
     backend: Backend = field(default_factory=CPU)
     seed: int = 0
 
@@ -48,6 +49,15 @@ class Plan:
         if self.n_components != "auto":
             self.n_components = checked("n_components", self.n_components, allowed)
         self.max_components = checked("max_components", self.max_components, allowed)
+        self.bootstrap = checked(
+            "bootstrap", self.bootstrap, Annotated[int, Meta(ge=0, le=100_000)]
+        )
+        if self.bootstrap and self.algorithm.bayesian:
+            raise MixpipeError(
+                "bootstrap is for EM; a Bayesian algorithm has intervals of its own."
+            )
+        if self.bootstrap == 1:
+            raise MixpipeError("bootstrap is the number of refits, such as 200.")
         self.seed = checked("seed", self.seed, Whole)
         for name in ("search", "criterion"):
             setattr(
@@ -60,7 +70,7 @@ class Plan:
                 f"{type(self.algorithm).__name__} needs a conjugate prior, which the "
                 f"{type(self.family).__name__} family lacks. Use algorithm=em."
             )
-        if self.algorithm.bayesian and self.criterion != "bic":
+        if isinstance(self.algorithm, VBEM) and self.criterion != "bic":
             raise MixpipeError(f"criterion={self.criterion} is for EM; VBEM chooses by the ELBO.")
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixpipe.algorithms.weights import WeightPosterior, dirichlet, stick_breaking
 from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.family import Family
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Parameters, Positive
 
@@ -32,14 +33,14 @@ class VBEM(Algorithm):
     def evaluate(self, problem: Problem, variables: Parameters) -> State:
         """With the best q(Z), the ELBO is the rows' log-sum-exp less the priors' divergences."""
         assert problem.prior
-        weights = self._weights(problem, variables)
+        weights = self._weights(problem.family, variables)
         scorer, divergence = problem.prior.expect(variables)
         statistics, total = problem.rows.expect(scorer, weights.mean_log)
         return State(variables, statistics, float(total - divergence - weights.divergence))
 
     def parameters(self, problem: Problem, variables: Parameters) -> Parameters:
         assert problem.prior
-        weights = self._weights(problem, variables).mean
+        weights = self._weights(problem.family, variables).mean
         return problem.family.holding({"weights": weights, **problem.prior.point(variables)})
 
     def start(self, problem: Problem, parameters: Parameters) -> State:
@@ -47,8 +48,13 @@ class VBEM(Algorithm):
         statistics, _ = problem.rows.expect(scorer, np.log(parameters["weights"]))
         return self.restart(problem, statistics)
 
-    def _weights(self, problem: Problem, variables: Parameters) -> WeightPosterior:
-        if (held := problem.family.held.get("weights")) is not None:
-            return WeightPosterior(held, np.log(held), 0.0)
+    def draw(self, family: Family, variables: Parameters, rng: np.random.Generator) -> Parameters:
+        """Parameters from the approximate posterior."""
+        weights = self._weights(family, variables).draw(rng)
+        return family.holding({"weights": weights, **family.draw(variables, rng)})
+
+    def _weights(self, family: Family, variables: Parameters) -> WeightPosterior:
+        if (held := family.held.get("weights")) is not None:
+            return WeightPosterior(held, np.log(held), 0.0, lambda rng: held)
         posterior = dirichlet if self.weights == "dirichlet" else stick_breaking
         return posterior(variables["counts"], self.alpha0)

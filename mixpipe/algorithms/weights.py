@@ -1,10 +1,13 @@
 """Priors on the mixing weights. Each posterior is a function of the components' counts."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
+from mixpipe.core.dirichlet import draw_dirichlet
 from mixpipe.core.types import Array
 
 
@@ -13,6 +16,7 @@ class WeightPosterior(NamedTuple):
     mean_log: Array
     divergence: float
     """KL(posterior || prior)."""
+    draw: Callable[[np.random.Generator], Array]
 
 
 def dirichlet(counts: Array, alpha0: float) -> WeightPosterior:
@@ -23,7 +27,9 @@ def dirichlet(counts: Array, alpha0: float) -> WeightPosterior:
     evidence = (
         (gammaln(alpha) - gammaln(alpha0)).sum() + gammaln(alpha0 * len(alpha)) - gammaln(total)
     )
-    return WeightPosterior(alpha / total, mean_log, counts @ mean_log - evidence)
+    return WeightPosterior(
+        alpha / total, mean_log, counts @ mean_log - evidence, partial(draw_dirichlet, alpha)
+    )
 
 
 def stick_breaking(counts: Array, alpha0: float) -> WeightPosterior:
@@ -44,9 +50,14 @@ def stick_breaking(counts: Array, alpha0: float) -> WeightPosterior:
     if alpha0 > 1:  # Then the last place is the roomiest, and any component may deserve it.
         order = max((np.r_[order[order != last], last] for last in order), key=evidence)
     taken, left = shapes(order)
-    whole = taken + left
-    mean, mean_log = np.empty((2, len(counts)))
-    mean[order] = np.r_[taken / whole, 1] * np.r_[1, np.cumprod(left / whole)]
+    whole, places = taken + left, np.argsort(order)
+
+    def broken(shares: Array) -> Array:
+        return (np.r_[shares, 1] * np.r_[1, np.cumprod(1 - shares)])[places]
+
     log_taken, log_left = digamma(taken) - digamma(whole), digamma(left) - digamma(whole)
-    mean_log[order] = np.r_[log_taken, 0] + np.r_[0, np.cumsum(log_left)]
-    return WeightPosterior(mean, mean_log, float(counts @ mean_log - evidence(order)))
+    mean_log = (np.r_[log_taken, 0] + np.r_[0, np.cumsum(log_left)])[places]
+    divergence = float(counts @ mean_log - evidence(order))
+    return WeightPosterior(
+        broken(taken / whole), mean_log, divergence, lambda rng: broken(rng.beta(taken, left))
+    )

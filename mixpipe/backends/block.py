@@ -12,20 +12,24 @@ _NO_ROOM = np.empty((0, 0))
 
 
 def expect_block(
-    block: Features, weights: Array, scorer: Scorer, log_weights: Array
+    block: Features, weights: Array, scorer: Scorer, log_weights: Array, key: int | None = None
 ) -> tuple[Array, float]:
-    """The block's sums, and its weighted total log-density."""
+    """The block's sums, and its weighted total log-density. Row n draws with key + n."""
+    log_weights = log_weights.reshape(-1, log_weights.shape[-1])
     if isinstance(scorer, LinearScorer) and not block.gaps:
         sums, log_density = kernels.linear_pass(
-            *block[:5], scorer.coefficients, log_weights, weights, _NO_ROOM
+            *block[:5], scorer.coefficients, log_weights, weights, _NO_ROOM, key
         )
     else:
-        scores, collect = scorer.score(block)
-        scores = np.add(scores, log_weights[:, None], order="C")
-        log_density = kernels.softmax(scores, weights)
+        scores, collect = scorer.score(block._replace(key=key))
+        scores, log_density = np.add(scores, log_weights.reshape(-1, 1), order="C"), 0.0
+        for model, own in enumerate(scores.reshape(*log_weights.shape, -1)):
+            log_density += kernels.softmax(own, weights if key is None else UNWEIGHTED)
+            if key is not None:
+                kernels.choose(own, weights, key, model)
         sums = collect(scores)
     if block.log_base is not None:
-        log_density += block.log_base
+        log_density += len(log_weights) * block.log_base
     return sums, float(weights @ log_density if len(weights) else log_density.sum())
 
 
@@ -34,7 +38,7 @@ def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[A
     if isinstance(scorer, LinearScorer) and not block.gaps:
         responsibilities = np.empty((len(block.values), len(log_weights)))
         _, log_density = kernels.linear_pass(
-            *block[:5], scorer.coefficients, log_weights, UNWEIGHTED, responsibilities
+            *block[:5], scorer.coefficients, log_weights[None], UNWEIGHTED, responsibilities, None
         )
     else:
         scores = np.add(scorer.score(block)[0], log_weights[:, None], order="C")

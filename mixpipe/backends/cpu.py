@@ -108,14 +108,17 @@ class LocalRows:
         for first in range(0, len(self.blocks), wave):
             yield from self.workers.share(work, self.blocks[first : first + wave])
 
-    def expect(self, scorer: Scorer, log_weights: Array) -> tuple[Array, float]:
+    def expect(
+        self, scorer: Scorer, log_weights: Array, key: int | None = None
+    ) -> tuple[Array, float]:
         def work(block: _Block) -> tuple[Array, float]:
-            return expect_block(self._features(block), block.weights, scorer, log_weights)
+            own_key = None if key is None else key + block.rows.start
+            return expect_block(self._features(block), block.weights, scorer, log_weights, own_key)
 
         if len(self.blocks) == 1:  # On small tables, the plumbing below would dominate.
             sums, total = work(self.blocks[0])
         else:
-            results = self._map(work, len(log_weights) * self.family.width)
+            results = self._map(work, log_weights.size * self.family.width)
             sums, total = next(results)
             for block_sums, block_total in results:
                 sums += block_sums

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from mixpipe import runner
+from mixpipe import results
 from mixpipe.kernels import announce_compiling
 from mixpipe.store.folder import RunFolder
 from mixpipe.viz.candidates import Candidates
@@ -30,7 +30,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def fitting(max_iter: int) -> Iterator[tuple[runner.Watcher, Callable[[str], None]]]:
+def fitting(max_iter: int) -> Iterator[tuple[results.Watcher, Callable[[str], None]]]:
     """Shows a progress bar, and yields the runner's `watch` and `report`, which move it."""
     terminal = console(stderr=True)
     objective = TextColumn("{task.description}", markup=False)
@@ -39,7 +39,7 @@ def fitting(max_iter: int) -> Iterator[tuple[runner.Watcher, Callable[[str], Non
     task = bar.add_task("", total=None)  # It pulses until the iterations begin.
     due = 0.0
 
-    def watch(progress: runner.Progress) -> None:
+    def watch(progress: results.Progress) -> None:
         nonlocal due
         if (now := monotonic()) >= due:  # An iteration can be far quicker than an update.
             due = now + REFRESH_SECONDS

@@ -41,7 +41,11 @@ class Job:
                 folder.record_failure(describe(error))
             raise
         loading_seconds = perf_counter() - started
-        bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm.max_iter)
+        bar = (
+            nullcontext((None, str))
+            if quiet
+            else display.fitting(self.plan.algorithm.most_iterations)
+        )
         with bar as (watch, report):
             summary = folder.fit(data, self.plan, watch, loading_seconds, report)
         if not quiet:

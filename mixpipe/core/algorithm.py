@@ -31,6 +31,8 @@ class State(NamedTuple):
     """At those variables, totalled over the rows."""
     reach: float = 4.0
     """How far the next accelerated step may leap, in plain steps."""
+    key: int = 0
+    """Seeds a sampler's next step."""
 
 
 @dataclass
@@ -45,6 +47,10 @@ class Algorithm(Configurable, ABC):
 
     bayesian: ClassVar[bool] = False
     objective_name: ClassVar[str] = "log-likelihood"
+
+    @property
+    def most_iterations(self) -> int:
+        return self.max_iter
 
     @abstractmethod
     def update(

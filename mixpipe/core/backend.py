@@ -24,8 +24,14 @@ class Rows(Protocol):
 
     total_weight: float
 
-    def expect(self, scorer: Scorer, log_weights: Array) -> tuple[Array, float]:
-        """One pass: the statistics under the responsibilities, and the total log-density."""
+    def expect(
+        self, scorer: Scorer, log_weights: Array, key: int | None = None
+    ) -> tuple[Array, float]:
+        """One pass: the statistics under the responsibilities, and the total log-density.
+
+        M x K `log_weights` carry M models at once. With a `key`, each row is drawn to one
+        component of each model, by random numbers that depend on the key and the row alone.
+        """
 
     def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
         """One pass that yields each row's result, in order and a block at a time."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family, Prior
+from mixpipe.core.family import CannotDraw, Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
 from mixpipe.core.scorer import LinearScorer
@@ -102,6 +102,15 @@ class ConjugateFamily(ExponentialFamily):
     @abstractmethod
     def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
         """The offsets and slopes, averaged over the posterior."""
+
+    def draw_parameters(self, counts: Array, sums: Array, rng: np.random.Generator) -> Parameters:
+        """A draw from the posterior, for Gibbs sampling and for intervals."""
+        raise CannotDraw(
+            f"The {type(self).__name__} family has no `draw_parameters` to sample with."
+        )
+
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        return self.draw_parameters(*self.observed(posterior["statistics"]), rng)
 
     def prior(self, sample: Data) -> Prior:
         counts, sums = self.imaginary_rows(sample)

@@ -15,6 +15,10 @@ from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters
 
 
+class CannotDraw(MixpipeError):
+    pass
+
+
 class Prior(ABC):
     """A conjugate prior. Posteriors are dicts of arrays, with the components on the first axis."""
 
@@ -206,6 +210,19 @@ class Family(Configurable, ABC):
     def prior(self, sample: Data) -> Prior:
         """The conjugate prior, where there is one. Its defaults follow the sample's scale."""
         raise NotImplementedError
+
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        """Parameters from a posterior that the prior made."""
+        raise CannotDraw(f"The {type(self).__name__} family cannot be sampled: it has no `draw`.")
+
+    @property
+    def coupled(self) -> bool:
+        """Whether the components share a parameter."""
+        return False
+
+    def derived(self, parameters: Parameters) -> Parameters:
+        """More quantities to give intervals for. Any axes may come before the components'."""
+        return {}
 
     @classmethod
     def is_conjugate(cls) -> bool:

@@ -31,6 +31,8 @@ class Features(NamedTuple):
     """Set where `values` has missing cells. Scores are then not linear in these features."""
     parts: tuple[Any, ...] = ()
     """The blocks that this one joins."""
+    key: int | None = None
+    """Set by a sampler's pass: what is missing is then drawn, and not averaged over."""
 
     @classmethod
     def dense(cls, values: Array, centre: Array | None = None, pairs: Array = _NO_PAIRS) -> Self:

@@ -12,9 +12,10 @@ class Gaps(NamedTuple):
     """P x D: which columns are missing."""
     pattern_of: Array
     """Each row's pattern."""
+    order: Array
     bounds: Array
     columns: Array
-    """The values as D x B, with pattern p's rows at bounds[p] to bounds[p + 1]."""
+    """The values as D x B in that `order`, with pattern p's rows at bounds[p] to bounds[p + 1]."""
     cells: Array
     """For each missing cell in row order: its row, its column, and its place in a list that
     runs by pattern, then column, then row."""
@@ -36,4 +37,4 @@ class Gaps(NamedTuple):
             len(rows)
         )
         cells = np.column_stack([rows, columns, places]).astype(np.uint32)
-        return cls(missing[order[begins]], pattern_of, bounds, values[order].T.copy(), cells)
+        return cls(missing[order[begins]], pattern_of, order, bounds, values[order].T.copy(), cells)

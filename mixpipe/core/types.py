@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
@@ -22,3 +23,8 @@ Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 def per_component(values: Array, like: Array) -> Array:
     """K numbers, shaped to multiply an array that has the components on its first axis."""
     return values.reshape((-1,) + (1,) * (like.ndim - 1))
+
+
+def stacked(models: list[Parameters]) -> Parameters:
+    """Several models' components, one model's after another's."""
+    return {name: np.concatenate([model[name] for model in models]) for name in models[0]}

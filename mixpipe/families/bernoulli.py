@@ -74,3 +74,6 @@ class Bernoulli(ConjugateFamily):
     def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
         zeros = digamma(counts - sums)
         return zeros - digamma(counts), digamma(sums) - zeros
+
+    def draw_parameters(self, counts: Array, sums: Array, rng: np.random.Generator) -> Parameters:
+        return self.from_averages(rng.beta(sums, counts - sums))

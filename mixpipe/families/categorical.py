@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from mixpipe.core.data import Data
+from mixpipe.core.dirichlet import draw_dirichlet
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
@@ -135,6 +136,11 @@ class Categorical(Family):
         points = np.zeros((sample.n_rows, block.n_binary))
         points[np.repeat(np.arange(sample.n_rows), np.diff(block.starts)), block.ones] = 1
         return points
+
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        alpha = np.full((len(posterior["statistics"]), *self._real.shape), 1e-300)
+        alpha[:, self._real] = posterior["statistics"][:, 1:]
+        return {"probabilities": draw_dirichlet(alpha, rng) * self._real}
 
     def prior(self, sample: Data) -> Prior:
         def log_normaliser(statistics: Array) -> float:

@@ -17,7 +17,7 @@ from mixpipe.families.normal.geometry import (
     whiten,
 )
 from mixpipe.families.normal.scale import cluster_covariance
-from mixpipe.families.normal.wishart import NormalWishart
+from mixpipe.families.normal.wishart import NormalWishart, draw_normal_wishart
 
 
 @register("family", "gaussian")
@@ -38,6 +38,9 @@ class Gaussian(Elliptical):
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         return parameters["means"][labels] + self.noise(parameters["covariances"], labels, rng)
+
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        return draw_normal_wishart(posterior, self.structure, "covariances" in self.held, rng)
 
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure

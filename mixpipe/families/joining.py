@@ -99,7 +99,9 @@ class Joiner:
 
 def _score_parts(scorers: list[Scorer], block: Features) -> tuple[Array, tuple[Collector, ...]]:
     each = zip(scorers, block.parts, strict=True)
-    scores, collectors = zip(*(scorer.score(own) for scorer, own in each), strict=True)
+    scores, collectors = zip(
+        *(scorer.score(own._replace(key=block.key)) for scorer, own in each), strict=True
+    )
     return sum(scores[1:], scores[0]), collectors
 
 

@@ -197,6 +197,16 @@ class Mixed(Family):
         )
         return [note for notes in each for note in notes]
 
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        return self._named(lambda part: part.family.draw(part.own(posterior), rng))
+
+    @property
+    def coupled(self) -> bool:
+        return any(part.family.coupled for part in self.parts)
+
+    def derived(self, parameters: Parameters) -> Parameters:
+        return self._named(lambda part: part.family.derived(part.own(parameters)))
+
     def prior(self, sample: Data) -> Prior:
         return self._joiner.prior(
             [part.family.prior(sample.select(part.places)) for part in self.parts]

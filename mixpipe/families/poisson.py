@@ -59,3 +59,6 @@ class Poisson(ConjugateFamily):
 
     def expected_coefficients(self, counts: Array, sums: Array) -> tuple[Array, Array]:
         return -sums / counts, digamma(sums) - np.log(counts)
+
+    def draw_parameters(self, counts: Array, sums: Array, rng: np.random.Generator) -> Parameters:
+        return self.from_averages(rng.standard_gamma(sums) / counts)

@@ -18,6 +18,8 @@ _MODULES = {
     "moments": "quadratic",
     "distances": "centred",
     "centred_sums": "centred",
+    "choose": "keyed",
+    "draw_missing": "conditional",
     "regress": "conditional",
     "conditional_scatter": "conditional",
     "share_variances": "axes",

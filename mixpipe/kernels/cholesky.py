@@ -9,7 +9,7 @@ _CONDITION = 1e-13  # A direction thinner than this share of a variance is lost 
 
 
 @inner
-def _factor(matrix: Array, floor: Array, shrink: float, lower: Array) -> bool:
+def factor(matrix: Array, floor: Array, shrink: float, lower: Array) -> bool:
     """The Cholesky factor of `matrix` with its diagonal lowered, if that is positive definite."""
     for i in range(len(matrix)):
         for j in range(i):
@@ -26,7 +26,7 @@ def exceeds_floor(matrices: Array, floor: Array) -> Array:
     """Which matrices are safely positive definite after diag(floor) is taken from them."""
     above, lower = np.empty(len(matrices), np.bool_), np.empty(matrices.shape[1:])
     for k in range(len(matrices)):
-        above[k] = _factor(matrices[k], floor, _CONDITION, lower)
+        above[k] = factor(matrices[k], floor, _CONDITION, lower)
     return above
 
 
@@ -37,7 +37,7 @@ def whiten(covariances: Array) -> tuple[Array, Array]:
     whiteners, log_determinants = np.zeros(covariances.shape), np.zeros(len(covariances))
     lower, no_floor = np.empty((size, size)), np.zeros(size)
     for k in range(len(covariances)):
-        if not _factor(covariances[k], no_floor, 0.0, lower):
+        if not factor(covariances[k], no_floor, 0.0, lower):
             log_determinants[k] = np.nan
             continue
         for i in range(size):

@@ -7,7 +7,9 @@ covariance inverse(P[m, m]), so the work follows the number of holes and not of 
 import numpy as np
 
 from mixpipe.core.types import Array
+from mixpipe.kernels.cholesky import factor
 from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.keyed import normal, stream
 
 
 @inner
@@ -34,9 +36,9 @@ def _invert(precision: Array, missing: Array, count: int, inverse: Array) -> flo
             inverse[pivot, b] *= scale
         for a in range(count):
             if a != pivot:
-                factor, inverse[a, pivot] = inverse[a, pivot], 0.0
+                multiple, inverse[a, pivot] = inverse[a, pivot], 0.0
                 for b in range(count):
-                    inverse[a, b] -= factor * inverse[pivot, b]
+                    inverse[a, b] -= multiple * inverse[pivot, b]
     return log_determinant
 
 
@@ -95,3 +97,57 @@ def conditional_scatter(
                     for b in range(count):
                         scatter[k, missing[a], missing[b]] += totals[p, k] * inverse[a, b]
     return scatter
+
+
+@kernel
+def draw_missing(
+    patterns: Array,
+    bounds: Array,
+    order: Array,
+    precisions: Array,
+    shares: Array,
+    key: int,
+    filled: Array,
+) -> Array:
+    """Move `filled` from expectations to draws, in place, where a component has drawn the row.
+
+    Each repeat of a row has a draw of its own: `filled` gets their mean, and the K x D x D
+    result has their scatter about it.
+    """
+    n_components, size = precisions.shape[:2]
+    missing, inverse, first = np.empty(size + 1, np.int64), np.empty((size, size)), 0
+    scatter, noise, total, lower = (
+        np.zeros(precisions.shape),
+        np.empty(size),
+        np.empty(size),
+        np.empty((size, size)),
+    )
+    for p in range(len(patterns)):
+        count, length = _holes(patterns[p], missing), bounds[p + 1] - bounds[p]
+        for k in range(n_components if count else 0):
+            _invert(precisions[k], missing, count, inverse)
+            factor(inverse[:count], np.zeros(count), 0.0, lower)
+            for n in range(length):
+                row = order[bounds[p] + n]
+                own, repeats = stream(stream(key, row), -1 - k), np.int64(np.ceil(shares[k, row]))
+                total.fill(0.0)
+                for repeat in range(repeats):
+                    for a in range(count):
+                        noise[a] = 0.0
+                        for b in range(a + 1):
+                            noise[a] += lower[a, b] * normal(own, repeat * count + b)
+                        total[a] += noise[a]
+                    _add_outer(scatter[k], missing[:count], noise, shares[k, row] / repeats)
+                if repeats:
+                    _add_outer(scatter[k], missing[:count], total, -shares[k, row] / repeats**2)
+                    for a in range(count):
+                        filled[k, first + a * length + n] += total[a] / repeats
+        first += count * length
+    return scatter
+
+
+@inner
+def _add_outer(matrix: Array, places: Array, vector: Array, scale: float) -> None:
+    for a in range(len(places)):
+        for b in range(len(places)):
+            matrix[places[a], places[b]] += scale * vector[a] * vector[b]

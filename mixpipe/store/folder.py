@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -16,7 +17,9 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
 from mixpipe.plan import Plan
-from mixpipe.runner import Progress, Watcher, fit, ignore, provisional
+from mixpipe.posterior.variational import intervals
+from mixpipe.results import Progress, Watcher, ignore, provisional
+from mixpipe.runner import fit
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.recorder import Recorder
@@ -77,8 +80,10 @@ class RunFolder:
             fitted, checkpointing = perf_counter(), recorder.seconds
             status = "converged" if result.converged else "max_iter"
             tallies = write_assignments(self.path / "assignments.csv", result.model, data)
-            if result.selection:
-                self._write_table("selection.csv", result.selection)
+            result = replace(result, posterior=intervals(result, plan))
+            for name, table in (("selection", result.selection), ("posterior", result.posterior)):
+                if table:
+                    self._write_table(f"{name}.csv", table)
             recorder.write(status, result, tallies.confusion)
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
@@ -116,9 +121,10 @@ class RunFolder:
 
     def _write_table(self, name: str, columns: dict[str, Array]) -> None:
         text, lines = io.StringIO(), zip(*plain(columns).values(), strict=True)
-        csv.writer(text, lineterminator="\n").writerows([columns, *lines])
+        cells = ([cell if cell == cell else "" for cell in line] for line in lines)
+        csv.writer(text, lineterminator="\n").writerows([columns, *cells])
         write_atomically(self.path / name, text.getvalue().encode())
 
     def _write_summary(self, summary: dict[str, Any]) -> None:
-        text = msgspec.json.format(msgspec.json.encode(summary), indent=2)
+        text = msgspec.json.format(msgspec.json.encode(plain(summary)), indent=2)
         write_atomically(self.path / "summary.json", text + b"\n")

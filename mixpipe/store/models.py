@@ -11,10 +11,11 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.options import plain, signature
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.runner import Checkpoint, Fit
+from mixpipe.results import Checkpoint, Fit
 from mixpipe.search.exploration import Choice
 from mixpipe.store.hdf5 import Tree
 
+_OPTIONAL = ("selection", "draws", "posterior", "variables")
 _PLUGINS = ("family", "algorithm", "backend")
 
 
@@ -53,7 +54,8 @@ def fit_to_tree(fit: Fit) -> Tree:
         "converged": fit.converged,
         "kept": fit.kept,
         "warnings": np.array(fit.warnings, dtype=str),
-        "selection": fit.selection,
+        "predictive": fit.model.predictive,
+        **{name: getattr(fit, name) for name in _OPTIONAL},
     }
 
 
@@ -61,14 +63,14 @@ def fit_from_tree(tree: Tree) -> Fit:
     family = registry.create("family", **json.loads(tree["family"]))
     levels = {name: tuple(words) for name, words in json.loads(tree["levels"]).items()}
     family = family.rebind(tuple(tree["columns"].tolist()), tree["facts"], levels)
-    outcome = {
+    outcome: Tree = {
         name: tree[name] for name in ("log_likelihood", "objective", "n_iter", "converged", "kept")
     }
+    outcome |= {name: tree.get(name) for name in _OPTIONAL}
     return Fit(
-        Model(family, tree["parameters"]),
+        Model(family, tree["parameters"], predictive=tree.get("predictive")),
         **outcome,
         warnings=tree["warnings"].tolist(),
-        selection=tree.get("selection"),
     )
 
 

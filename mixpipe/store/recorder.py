@@ -12,7 +12,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.plan import Plan
-from mixpipe.runner import Checkpoint, Fit, Progress, provisional
+from mixpipe.results import Checkpoint, Fit, Progress, provisional
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
 from mixpipe.store.models import checkpoint_from_tree, checkpoint_to_tree, fit_to_tree, plan_to_json
 from mixpipe.store.thinning import Thinned
@@ -91,7 +91,8 @@ class Recorder:
             },
             "model": fit_to_tree(fit or provisional(latest)),
             "confusion": confusion,
-            "checkpoint": checkpoint_to_tree(latest.checkpoint),
+            # A finished fit holds its own draws.
+            "checkpoint": checkpoint_to_tree(latest.checkpoint) | ({"draws": None} if fit else {}),
             "thinning": {
                 "history_bits": self.history.bits,
                 "frame_bits": self.frames.bits,

@@ -11,7 +11,7 @@ from mixpipe.core.options import plain
 from mixpipe.core.registry import name_of
 from mixpipe.families.mixed import parts_of
 from mixpipe.plan import Plan
-from mixpipe.runner import Fit
+from mixpipe.results import Fit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (

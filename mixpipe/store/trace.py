@@ -39,6 +39,10 @@ class Trace:
     """The iteration and the name of each of the search's moves."""
     selection: dict[str, Array] | None = None
     """The columns of `selection.csv`."""
+    draws: Parameters | None = None
+    """Chains x draws x K x ..., relabelled to match the model: from Gibbs or the bootstrap."""
+    posterior: dict[str, Array] | None = None
+    """The columns of `posterior.csv`."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -59,6 +63,8 @@ class Trace:
             confusion=confusion and (confusion["classes"], confusion["counts"]),
             moves=checkpoint_from_tree(tree).moves,
             selection=fit.selection,
+            draws=fit.draws,
+            posterior=fit.posterior,
         )
 
     def model_at(self, frame: int) -> Model:

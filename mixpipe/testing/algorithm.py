@@ -10,7 +10,8 @@ from mixpipe.core.algorithm import Algorithm
 from mixpipe.core.data import Data
 from mixpipe.families import Gaussian, Poisson
 from mixpipe.plan import Plan
-from mixpipe.runner import Progress, fit
+from mixpipe.results import Progress
+from mixpipe.runner import fit
 from mixpipe.testing.contracts import agree, enforce, require
 from mixpipe.testing.trial import (
     N_COMPONENTS,

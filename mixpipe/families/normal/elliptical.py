@@ -173,6 +173,17 @@ class Elliptical(Family):
     def rows_needed(self) -> int:
         return 1 if "covariances" in self.held else self.structure.rows_needed(len(self.columns))
 
+    @property
+    def coupled(self) -> bool:
+        return "E" in self.structure
+
+    def derived(self, parameters: Parameters) -> Parameters:
+        covariances = parameters["covariances"]
+        if self.structure.diagonal:
+            return {"precisions": 1 / covariances}
+        whiteners = whiten(covariances.reshape(-1, *covariances.shape[-2:]))[0]
+        return {"precisions": (whiteners @ whiteners.mT).reshape(covariances.shape)}
+
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
         if "covariances" in self.held:
             return super().collapsed(parameters, statistics)

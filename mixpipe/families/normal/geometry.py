@@ -1,7 +1,7 @@
 """Gaussian log-densities and moments, by whichever route is both exact and fastest."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import log, pi
 
 import numpy as np
@@ -63,10 +63,15 @@ class Offsets:
             self.filled[:, gaps.cells[:, 2]] = means[:, gaps.cells[:, 1]]
             self.log_spread = -2 * np.log(whiteners[:, :, 0]) @ gaps.patterns.T
         else:
-            self.precisions = whiteners @ whiteners.mT
             self.filled, self.log_spread = kernels.regress(
                 gaps.columns, gaps.patterns, gaps.bounds, len(gaps.cells), means, self.precisions
             )
+
+    @cached_property
+    def precisions(self) -> Array:
+        if self.diagonal:
+            return self.whiteners**2 * np.eye(self.means.shape[1])
+        return self.whiteners @ self.whiteners.mT
 
     @property
     def n_missing(self) -> Array:
@@ -85,19 +90,30 @@ class Offsets:
 
     def sums(self, origins: Array, shares: Array, scaled: Array | None = None) -> Array:
         """Expected sums of the quadratic features. A t scales each row's share of the values."""
-        block, weights = self.block, shares if scaled is None else scaled
+        block, gaps, unseen = self.block, self.block.gaps, None
+        first, second = block.pairs.T
+        if gaps and block.key is not None:
+            unseen = kernels.draw_missing(
+                gaps.patterns,
+                gaps.bounds,
+                gaps.order,
+                self.precisions,
+                shares,
+                block.key,
+                self.filled,
+            )[:, first, second]
+        elif gaps and self.diagonal:
+            unseen = shares @ np.isnan(block.values) / self.whiteners[:, :, 0] ** 2
+        elif gaps:
+            unseen = kernels.conditional_scatter(
+                gaps.patterns, gaps.pattern_of, self.precisions, shares
+            )[:, first, second]
+        weights = shares if scaled is None else scaled
         sums = kernels.centred_sums(
             block.values, self.cells, self.filled, origins, block.pairs, weights
         )
-        if gaps := block.gaps:
-            products = sums[:, -len(block.pairs) :]
-            if self.diagonal:
-                products += shares @ np.isnan(block.values) / self.whiteners[:, :, 0] ** 2
-            else:
-                scatter = kernels.conditional_scatter(
-                    gaps.patterns, gaps.pattern_of, self.precisions, shares
-                )
-                products += scatter[:, block.pairs[:, 0], block.pairs[:, 1]]
+        if unseen is not None:
+            sums[:, -len(block.pairs) :] += unseen
         return sums
 
 

@@ -1,7 +1,7 @@
 """The Normal-Wishart prior (PRML 10.40). A variance of its own is a Wishart of size one."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -100,3 +100,34 @@ class NormalWishart(Prior):
 
     def point(self, posterior: Parameters) -> Parameters:
         return {"means": posterior["means"], "covariances": posterior["covariances"]}
+
+
+def draw_normal_wishart(
+    posterior: Parameters, structure: Structure, known_covariances: bool, rng: np.random.Generator
+) -> Parameters:
+    covariances, (count, size) = posterior["covariances"], posterior["means"].shape
+    own = slice(1 if structure.shared else count)
+    nu, noise = posterior["nu"][own, None], rng.standard_normal((count, size))
+    if structure.diagonal:
+        if not known_covariances:
+            chi_squares = rng.chisquare(nu, (len(nu), 1 if structure.round else size))
+            covariances = covariances * (nu / np.maximum(chi_squares, 1e-100))
+        noise *= np.sqrt(covariances)
+    else:
+        roots = np.linalg.cholesky(covariances[own])
+        if not known_covariances:  # Bartlett's decomposition of a Wishart matrix.
+            bartlett = rng.standard_normal(roots.shape) * _above_diagonal(size)
+            chi_squares = np.maximum(rng.chisquare(nu - np.arange(size)), 1e-12)
+            bartlett.reshape(len(nu), -1)[:, :: size + 1] = np.sqrt(chi_squares)
+            roots = roots @ np.linalg.inv(bartlett) * np.sqrt(nu[:, :, None])
+            covariances = raise_to_floor(roots @ roots.mT + 0 * covariances, np.zeros(size))
+        noise = (roots @ noise[:, :, None])[:, :, 0]
+    return {
+        "means": posterior["means"] + noise / np.sqrt(posterior["beta"][:, None]),
+        "covariances": covariances,
+    }
+
+
+@cache
+def _above_diagonal(size: int) -> Array:
+    return 1 - np.tri(size)

@@ -1,0 +1,69 @@
+"""Random numbers that depend on a key and a row's number alone, not on threads or blocks."""
+
+import numpy as np
+
+from mixpipe.core.types import Array
+from mixpipe.kernels.jit import inner, kernel
+
+_GOLDEN, _FIRST, _SECOND = map(
+    np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+_FEW_REPEATS = 200
+
+
+@inner
+def stream(key: int, index: int) -> np.int64:
+    """A new key: SplitMix64's output at position key + index."""
+    bits = np.uint64(key + index) * _GOLDEN
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))
+
+
+@inner
+def uniform(key: int, index: int) -> float:
+    return stream(key, index) * 2.0**-53
+
+
+@inner
+def normal(key: int, index: int) -> float:
+    radius = np.sqrt(-2 * np.log(1 - uniform(key, 2 * index)))
+    return radius * np.cos(2 * np.pi * uniform(key, 2 * index + 1))
+
+
+@kernel
+def choose(shares: Array, weights: Array, key: int, model: int) -> None:
+    """Replace K x B responsibilities with how many of each row's repeats each component draws.
+
+    Row n uses key + n. A weight's fraction is one more repeat, which counts for that fraction.
+    """
+    n_components, n_rows = shares.shape
+    if not len(weights):
+        left = np.empty(n_rows)
+        for n in range(n_rows):
+            left[n] = uniform(stream(key, n), model)
+        for k in range(n_components):
+            for n in range(n_rows):
+                share = shares[k, n]
+                shares[k, n] = (left[n] >= 0) & (left[n] < share)
+                left[n] -= share
+        return
+    drawn = np.empty(n_components)
+    for n in range(n_rows):
+        own, weight = stream(stream(key, n), model), weights[n]
+        drawn.fill(0.0)
+        if weight > _FEW_REPEATS:  # One binomial for each component, and not one draw a repeat.
+            np.random.seed(stream(own, -1) & 0xFFFFFFFF)  # noqa: NPY002  (Numba's, one a thread.)
+            repeats, rest = np.int64(weight), 1.0
+            for k in range(n_components):
+                chance = shares[k, n] / rest if rest > shares[k, n] * (1 + 1e-12) else 1.0
+                drawn[k] = np.random.binomial(repeats, chance)  # noqa: NPY002
+                repeats, rest = repeats - np.int64(drawn[k]), rest - shares[k, n]
+            weight %= 1
+        for repeat in range(np.int64(np.ceil(weight))):
+            k, point = 0, uniform(own, repeat)
+            while k < n_components - 1 and point >= shares[k, n]:
+                k, point = k + 1, point - shares[k, n]
+            drawn[k] += min(1.0, weight - repeat)
+        for k in range(n_components):
+            shares[k, n] = drawn[k]

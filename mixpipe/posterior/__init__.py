@@ -1,0 +1,1 @@
+"""Uncertainty: draws from a sampler, a variational posterior or a bootstrap, and their table."""

@@ -1,0 +1,97 @@
+"""What a fit shows as it goes, what it continues from, and what it ends with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from mixpipe.algorithms import EM
+from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.types import Array, Parameters
+from mixpipe.model import Model
+from mixpipe.search.exploration import Choice
+
+
+class Checkpoint(NamedTuple):
+    """A place from which a fit continues exactly as it would have."""
+
+    choice: Choice
+    state: State
+    iteration: int = 0
+    gain: float = inf
+    converged: bool = False
+    moves: tuple[tuple[int, str], ...] = ()
+    """The iteration and the name of each move so far."""
+    searched_at: float = -inf
+    """The objective at which no move was found to help."""
+    past: bool = False
+    """Shown for the record only: the search has already gone beyond it."""
+    draws: Parameters | None = None
+    """A sampler's draws so far, each as draws x (chains * K) x ..."""
+
+
+class Progress(NamedTuple):
+    """What a watcher is shown at the start and after every iteration."""
+
+    checkpoint: Checkpoint
+    problem: Problem
+    algorithm: Algorithm
+
+    @property
+    def iteration(self) -> int:
+        return self.checkpoint.iteration
+
+    @property
+    def objective(self) -> float:
+        return self.checkpoint.state.objective
+
+    @property
+    def objective_name(self) -> str:
+        return self.algorithm.objective_name
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.algorithm.parameters(self.problem, self.checkpoint.state.variables)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The outcome. All of it describes `model`."""
+
+    model: Model
+    log_likelihood: float
+    objective: float
+    n_iter: int
+    converged: bool
+    kept: Array
+    """Each component's place in the last iteration, before emptied ones were dropped."""
+    warnings: list[str]
+    selection: dict[str, Array] | None = None
+    draws: Parameters | None = None
+    """Chains x draws x K x ..., relabelled: from a sampler or a bootstrap."""
+    posterior: dict[str, Array] | None = None
+    """The columns of `posterior.csv`, from those draws."""
+    variables: Parameters | None = None
+    """A variational posterior, from which such a table can be drawn when it is wanted."""
+
+
+Watcher = Callable[[Progress], object]
+
+
+def ignore(_: object) -> None:
+    pass
+
+
+def provisional(progress: Progress) -> Fit:
+    """An unfinished fit, as far as it is known without another pass over the rows."""
+    model = Model(progress.problem.family, progress.parameters)
+    log_likelihood = progress.objective if is_likelihood(progress.algorithm) else nan
+    outcome = log_likelihood, progress.objective, progress.iteration, False
+    kept, table = np.arange(model.n_components), progress.checkpoint.choice.table
+    return Fit(model, *outcome, kept, ["The run has not finished."], table)
+
+
+def is_likelihood(algorithm: Algorithm) -> bool:
+    return type(algorithm).evaluate is EM.evaluate

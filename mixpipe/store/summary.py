@@ -12,7 +12,7 @@ from mixpipe.core.registry import name_of
 from mixpipe.core.types import Array
 from mixpipe.families.mixed import parts_of
 from mixpipe.plan import Plan
-from mixpipe.runner import Fit
+from mixpipe.results import Fit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-SUITES = ("iteration", "families", "answers", "gif")
+SUITES = ("iteration", "families", "answers", "sampling", "gif")
 
 
 def main() -> None:

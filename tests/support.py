@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, multivariate_t
 
 from mixpipe import Mixture
 from mixpipe.algorithms import EM
@@ -55,3 +55,16 @@ def counts(n_rows=300, size=3, n_components=3, seed=0):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_rows) % n_components
     return rng.poisson(rng.gamma(1, 8, (n_components, size))[labels]).astype(float), labels
+
+
+def chained_evidence(rows, beta0, m0, w0, nu0):
+    """ln p(X) as the product of each row's Student-t prediction from the rows before it."""
+    size = rows.shape[1]
+    mean, scatter, total = np.full(size, m0), np.eye(size) / w0, 0.0
+    for seen, row in enumerate(rows):
+        beta, freedom = beta0 + seen, nu0 + seen - size + 1
+        shape = scatter * (beta + 1) / (beta * freedom)
+        total += multivariate_t(mean, shape, freedom).logpdf(row)
+        scatter = scatter + beta / (beta + 1) * np.outer(row - mean, row - mean)
+        mean = (beta * mean + row) / (beta + 1)
+    return total

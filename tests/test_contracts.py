@@ -70,7 +70,10 @@ def test_built_in_families(name, options, rows):
 
 @pytest.mark.parametrize("name", built_in("algorithm"))
 def test_built_in_algorithms(name):
-    check_algorithm(registry.create("algorithm", name))
+    if name == "gibbs":  # Its steps are random; its own tests check these in distribution.
+        random = "monotone", "blocks_add", "weights_are_repeats"
+        return check_algorithm(registry.create("algorithm", name, {"draws": 200}), skip=random)
+    return check_algorithm(registry.create("algorithm", name))
 
 
 @pytest.mark.parametrize("name", built_in("dataset"))

@@ -16,9 +16,8 @@ def relabelled(family: Family, draws: Parameters, pivot: Parameters) -> tuple[Pa
     """
     weights = draws["weights"]
     orders = np.tile(np.arange(weights.shape[1]), (len(weights), 1))
-    if family.pinned or weights.shape[1] == 1:
-        return draws, orders
     units = family.units(pivot)
+    units |= {name: 1e-9 * units[name] for name in family.held}  # Fixed values must match.
     scales = _flat(
         {name: np.broadcast_to(units[name], values.shape) for name, values in pivot.items()}, 1
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack
-from dataclasses import replace
+from copy import deepcopy
 
 import numpy as np
 
@@ -62,7 +62,10 @@ def recovers(trials: list[Trial]) -> None:
 
 def resumes(trials: list[Trial]) -> None:
     for trial in trials:
-        plan, fresh = (_plan(trial, replace(trial.algorithm, max_iter=4, tol=0)) for _ in range(2))
+        brief = {"max_iter": 4, "tol": 0} if "max_iter" in trial.algorithm.get_params() else {}
+        plan, fresh = (
+            _plan(trial, deepcopy(trial.algorithm).set_params(**brief)) for _ in range(2)
+        )
         seen: list[Progress] = []
         whole = fit(trial.data, plan, seen.append).model.parameters
         resumed = fit(trial.data, fresh, resume=seen[1].checkpoint).model.parameters

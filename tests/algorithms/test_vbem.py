@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import softmax
 from sklearn.mixture import BayesianGaussianMixture
-from support import COVARIANCES, assert_never_falls, blobs, coins, textbook
+from support import COVARIANCES, assert_never_falls, blobs, chained_evidence, coins, textbook
 
 from mixpipe import Mixture
 from mixpipe.algorithms import VBEM
@@ -15,19 +15,6 @@ from mixpipe.families import Bernoulli, Gaussian
 
 PRIOR = {"beta0": 0.3, "m0": 0.5, "w0": 0.7, "nu0": 4.5}
 WEIGHTS = ["dirichlet", "stick_breaking"]
-
-
-def chained_evidence(rows, beta0, m0, w0, nu0):
-    """ln p(X) as the product of each row's Student-t prediction from the rows before it."""
-    size = rows.shape[1]
-    mean, scatter, total = np.full(size, m0), np.eye(size) / w0, 0.0
-    for seen, row in enumerate(rows):
-        beta, freedom = beta0 + seen, nu0 + seen - size + 1
-        shape = scatter * (beta + 1) / (beta * freedom)
-        total += stats.multivariate_t(mean, shape, freedom).logpdf(row)
-        scatter = scatter + beta / (beta + 1) * np.outer(row - mean, row - mean)
-        mean = (beta * mean + row) / (beta + 1)
-    return total
 
 
 def joint_normal(rows, beta0, m0):

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mixpipe.core import registry
 from mixpipe.core.data import Data, Levels, default_names
-from mixpipe.core.frames import decode_frame, encode_frame
+from mixpipe.core.frames import decode_frame, encode_frame, fill_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
 from mixpipe.plan import Plan
@@ -77,7 +77,7 @@ class Mixture(DensityMixin, BaseEstimator):
         """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows."""
         plan, (rows, levels) = self._plan(), self._read(X, None)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        data = Data(rows, self._columns(), weights=weights, levels=levels)
+        data = Data(rows, self._columns(X), weights=weights, levels=levels)
         history: list[float] = []
         result = fit(data, plan, lambda progress: history.append(progress.objective))
         self._adopt(plan, result, np.array(history))
@@ -118,7 +118,7 @@ class Mixture(DensityMixin, BaseEstimator):
         model, rng = self._fitted().model, np.random.default_rng(self._seed())
         rows, labels = model.sample(checked("n_samples", n_samples, Count), rng)
         levels = self.family_.levels
-        return decode_frame(rows, self._columns(), levels) if levels else rows, labels
+        return decode_frame(rows, self.family_.columns, levels) if levels else rows, labels
 
     def impute(self, X: Any) -> Any:
         """A copy of X with each missing cell at its expectation; a category, at its likeliest."""
@@ -127,10 +127,9 @@ class Mixture(DensityMixin, BaseEstimator):
             return rows
         import pandas as pd
 
-        given = pd.DataFrame(X)
-        filled = decode_frame(rows, self._columns(), self.family_.levels)
-        filled.index, filled.columns = given.index, given.columns
-        return filled.where(given.isna(), given.astype(object)).infer_objects()
+        return fill_frame(
+            pd.DataFrame(X), decode_frame(rows, self.family_.columns, self.family_.levels)
+        )
 
     @property
     def posterior_(self) -> dict[str, Array] | None:
@@ -182,8 +181,11 @@ class Mixture(DensityMixin, BaseEstimator):
             return int(check_random_state(self.random_state).randint(2**31))
         return self.random_state
 
-    def _columns(self) -> tuple[str, ...]:
-        return tuple(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+    def _columns(self, X: Any) -> tuple[str, ...]:
+        """A frame's own labels, even if they are numbers, unless they just count the columns."""
+        labels = list(getattr(X, "columns", range(self.n_features_in_)))
+        counting = labels == list(range(len(labels)))
+        return default_names(len(labels)) if counting else tuple(map(str, labels))
 
     def _rows(self, X: Any) -> Any:
         return self._read(X, self.family_.levels)[0]
@@ -191,6 +193,10 @@ class Mixture(DensityMixin, BaseEstimator):
     def _read(self, X: Any, levels: Levels | None) -> tuple[Any, Levels]:
         """Rows of numbers, and the levels of text columns: the model's, or None when fitting."""
         reset = levels is None
+        if np.ma.isMaskedArray(X):
+            X = np.ma.filled(X.astype(float), np.nan)
+        elif isinstance(X, list):
+            X = np.array(X, dtype=object)  # Keeps None, numbers and text apart.
         if not (levels or _has_text(X)):
             # The family checks the cells, because its message can name the row and the column.
             return validate_data(
@@ -200,7 +206,7 @@ class Mixture(DensityMixin, BaseEstimator):
 
         validate_data(self, X, reset=reset, skip_check_array=True)
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
-        return encode_frame(frame, self._columns(), levels)
+        return encode_frame(frame, self._columns(X) if reset else self.family_.columns, levels)
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         log_density = self.score_samples(X)
@@ -235,7 +241,5 @@ def _has_text(X: Any) -> bool:
     """Whether X needs reading column by column."""
     if hasattr(X, "iloc") and X.ndim == 2:
         return not all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in X.dtypes)
-    cells = np.asarray(X) if isinstance(X, list | np.ndarray) else np.empty(0)
-    if cells.ndim != 2 or cells.dtype.kind not in "OUT":
-        return False
-    return any(isinstance(cell, str) for cell in cells.flat)
+    may_have = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUT"
+    return may_have and any(isinstance(cell, str) for cell in X.flat)

@@ -1,12 +1,13 @@
 """Between data frames and rows of numbers, in which text is a code and a missing cell is NaN."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.data import Levels
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.core.types import Array
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ def encode_frame(
         texts = [_text(value) for value in values]
         found[name] = tuple(sorted(set(texts))) if levels is None else levels[name]
         ranks = pd.Index(found[name]).get_indexer(pd.Index(texts))
+        if unseen := [text for text, rank in zip(texts, ranks, strict=True) if rank < 0]:
+            message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
+            warnings.warn(message, stacklevel=2)
         rows[:, place] = np.append(ranks, np.nan)[codes]
     return rows, found
 
@@ -45,6 +49,29 @@ def decode_frame(rows: Array, names: Sequence[str], levels: Levels) -> "pd.DataF
             for name, cells in columns
         }
     )
+
+
+def fill_frame(frame: "pd.DataFrame", filled: "pd.DataFrame") -> "pd.DataFrame":
+    """`frame` with its holes taken from `filled`, in each column's own values and type."""
+    result = frame.copy()
+    for place in np.flatnonzero(frame.isna().any().to_numpy()).tolist():
+        cells, values = frame.iloc[:, place], filled.iloc[:, place].set_axis(frame.index)
+        if values.dtype.kind != "f":
+            known = cells.cat.categories if cells.dtype == "category" else cells.dropna().unique()
+            own = {_text(value): value for value in known}
+            values = values.map(lambda text, own=own: own.get(text, text))
+            if cells.dtype == "category":
+                cells = cells.cat.add_categories(sorted(set(values[cells.isna()]) - set(known)))
+            elif cells.dtype.kind == "f":
+                cells = cells.astype(object)
+        elif cells.dtype == "boolean":
+            values = values > 0.5
+        else:
+            cells = cells.astype(float)
+        cells = cells.copy()
+        cells[cells.isna().to_numpy()] = values[cells.isna().to_numpy()].to_numpy()
+        result.isetitem(place, cells.array)
+    return result
 
 
 def _text(value: object) -> str:

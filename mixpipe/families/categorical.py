@@ -133,8 +133,9 @@ class Categorical(Family):
 
     def coordinates(self, sample: Data) -> Array:
         block = self.encode(sample.rows)
-        points = np.zeros((sample.n_rows, block.n_binary))
-        points[np.repeat(np.arange(sample.n_rows), np.diff(block.starts)), block.ones] = 1
+        width = min(block.n_binary, 251)  # Beyond that, levels share a coordinate.
+        points, rows = np.zeros((sample.n_rows, width)), np.arange(sample.n_rows)
+        np.add.at(points, (rows.repeat(np.diff(block.starts)), block.ones % width), 1)
         return points
 
     def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:

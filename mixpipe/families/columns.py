@@ -10,11 +10,14 @@ def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, li
     """Each family's columns by position: those given, and the rest by what they hold."""
     groups: dict[str, list[int]] = {}
     taken: set[int] = set()
+    places = {name: place for place, name in enumerate(data.columns)}
     for family, columns in given.items():
         if family in ("auto", "mixed"):
             raise MixpipeError(f"family.groups cannot name {family!r}; leave its columns out.")
         for column in columns:
-            place = _place(data, column)
+            place = places.get(str(column), column)
+            if not (isinstance(place, int) and 0 <= place < len(places)):
+                raise unknown("column in family.groups:", column, data.columns)
             if place in taken:
                 raise MixpipeError(f"family.groups names column {data.columns[place]!r} twice.")
             taken.add(place)
@@ -23,14 +26,6 @@ def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, li
     for place, family in zip(rest, _decide(data, rest), strict=True):
         groups.setdefault(family, []).append(place)
     return groups
-
-
-def _place(data: Data, column: str | int) -> int:
-    if str(column) in data.columns:
-        return data.columns.index(str(column))
-    if isinstance(column, int) and 0 <= column < len(data.columns):
-        return column
-    raise unknown("column in family.groups:", column, data.columns)
 
 
 def _decide(data: Data, places: list[int]) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, gammaln, ndtri, stdtrit, zeta
 
 from mixpipe import kernels
 from mixpipe.core.errors import MixpipeError
@@ -64,6 +64,13 @@ class StudentT(Elliptical):
         for _ in range(4):  # Newton's method on 1 / half, in which the curve is nearly straight.
             half = 1 / (1 / half + (_excess(half) - excess) / (half - half**2 * zeta(2, half)))
         return super().estimate(statistics, previous) | {_FREEDOM: 2 * half}
+
+    def _as_gaussians(self, parameters: Parameters) -> Parameters:
+        scales, reach = (
+            parameters["covariances"],
+            stdtrit(parameters[_FREEDOM], 0.999) / ndtri(0.999),
+        )
+        return parameters | {"covariances": scales * per_component(reach**2, scales)}
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         half = parameters[_FREEDOM][labels, None] / 2

@@ -99,7 +99,8 @@ def test_items_of_two_and_five_levels():
 def test_an_unseen_category_is_finite_unlikely_and_favours_no_class(algorithm):
     model = Mixture(2, algorithm=algorithm).fit(survey())
     new = pd.DataFrame({"pet": ["cat", "emu", None], "mood": ["a"] * 3})
-    seen, unseen, missing = model.score_samples(new)
+    with pytest.warns(UserWarning, match="'pet' holds 'emu'"):
+        seen, unseen, missing = model.score_samples(new)
     assert -np.inf < unseen < seen < missing
     assert_allclose(*model.predict_proba(new)[1:])
     assert model.impute(new)["pet"].tolist()[:2] == ["cat", "emu"]

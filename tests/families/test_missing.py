@@ -120,3 +120,21 @@ def test_airquality_matches_the_published_fit(shared_data):
 def test_a_column_with_no_values_is_named():
     with pytest.raises(MixpipeError, match="Column 'x3' has no values"):
         Mixture().fit(np.column_stack([blobs()[0], np.full(300, np.nan)]))
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag"])
+def test_a_group_that_skips_a_column_does_not_collapse_in_it(covariance):
+    labels = np.repeat([0, 1], 300)
+    rows = np.random.default_rng(0).normal(size=(600, 3)) + 10 * labels[:, None]
+    rows[labels == 1, 2] = np.nan
+    model = Mixture(family=Gaussian(covariance)).fit(rows)
+    assert model.predict([[10, 10, 1]]) == model.predict(rows[-1:])
+    assert not model.warnings_
+
+
+def test_none_and_masks_are_missing():
+    rows = with_holes(blobs()[0])
+    masked = np.ma.masked_equal(np.nan_to_num(rows, nan=-999), -999)
+    expected = Mixture(2).fit(rows).log_likelihood_
+    for form in (masked, masked.tolist()):
+        assert Mixture(2).fit(form).log_likelihood_ == expected

@@ -134,3 +134,25 @@ def test_penguins_fit_as_they_come(shared_data):
 def test_columns_that_do_not_suit_are_named(family, column, message):
     with pytest.raises(MixpipeError, match=message):
         Mixture(2, family=family).fit(table()[0].assign(extra=column))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Categorical([0, 1, 2] * 100),
+        pd.Categorical([True, False, True] * 100),
+        pd.cut([0, 1, 2] * 100, 3),
+        pd.array([True, False, True] * 100, "boolean"),
+        pd.Categorical(["low", "mid", "high"] * 100, ["low", "mid", "high"], ordered=True),
+    ],
+)
+def test_imputing_keeps_a_columns_own_values_and_type(column):
+    whole = pd.DataFrame({"x": blobs(size=1)[0][:, 0] + [0, 30, 60] * 100, "c": column})
+    holed = whole.copy()
+    holed.loc[::7, "c"] = None
+    pd.testing.assert_frame_equal(Mixture(3).fit(holed).impute(holed), whole)
+
+
+def test_a_number_that_labels_a_column_names_it():
+    frame = pd.DataFrame({1: counts()[0][:, 0], 2: blobs()[0][:, 0]})
+    assert Mixture(2, family=Mixed({"poisson": [1]})).fit(frame).family_.groups["poisson"] == ["1"]

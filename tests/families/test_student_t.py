@@ -62,3 +62,9 @@ def test_far_from_the_origin_and_from_each_other(change):
 def test_vbem_is_refused():
     with pytest.raises(MixpipeError, match="conjugate"):
         Mixture(family="student_t", algorithm="vbem").fit(blobs()[0])
+
+
+@pytest.mark.parametrize("start", range(0, 1000, 100))
+def test_a_spike_on_tied_values_never_wins(start):
+    rows = np.r_[np.random.default_rng(0).normal(size=1000)[start : start + 100], [4.0] * 5]
+    assert Mixture(family="student_t").fit(rows[:, None]).covariances_.min() > 1e-2

@@ -99,7 +99,7 @@ class Elliptical(Family):
         return block._replace(gaps=Gaps.find(block.values))
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
-        return first_moments(block, responsibilities)
+        return first_moments(block, responsibilities, self.facts["variance"])
 
     def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
         return combine_moments(first, second, scales, len(self.columns))
@@ -201,7 +201,15 @@ class Elliptical(Family):
                 np.average(spreads + between, axis=0, weights=counts)[None], floor
             )
         thin = (flat > 0) | thin_by_chance(parameters["covariances"], counts, structure)
-        return unjustified(thin, parameters, counts, self.facts["step"]) if thin.any() else thin
+        return (
+            unjustified(thin, self._as_gaussians(parameters), counts, self.facts["step"])
+            if thin.any()
+            else thin
+        )
+
+    def _as_gaussians(self, parameters: Parameters) -> Parameters:
+        """The Gaussians that reach as far as these components do."""
+        return parameters
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         return causes(data, self.facts, self.structure, parameters)

@@ -117,19 +117,23 @@ class Offsets:
         return sums
 
 
-def first_moments(block: Features, shares: Array) -> Array:
-    """Statistics before there are parameters: a missing cell is like its column's others."""
+def first_moments(block: Features, shares: Array, overall: Array) -> Array:
+    """Statistics before there are parameters: a missing cell is like its column's others.
+
+    A component that hardly sees a column takes the data's centre and `overall` variance there.
+    """
     offsets, size = block.values - block.centre, len(block.centre)
-    counts, variances = shares.sum(axis=1, keepdims=True), np.ones((len(shares), size))
+    totals, variances = shares.sum(axis=1, keepdims=True), np.ones((len(shares), size))
     if block.gaps:
         seen = ~np.isnan(offsets)
-        offsets, counts = np.where(seen, offsets, 0), shares @ seen
-    averages = shares @ offsets / np.maximum(counts, 1e-300)
-    if block.gaps:
-        squares = [
-            own @ ((offsets - mean) * seen) ** 2 for own, mean in zip(shares, averages, strict=True)
-        ]
-        variances = np.maximum(squares / np.maximum(counts, 1e-300), 1e-200)
+        offsets, counts = np.where(seen, offsets, 0), np.maximum(shares @ seen, 1e-300)
+        averages, blind = shares @ offsets / counts, counts < np.minimum(2, totals / 2)
+        each = zip(shares, averages, strict=True)
+        squares = np.array([own @ ((offsets - mean) * seen) ** 2 for own, mean in each])
+        variances = np.maximum(np.where(blind, overall, squares / counts), 1e-200)
+        averages[blind] = 0
+    else:
+        averages = shares @ offsets / np.maximum(totals, 1e-300)
     whiteners, origins = variances[:, :, None] ** -0.5, block.centre + averages
     if block.gaps and len(block.pairs) > size:
         whiteners = whiteners * np.eye(size)

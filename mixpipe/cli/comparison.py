@@ -38,8 +38,11 @@ def report(path: Path) -> list[dict[str, Any]]:
     for name in columns:
         table.add_column("found" if name == "n_components_found" else name, overflow="fold")
     for job in jobs:
+        shown = (
+            job | {"status": display.mixing(job["status"])} if job["algorithm"] == "gibbs" else job
+        )
         table.add_row(
-            *(str(job[key]) if key in swept else display.number(job[key]) for key in columns)
+            *(str(shown[key]) if key in swept else display.number(shown[key]) for key in columns)
         )
     display.console().print(table)
     print(f"Results are in {path}")

@@ -7,14 +7,19 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from mixpipe import results
+from mixpipe.algorithms import Gibbs
+from mixpipe.core.algorithm import Algorithm
 from mixpipe.kernels import announce_compiling
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.trace import Trace
 from mixpipe.viz.candidates import Candidates
+from mixpipe.viz.sampled import describe_draws, is_sampled
 
 REFRESH_SECONDS = 0.1
 MOST_WEIGHTS = MOST_COLUMNS = 12
@@ -30,11 +35,18 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def fitting(max_iter: int) -> Iterator[tuple[results.Watcher, Callable[[str], None]]]:
+def fitting(algorithm: Algorithm) -> Iterator[tuple[results.Watcher, Callable[[str], None]]]:
     """Shows a progress bar, and yields the runner's `watch` and `report`, which move it."""
     terminal = console(stderr=True)
     objective = TextColumn("{task.description}", markup=False)
-    columns = "Fitting", BarColumn(), objective, TimeElapsedColumn()
+    max_iter = algorithm.most_iterations
+    burn_in = algorithm.burn_in if isinstance(algorithm, Gibbs) else 0
+    columns = (
+        "Sampling" if isinstance(algorithm, Gibbs) else "Fitting",
+        BarColumn(),
+        objective,
+        TimeElapsedColumn(),
+    )
     bar = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
     task = bar.add_task("", total=None)  # It pulses until the iterations begin.
     due = 0.0
@@ -45,6 +57,7 @@ def fitting(max_iter: int) -> Iterator[tuple[results.Watcher, Callable[[str], No
             due = now + REFRESH_SECONDS
             text = f"{progress.iteration}/{max_iter} {progress.objective_name} "
             text += f"{progress.objective:,.4f}"
+            text += " (burn-in)" if progress.iteration < burn_in else ""
             bar.update(task, total=max_iter, completed=progress.iteration, description=text)
 
     def report(attempt: str) -> None:
@@ -65,18 +78,22 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
     covariance = f" ({summary['covariance']})" if summary.get("covariance") else ""
     weights = summary["parameters"]["weights"]
     shown = " ".join(f"{weight:.3f}" for weight in weights[:MOST_WEIGHTS])
-    stop = "converged" if summary["status"] == "converged" else "stopped at max_iter"
+    tabulated = any((folder.path / name).exists() for name in ("selection.csv", "posterior.csv"))
+    trace = folder.trace() if tabulated else None
+    sampled = trace is not None and is_sampled(trace)
     lines = {
         "data": f"{summary['n_rows']:,} rows x {len(summary['columns']):,} columns",
         "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
         **_column_families(summary),
-        "iterations": f"{summary['n_iter']:,} ({stop})",
+        **(_chains(summary, trace) if trace and sampled else _iterations(summary)),
         "components": str(summary["n_components"]),
-        **_choice(folder),
+        **_choice(trace),
         "weights": shown + (" ..." if len(weights) > MOST_WEIGHTS else ""),
+        **_intervals(trace),
     }
     scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
-    if scores["objective"] == scores["log_likelihood"]:
+    # A sampler's objective is only that of its last draw.
+    if sampled or scores["objective"] == scores["log_likelihood"]:
         del scores["objective"]
     scores |= summary["metrics"] or {}
     table = Table(show_header=False, box=None, pad_edge=False)
@@ -101,8 +118,37 @@ def _column_families(summary: dict[str, Any]) -> dict[str, str]:
     return lines
 
 
-def _choice(folder: RunFolder) -> dict[str, str]:
-    selection = folder.trace().selection if (folder.path / "selection.csv").exists() else None
+def _iterations(summary: dict[str, Any]) -> dict[str, str]:
+    stop = "converged" if summary["status"] == "converged" else "stopped at max_iter"
+    return {"iterations": f"{summary['n_iter']:,} ({stop})"}
+
+
+def _chains(summary: dict[str, Any], trace: Trace) -> dict[str, str]:
+    table = trace.posterior
+    assert table is not None
+    worst, fewest = np.nanargmax(table["r_hat"]), np.nanargmin(table["ess_bulk"])
+    names = table["parameter"]
+    return {
+        "sweeps": f"{summary['n_iter']:,} a chain",
+        "chains": mixing(summary["status"]),
+        "worst R-hat": f"{table['r_hat'][worst]:.3f}, for {names[worst]}",
+        "effective draws": f"at least {table['ess_bulk'][fewest]:,.0f}, for {names[fewest]}",
+    }
+
+
+def mixing(status: str) -> str:
+    """A status in a sampler's terms: chains mix, and do not converge."""
+    return {"converged": "mixed", "max_iter": "not mixed"}.get(status, status)
+
+
+def _intervals(trace: Trace | None) -> dict[str, str]:
+    if not (trace and trace.posterior):
+        return {}
+    return {"intervals": f"in posterior.csv, from {describe_draws(trace)}"}
+
+
+def _choice(trace: Trace | None) -> dict[str, str]:
+    selection = trace.selection if trace else None
     return {"chosen": Candidates(selection).describe()} if selection else {}
 
 

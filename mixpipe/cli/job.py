@@ -41,11 +41,7 @@ class Job:
                 folder.record_failure(describe(error))
             raise
         loading_seconds = perf_counter() - started
-        bar = (
-            nullcontext((None, str))
-            if quiet
-            else display.fitting(self.plan.algorithm.most_iterations)
-        )
+        bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
         with bar as (watch, report):
             summary = folder.fit(data, self.plan, watch, loading_seconds, report)
         if not quiet:

@@ -26,6 +26,7 @@ Usage
 Examples
   mixpipe experiment=vbem_pruning
   mixpipe dataset=ring n_components=7 family.covariance=spherical
+  mixpipe dataset=two_gaussians algorithm=gibbs
   mixpipe dataset=ring family.covariance=auto criterion=icl
   mixpipe dataset=table dataset.path=survey.csv dataset.columns=[a,b] dataset.label=group
   mixpipe dataset=table dataset.path=tally.csv dataset.weight=days family=poisson
@@ -51,6 +52,11 @@ Finding the best model
   criterion=bic               what EM chooses by: bic, icl, aic, held_out; VBEM uses the ELBO
   search=false                follow one start, without restarts or split, merge and delete moves
   algorithm.accelerate=false  the textbook iteration
+
+Intervals, written to posterior.csv
+  algorithm=gibbs  sample the posterior; set algorithm.chains, .draws, .burn_in and .thin
+  algorithm=vbem   from the variational posterior: quick, but they run narrow
+  bootstrap=200    under EM, from that many refits with random row weights
 
 Flags
   -m, --multirun    sweep over comma-separated values

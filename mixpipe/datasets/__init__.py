@@ -5,5 +5,6 @@ from mixpipe.datasets.mnist import MNIST
 from mixpipe.datasets.ring import Ring
 from mixpipe.datasets.synthetic import Synthetic1D, Synthetic2D
 from mixpipe.datasets.table import Table
+from mixpipe.datasets.two_gaussians import TwoGaussians
 
-__all__ = ["MNIST", "Digits", "Ring", "Synthetic1D", "Synthetic2D", "Table"]
+__all__ = ["MNIST", "Digits", "Ring", "Synthetic1D", "Synthetic2D", "Table", "TwoGaussians"]

@@ -1,6 +1,7 @@
 """Figures drawn from a trace. matplotlib and Pillow are imported only when one is drawn."""
 
 from mixpipe.viz import (
+    chains,
     clusters,
     components,
     confusion,
@@ -9,12 +10,15 @@ from mixpipe.viz import (
     exemplars,
     histogram,
     images,
+    intervals,
+    marginals,
     objective,
     pairs,
     pixels,
     profiles,
     responsibilities,
     selection,
+    truth,
     weights,
 )
 from mixpipe.viz.animation import Animation
@@ -29,6 +33,7 @@ __all__ = [
     "Course",
     "Outputs",
     "Visualisation",
+    "chains",
     "clusters",
     "colours",
     "components",
@@ -40,7 +45,9 @@ __all__ = [
     "exemplars",
     "histogram",
     "images",
+    "intervals",
     "literal",
+    "marginals",
     "new_figure",
     "objective",
     "pairs",
@@ -49,5 +56,6 @@ __all__ = [
     "render",
     "responsibilities",
     "selection",
+    "truth",
     "weights",
 ]

@@ -7,8 +7,9 @@ import numpy as np
 from contourpy import contour_generator
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PathCollection
-from matplotlib.colors import to_rgba
+from matplotlib.colors import ListedColormap, PowerNorm, to_rgba
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath
@@ -16,6 +17,8 @@ from matplotlib.transforms import Affine2D, IdentityTransform
 
 from mixpipe.core.types import Array
 from mixpipe.viz.style import INK, colours, dashes
+
+N_SHADES = 12
 
 
 def dot_size(n_points: int) -> float:
@@ -97,6 +100,23 @@ class Contours(PathCollection):
                 for (points,), (codes,) in traced
             ]
         )
+
+
+class Shades(Contours):
+    """A density in greys, on a square-root scale so that one sharp peak leaves the rest visible."""
+
+    def __init__(self, axes: Axes, x: Array, y: Array, peak: float) -> None:
+        greys = np.linspace(1, 0.25, N_SHADES)[:, None].repeat(3, axis=1)
+        levels = peak * (np.arange(1, N_SHADES) / N_SHADES) ** 2
+        super().__init__(axes, x, y, levels, facecolors=greys[1:], edgecolors="none")
+        self._key, self._beside = (
+            ScalarMappable(PowerNorm(0.5, 0, peak), ListedColormap(greys)),
+            axes,
+        )
+
+    def add_key(self) -> None:
+        bar = self._beside.inset_axes((1.03, 0, 0.035, 1))
+        bar.figure.colorbar(self._key, bar, label="density")
 
 
 class Ellipses:

@@ -12,6 +12,7 @@ from mixpipe.core.types import Array, Count
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
+from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import INK, caption, literal, new_figure
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Confusion(Visualisation):
                     style = {"ha": "center", "va": "center", "size": 9, "in_layout": False}
                     axes.text(column, line, f"{100 * share:.0f}", style, color=colour)
         yield "confusion", axes.figure.figure
-        if self.frames > 1 and len(trace.iterations) > 1:
+        if self.frames > 1 and has_course(trace):
             yield "confusion", self._animate(trace, classes, order)
 
     def _animate(self, trace: Trace, classes: Array, order: Array) -> Animation:

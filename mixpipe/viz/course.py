@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.types import Array, Parameters
 from mixpipe.viz.animation import Animation
+from mixpipe.viz.sampled import is_sampled, mixing_note, settled
 from mixpipe.viz.style import caption
 
 if TYPE_CHECKING:
@@ -20,10 +21,13 @@ if TYPE_CHECKING:
 
 
 class Course:
-    """A trace's frames with components numbered as in the final model, and emptied ones last."""
+    """A trace's frames with components numbered as in the final model, and emptied ones last.
+
+    A sampler's run has one frame: the posterior mean.
+    """
 
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.trace = trace = settled(trace)
         self.last = len(trace.iterations) - 1
         self.n_components = trace.parameters["weights"].shape[1]
         kept = np.asarray(trace.kept, int)
@@ -87,6 +91,8 @@ class Course:
         return (steps + skipped).tolist()
 
     def progress(self, frame: int) -> str:
+        if is_sampled(self.trace):
+            return f"at the posterior mean{mixing_note(self.trace)}"
         iteration = self.trace.iterations[frame]
         objective = np.interp(iteration, *self.trace.history)
         text = f"iteration {iteration:,}   {self.trace.objective_name} {objective:,.1f}"

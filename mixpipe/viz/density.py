@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 from msgspec import Meta
 
 from mixpipe.core.registry import register
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
     from mixpipe.store.trace import Trace
 
 
-N_SHADES = 12
-
-
 @register("visualisation", "density")
 @dataclass
 class Density(Visualisation):
@@ -35,10 +31,8 @@ class Density(Visualisation):
         return surface_of(trace) is not None
 
     def draw(self, trace: Trace) -> Outputs:
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import ListedColormap, PowerNorm
 
-        from mixpipe.viz.artists import Contours, dot_size
+        from mixpipe.viz.artists import Shades, dot_size
 
         view = surface_of(trace)
         assert view is not None
@@ -46,15 +40,8 @@ class Density(Visualisation):
         yield "density", surface.final[::-1]
 
         axes = plane.new_axes("The mixture's density", width=6.8)
-        peak = surface.final.max() or 1.0
-        greys = np.linspace(1, 0.25, N_SHADES)[:, None].repeat(3, axis=1)
-        # On a square-root scale, so that one sharp peak does not leave all else white.
-        levels = peak * (np.arange(1, N_SHADES) / N_SHADES) ** 2
-        shades = Contours(
-            axes, surface.x, surface.y, levels, facecolors=greys[1:], edgecolors="none"
-        )
-        scale = ScalarMappable(PowerNorm(0.5, 0, peak), ListedColormap(greys))
-        axes.figure.colorbar(scale, axes.inset_axes((1.03, 0, 0.035, 1)), label="density")
+        shades = Shades(axes, surface.x, surface.y, surface.final.max() or 1.0)
+        shades.add_key()
         size = 0.8 * dot_size(len(plane.points))
         points = axes.plot(*plane.points.T, "o", color="#e76300", markersize=size, mew=0)
 

@@ -11,6 +11,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.mosaic import Mosaic, grey_levels
+from mixpipe.viz.sampled import settled
 from mixpipe.viz.style import caption
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Exemplars(Visualisation):
         return trace.sample.image_shape is not None
 
     def draw(self, trace: Trace) -> Outputs:
-        model, rows, shape = trace.model, trace.sample.dense(), trace.sample.image_shape
+        model, rows, shape = settled(trace).model, trace.sample.dense(), trace.sample.image_shape
         assert shape is not None
         ranked = rank(model.log_density(rows), model.responsibilities(rows), self.n_images)
         grid = model.n_components, 2 * self.n_images + 1

@@ -14,6 +14,7 @@ from mixpipe.families import Bernoulli, Categorical, Poisson
 from mixpipe.families.joining import Part
 from mixpipe.families.mixed import parts_of
 from mixpipe.model import Model
+from mixpipe.viz.sampled import settled
 
 if TYPE_CHECKING:
     from mixpipe.store.trace import Trace
@@ -44,6 +45,7 @@ def numeric_places(trace: Trace) -> list[int]:
 
 def measurements(trace: Trace, n_columns: int) -> Trace | None:
     """The run's marginal over its numbers other than counts, if one family has just so many."""
+    trace = settled(trace)
     parts = [part for part in numeric_parts(trace) if not isinstance(part.family, Poisson)]
     if len(parts) != 1 or len(parts[0].places) != n_columns:
         return None

@@ -12,10 +12,12 @@ import numpy as np
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
 from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.sampled import is_sampled, mixing_note
 from mixpipe.viz.style import FAINT, INK, MUTED, caption, colours, iteration_axis, label, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from mixpipe.store.trace import Trace
 
@@ -26,6 +28,24 @@ class Objective(Visualisation):
     """The log-likelihood or ELBO at each iteration, with the search's moves."""
 
     def draw(self, trace: Trace) -> Outputs:
+        yield "objective", self._wandering(trace) if is_sampled(trace) else self._climbing(trace)
+
+    def _wandering(self, trace: Trace) -> Figure:
+        iterations, values = trace.history
+        name = trace.objective_name
+        figure, axes = new_figure(f"The {name} of the draws", y_label=name)
+        caption(
+            axes, f"the mean over the chains, which should wander about a level{mixing_note(trace)}"
+        )
+        # The history is densest at its start, which would look like a wider spread there.
+        even = np.unique(np.searchsorted(iterations, np.linspace(0, iterations[-1], 1000)))
+        _curve(axes, iterations[even], values[even], (), width=0.7)
+        if burn_in := trace.config.get("algorithm", {}).get("burn_in"):
+            axes.axvspan(0, burn_in, color=FAINT, zorder=0, label="burn-in")
+            figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+        return figure
+
+    def _climbing(self, trace: Trace) -> Figure:
         iterations, values = trace.history
         name = trace.objective_name
         figure, axes = new_figure(f"The {name} during the fit", y_label=name)
@@ -52,12 +72,14 @@ class Objective(Visualisation):
             inset.locator_params(nbins=4)
             inset.tick_params(labelsize=8)
             axes.grid(False)
-        yield "objective", figure
+        return figure
 
 
-def _curve(axes: Axes, iterations: Array, values: Array, moves: Sequence[tuple[int, str]]) -> None:
+def _curve(
+    axes: Axes, iterations: Array, values: Array, moves: Sequence[tuple[int, str]], width: float = 2
+) -> None:
     marker = "o" if len(values) <= 40 else ""
-    axes.plot(iterations, values, color=colours(1)[0], lw=2, marker=marker, ms=4, clip_on=False)
+    axes.plot(iterations, values, color=colours(1)[0], lw=width, marker=marker, ms=4, clip_on=False)
     kinds = dict.fromkeys(name for _, name in moves)
     for kind, shape, colour in zip(kinds, cycle("D^sv"), colours(len(kinds) + 1)[1:]):
         at = [iteration for iteration, name in moves if name == kind and iteration >= iterations[0]]

@@ -15,6 +15,7 @@ from mixpipe.core.types import Array
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.kinds import choose, numeric_places
 from mixpipe.viz.plane import Plane
+from mixpipe.viz.sampled import settled
 from mixpipe.viz.scene import Scene
 from mixpipe.viz.style import blank_figure, label
 
@@ -45,7 +46,7 @@ class Pairs(Visualisation):
 
         scene = Scene(trace)
         sample, parameters = scene.sample, trace.model.parameters
-        responsibilities = trace.model.responsibilities(trace.sample.dense())
+        responsibilities = settled(trace).model.responsibilities(trace.sample.dense())
         merit = _explained(sample, responsibilities)
         chosen = choose(sample.columns, self.columns, merit, N_CHOSEN)
         if len(chosen) < 2:

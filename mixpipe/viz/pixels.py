@@ -13,6 +13,7 @@ from mixpipe.core.types import Whole
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.mosaic import picture_parameter
+from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import MUTED, caption, iteration_axis, literal, new_figure
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Pixels(Visualisation):
     component: Whole = 0
 
     def suits(self, trace: Trace) -> bool:
-        return picture_parameter(trace) is not None and len(trace.iterations) > 1
+        return picture_parameter(trace) is not None and has_course(trace)
 
     def draw(self, trace: Trace) -> Outputs:
         from matplotlib.collections import LineCollection

@@ -14,6 +14,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Whole
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
+from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import (
     caption,
     colours,
@@ -36,7 +37,7 @@ class Responsibilities(Visualisation):
     """Positions in the trace's sample. By default six, from the steadiest to the most restless."""
 
     def suits(self, trace: Trace) -> bool:
-        return len(trace.iterations) > 1 and trace.parameters["weights"].shape[1] > 1
+        return has_course(trace) and trace.parameters["weights"].shape[1] > 1
 
     def draw(self, trace: Trace) -> Outputs:
         from matplotlib.collections import PolyCollection

@@ -13,6 +13,7 @@ from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Poisson, StudentT
 from mixpipe.viz.kinds import numeric_parts, numeric_places
 from mixpipe.viz.plane import Plane, is_elliptical
+from mixpipe.viz.sampled import settled
 
 if TYPE_CHECKING:
     from mixpipe.store.trace import Trace
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 class Scene:
     def __init__(self, trace: Trace) -> None:
-        self._trace, self._parts = trace, numeric_parts(trace)
+        self._trace, self._parts = settled(trace), numeric_parts(trace)
         self._places, whole = numeric_places(trace), trace.sample
         self.sample = whole
         if len(self._places) < len(whole.columns):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from mixpipe.core.registry import register
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
+from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import (
     FAINT,
     caption,
@@ -28,7 +29,7 @@ class Weights(Visualisation):
     """Each component's weight at each iteration."""
 
     def suits(self, trace: Trace) -> bool:
-        return len(trace.iterations) > 1
+        return has_course(trace)
 
     def draw(self, trace: Trace) -> Outputs:
         course = Course(trace)

@@ -18,7 +18,7 @@ def test_help_lists_outside_plugins_and_imports_nothing_slow(spawn, tmp_path):
     assert outcome.status == 0
     for word in ("outsider", "em_gaussian", "vbem_pruning", "density", "n_components="):
         assert word in outcome.out
-    for key in ("search", "criterion", "max_components", "algorithm.accelerate"):
+    for key in ("search", "criterion", "max_components", "bootstrap", "algorithm.accelerate"):
         assert f"{key}=" in outcome.out
     assert not re.search(r"\| +(sklearn|matplotlib|pandas|numba|hydra)$", outcome.err, re.M)
     listed = spawn("plugins", environment=environment).finish().out
@@ -29,5 +29,5 @@ def test_help_lists_outside_plugins_and_imports_nothing_slow(spawn, tmp_path):
 def test_plugins_shows_options_and_pairs(cli):
     out = cli("plugins").out
     assert "covariance=full" in out
-    assert re.search(r"bernoulli +yes +yes", out)
-    assert re.search(r"student_t +yes +no", out)
+    assert re.search(r"bernoulli +yes +yes +yes", out)
+    assert re.search(r"student_t +yes +no +no", out)

@@ -143,6 +143,21 @@ def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
     assert_same_result(Path("run"), unbroken)
 
 
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("sweep", [10, 44], ids=["burning_in", "between_kept_draws"])
+def test_chains_resume_to_the_same_posterior(spawn, cli, name, sweep):
+    lengths = "algorithm.burn_in=20", "algorithm.draws=90", "algorithm.thin=5"
+    words, number = ("experiment=two_gaussians_gibbs", *lengths, "viz=none"), signal.Signals[name]
+    Path("stopper.py").write_text(STOPPER.format(place=sweep, number=int(number)))
+    command = spawn(*words, "hydra.run.dir=run", environment={"MIXPIPE_PLUGINS": "stopper.py"})
+    assert command.finish().status == (130 if name == "SIGINT" else -number)
+    assert RunFolder("run").trace().iterations[-1] == sweep
+    assert cli("plot", "run", "viz=[objective,chains]").status == 0
+    assert cli("resume", "run").status == 0
+    assert Path("run/posterior.csv").exists()
+    assert_same_result(Path("run"), cli(*words).folder)
+
+
 @pytest.mark.parametrize("limit", [4_000, 2_000_000])
 def test_a_full_disk_gets_one_line_and_the_run_resumes(spawn, cli, unbroken, limit):
     def restrict():

@@ -75,3 +75,13 @@ def test_ring_lies_in_its_band_of_the_unit_square():
     assert 0.1 <= radius.min() < 0.11
     assert 0.29 < radius.max() <= 0.3
     np.testing.assert_array_equal(data.extent, [[0, 1], [0, 1]])
+
+
+def test_two_gaussians_labels_index_its_truth():
+    data = load("two_gaussians")
+    assert data.rows.shape == (300, 2)
+    assert np.bincount(data.labels).tolist() == [183, 117]
+    for source, covariance in enumerate(data.truth["covariances"]):
+        rows = data.rows[data.labels == source]
+        errors = np.sqrt(np.diag(covariance) / len(rows))
+        assert (abs(rows.mean(0) - data.truth["means"][source]) < 3 * errors).all()

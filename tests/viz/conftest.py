@@ -14,7 +14,10 @@ def fit(tmp_path_factory):
     def fit(data, n_components=3, family=None, algorithm="em", max_iter=4, **plan):
         folder = RunFolder(tmp_path_factory.mktemp("run"))
         folder.create({})
-        algorithm = create("algorithm", algorithm, {"max_iter": max_iter, "tol": 0})
+        options = {"max_iter": max_iter, "tol": 0}
+        if algorithm == "gibbs":
+            options = {"chains": 2, "draws": 40, "burn_in": 10}
+        algorithm = create("algorithm", algorithm, options)
         family = family or create("family", "gaussian")
         folder.fit(
             data, Plan(family=family, algorithm=algorithm, n_components=n_components, **plan)

@@ -22,6 +22,7 @@ def course_of(weights, kept, moves=(), step=1):
             parameters={"weights": weights},
             kept=kept,
             moves=moves,
+            posterior=None,
             objective_name="ELBO",
             model_at=model_at,
         )

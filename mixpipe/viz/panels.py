@@ -1,0 +1,135 @@
+"""Which lines of `posterior.csv` a figure shows, and a grid of axes for them."""
+
+# Annotations are not postponed here: inherited options are resolved in the subclass's module.
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mixpipe.core.errors import unknown
+from mixpipe.core.types import Array, Count
+from mixpipe.families.mixed import parts_of
+from mixpipe.posterior.table import MAX_R_HAT
+from mixpipe.viz.base import Visualisation
+from mixpipe.viz.sampled import describe_draws, mixing_note
+from mixpipe.viz.style import INK, MUTED, blank_figure, label, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from mixpipe.store.trace import Trace
+
+
+class Panel(NamedTuple):
+    """One entry of a parameter, such as `means[k,0]`, across the components."""
+
+    name: str
+    entry: tuple[int, ...]
+    components: Array
+    table: dict[str, Array]
+    """Their lines of `posterior.csv`."""
+
+    @property
+    def r_hat(self) -> float:
+        return float(np.nan_to_num(self.table["r_hat"]).max())
+
+    def draws(self, trace: "Trace") -> Array:
+        """Components x chains x draws."""
+        assert trace.draws is not None
+        source = (
+            trace.draws if self.name in trace.draws else trace.model.family.derived(trace.draws)
+        )
+        place: Any = ..., *self.entry
+        return np.moveaxis(source[self.name][place], 2, 0)[self.components]
+
+    def title(self, trace: "Trace") -> str:
+        text = f"{self.name}[{','.join(['k', *map(str, self.entry)])}]"
+        places = self.entry[: 2 if self.name.endswith(("covariances", "precisions")) else 1]
+        for part in parts_of(trace.model.family):
+            columns = part.family.columns
+            if places and self.name.startswith(part.prefix) and max(places) < len(columns):
+                text += "  " + ", ".join(dict.fromkeys(columns[place] for place in places))
+        return literal(text, 44)
+
+
+@dataclass
+class Panelled(Visualisation):
+    """A figure with a panel for each of the most telling entries of the parameters."""
+
+    parameters: list[str] | None = None
+    """Names, such as `means` or `precisions`. By default the model's own."""
+    panels: Count = 6
+
+    def choose(self, trace: "Trace") -> tuple[list[Panel], int]:
+        """The panels to show, and how many there were to choose from."""
+        panels = _distinct_panels(trace)
+        known = dict.fromkeys([*trace.model.parameters, *(panel.name for panel in panels)])
+        for name in set(self.parameters or ()) - known.keys():
+            raise unknown("parameter", name, known)
+        names = self.parameters or trace.model.parameters
+        panels = [panel for panel in panels if panel.name in names]
+        worst = max((panel.r_hat for panel in panels), default=0)
+
+        def merit(place: int) -> tuple[bool, bool, float]:
+            panel = panels[place]
+            apart = panel.table["mean"].std() / panel.table["sd"].mean()
+            return panel.r_hat == worst > MAX_R_HAT, panel.name == "weights", apart
+
+        best = sorted(range(len(panels)), key=merit, reverse=True)[: self.panels]
+        return [panels[place] for place in sorted(best)], len(panels)
+
+    def lay_out(
+        self, trace: "Trace", title: str, key: str, n_columns: int, size: tuple[float, float]
+    ) -> tuple["Figure", Sequence[tuple[Panel, "Axes"]]]:
+        """A titled figure, with axes of about `size` inches for each chosen panel."""
+        panels, count = self.choose(trace)
+        if len(panels) == 4:
+            n_columns = min(n_columns, 2)
+        n_columns = max(1, min(n_columns, len(panels)))
+        n_lines = -(-len(panels) // n_columns)
+        height = 1.1 + size[1] * n_lines
+        figure = blank_figure((max(8, size[0] * n_columns), height))
+        source = f"from {describe_draws(trace)}{mixing_note(trace)}"
+        if len(panels) < count:
+            source += f"; {len(panels)} of {count:,} entries"
+        # The blank lines keep room for the caption, which the layout does not see.
+        figure.suptitle(f"{title}\n\n", x=0.015, ha="left", size=13, color=INK)
+        note = f"{source}\n{key if panels else 'nothing varies'}"
+        figure.text(0.015, 1 - 0.38 / height, note, va="top", size=9.5, color=MUTED)
+        placed = []
+        for place, panel in enumerate(panels):
+            axes = label(figure.add_subplot(n_lines, n_columns, place + 1))
+            axes.set_title(panel.title(trace), loc="left", y=1, size=10, color=INK)
+            axes.locator_params(nbins=4)
+            axes.tick_params(labelsize=9)
+            placed.append((panel, axes))
+        return figure, placed
+
+
+def component_axis(axes: "Axes", count: int) -> None:
+    """A lane for each component, the first at the top."""
+    axes.set(yticks=range(0, count, -(-count // 15)), ylim=(count - 0.4, -0.6))
+    axes.set_ylabel("component k", size=9)
+
+
+def _distinct_panels(trace: "Trace") -> list[Panel]:
+    """Without those that are constant, or repeat another, as half of a covariance matrix does."""
+    table = trace.posterior
+    assert table is not None
+    groups = defaultdict(list)
+    for line in np.flatnonzero(table["sd"] > 1e-10 * abs(table["mean"])):
+        name, _, numbers = str(table["parameter"][line]).rpartition("[")
+        component, *index = map(int, numbers.rstrip("]").split(","))
+        groups[name, tuple(index)].append((component, line))
+    panels: dict[tuple[str, bytes], Panel] = {}
+    for (name, entry), members in groups.items():
+        components, lines = np.array(members).T
+        own = {column: values[lines] for column, values in table.items()}
+        # In single precision, since symmetry holds only to rounding.
+        fingerprint = np.append(np.log(own["sd"]), own["mean"] / own["sd"]).astype(np.float32)
+        panels.setdefault((name, fingerprint.tobytes()), Panel(name, entry, components, own))
+    return list(panels.values())

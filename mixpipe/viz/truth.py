@@ -1,0 +1,66 @@
+"""The density that made the rows, beside the one inferred from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Parameters
+from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.plane import Plane, Surface, is_elliptical, surface_of
+from mixpipe.viz.sampled import is_sampled, mixing_note
+from mixpipe.viz.style import INK, blank_figure, colours, label, literal
+
+if TYPE_CHECKING:
+    from mixpipe.store.trace import Trace
+
+
+@register("visualisation", "truth")
+@dataclass
+class Truth(Visualisation):
+    """The true and the inferred density under the rows, which are coloured by source."""
+
+    def suits(self, trace: Trace) -> bool:
+        sample = trace.sample
+        known = is_elliptical(sample.truth or {}) and sample.labels is not None
+        planar = known and len(sample.columns) == 2
+        return planar and trace.posterior is not None and surface_of(trace) is not None
+
+    def draw(self, trace: Trace) -> Outputs:
+        from mixpipe.viz.artists import Shades, dot_size
+
+        view, sample = surface_of(trace), trace.sample
+        assert view is not None and sample.truth is not None and sample.labels is not None
+        surface, plane = Surface(view, 120), Plane.of(sample)
+        inferred = "At the posterior mean" if is_sampled(trace) else "The fitted density"
+        densities = {
+            "The true density": true_density(sample.truth, surface.x, surface.y),
+            inferred + mixing_note(trace): surface.final,
+        }
+        peak = max(values.max() for values in densities.values())
+        figure, sources = blank_figure((10.5, 5.2)), np.unique(sample.labels)
+        for axes, (title, values) in zip(figure.subplots(1, 2), densities.items(), strict=True):
+            label(axes, *plane.names).set_title(title, loc="left", size=13, color=INK)
+            shades = Shades(axes, surface.x, surface.y, peak)
+            shades.follow(values)
+            for source, colour in zip(sources, colours(len(sources)), strict=True):
+                points, size = plane.points[sample.labels == source], dot_size(sample.n_rows)
+                name = f"source {literal(source)}"
+                axes.plot(*points.T, "o", color=colour, ms=0.8 * size, mew=0, label=name)
+            plane.frame(axes)
+        shades.add_key()
+        figure.legend(handles=axes.lines, loc="outside lower center", ncols=6, frameon=False)
+        yield "truth", figure
+
+
+def true_density(truth: Parameters, x: Array, y: Array) -> Array:
+    """By SciPy, since the fitted family may be unable to hold the true covariances."""
+    from scipy.stats import multivariate_normal
+
+    grid = np.stack(np.meshgrid(x, y), axis=-1)
+    components = zip(truth["means"], truth["covariances"], strict=True)
+    each = [multivariate_normal(mean, covariance).pdf(grid) for mean, covariance in components]
+    return np.tensordot(truth["weights"], each, 1)

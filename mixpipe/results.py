@@ -30,6 +30,8 @@ class Checkpoint(NamedTuple):
     """Shown for the record only: the search has already gone beyond it."""
     draws: Parameters | None = None
     """A sampler's draws so far, each as draws x (chains * K) x ..."""
+    stretch: int = 1
+    """How many times longer, and more thinly kept, its run has become in order to mix."""
 
 
 class Progress(NamedTuple):

@@ -26,12 +26,10 @@ def fit(
         raise MixpipeError(
             f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."
         )
-    n_weighted = data.n_rows if data.weights is None else np.count_nonzero(data.weights)
-    if (plan.size is None or plan.algorithm.bayesian) and data.total_weight < 0.2 * n_weighted:
+    if (plan.size is None or plan.algorithm.bayesian) and data.one_row < 0.2:
         raise MixpipeError(
-            f"Weights count rows, and these make {n_weighted:,} rows count as "
-            f"{data.total_weight:.3g}, which would mislead the choice of a model. "
-            "Scale them to average 1."
+            f"Weights count rows, and these average {data.one_row:.3g}, which would mislead the "
+            "choice of a model. Scale them to average 1."
         )
     with np.errstate(all="ignore"):  # Bad cells are named just below.
         family = plan.family.bind(data)

@@ -9,7 +9,7 @@ family:
   covariance: spherical
 algorithm:
   chains: 4
-  draws: 30000
+  draws: 240000
   burn_in: 1000
-  thin: 5
+  thin: 40
 n_components: 7

@@ -19,8 +19,9 @@ class Gibbs(Algorithm):
     """
 
     chains: Count = 4
-    draws: Count = 2500
-    """Sweeps of each chain after the burn-in, of which every `thin`-th is kept."""
+    draws: Count | None = None
+    """Sweeps of each chain after the burn-in, of which every `thin`-th is kept.
+    By default 2,500, and up to 16 times as many if the chains have not mixed by then."""
     burn_in: Whole = 500
     thin: Count = 1
     alpha0: Positive = 1.0
@@ -35,7 +36,11 @@ class Gibbs(Algorithm):
 
     @property
     def most_iterations(self) -> int:
-        return self.burn_in + self.draws
+        return self.burn_in + (self.draws or 2500)
+
+    @property
+    def n_kept(self) -> int:
+        return (self.most_iterations - self.burn_in) // self.thin
 
     def update(
         self,

@@ -79,7 +79,9 @@ class Data:
     @property
     def one_row(self) -> float:
         """The weight of one row's worth of data."""
-        return min(1.0, self.total_weight / self.n_rows)
+        if self.weights is None:
+            return 1.0
+        return min(1.0, self.total_weight / np.count_nonzero(self.weights))
 
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""

@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 import msgspec
 import numpy as np
@@ -16,9 +17,11 @@ from mixpipe.core.types import Array
 @cache
 def signature(cls: type) -> dict[str, inspect.Parameter]:
     """The options of a class by name, with their annotations and defaults."""
-    parameters = inspect.signature(cls, eval_str=True).parameters
+    # A dataclass's inherited annotations belong to the module that wrote them.
+    hints = get_type_hints(cls, include_extras=True) if is_dataclass(cls) else {}
+    parameters = inspect.signature(cls, eval_str=not hints).parameters
     return {
-        name: parameter
+        name: parameter.replace(annotation=hints.get(name, parameter.annotation))
         for name, parameter in parameters.items()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }

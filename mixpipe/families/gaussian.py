@@ -45,15 +45,15 @@ class Gaussian(Elliptical):
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure
         order = 1 if structure.diagonal else size
-        nu0 = self.nu0 or order + 2
+        nu0 = self.nu0 or order + 1
         if nu0 <= order - 1:
             raise MixpipeError(f"family.nu0={nu0:g} must exceed {order - 1} with {size} columns.")
         mean, variance = sample.mean_and_variance()
         m0 = mean if self.m0 is None else as_array("family.m0", self.m0, (size,))
 
-        if self.w0 is None:  # The prior's mean covariance is that of the data's clusters.
+        if self.w0 is None:  # The prior's mean precision is that of the data's clusters.
             within = cluster_covariance(sample, self.facts, structure.diagonal)
-            scatter0 = within * max(1, nu0 - order - 1)
+            scatter0 = within * nu0
         else:
             w0 = as_covariances("family.w0", as_array("family.w0", self.w0), (1, size, size))[0]
             scatter0 = 1 / np.diag(w0) if structure.diagonal else np.linalg.inv(w0)
@@ -61,7 +61,7 @@ class Gaussian(Elliptical):
             scatter0 = np.full(size, scatter0.mean())
 
         # By default the means may lie anywhere within ten times the data's reach from m0.
-        typical = (scatter0 if structure.diagonal else np.diag(scatter0)) / max(1, nu0 - order - 1)
+        typical = (scatter0 if structure.diagonal else np.diag(scatter0)) / nu0
         beta0 = self.beta0 or 0.01 / max(1, ((variance + (mean - m0) ** 2) / typical).max())
         centre = self.facts["centre"]
         return NormalWishart(structure, m0, beta0, scatter0, nu0, self.held, centre, self.pairs)

@@ -21,6 +21,7 @@ from mixpipe.search.exploration import Choice, opened
 from mixpipe.search.optimiser import optimise, require_finite
 
 _PREDICTIVE_DRAWS = 200
+_MOST_WORK = 5e11  # Multiplications: about half a minute.
 _DISPERSION = 4  # A chain starts as if it had seen this many times fewer rows.
 
 
@@ -34,10 +35,8 @@ def sample_posterior(
 ) -> Fit:
     gibbs = plan.algorithm
     assert isinstance(gibbs, Gibbs)
-    if gibbs.draws // gibbs.thin < 10:
-        raise MixpipeError(
-            f"algorithm.draws={gibbs.draws} with thin={gibbs.thin} keeps under 10 draws."
-        )
+    if gibbs.n_kept < 10:
+        raise MixpipeError(f"algorithm.draws with thin={gibbs.thin} keeps under 10 draws.")
     modes: list[Fit] = []
     if resume and resume.draws is not None:
         choice = resume.choice
@@ -47,9 +46,24 @@ def sample_posterior(
         at = resume or Checkpoint(
             choice, gibbs.restart(starts.problem, _dispersed(starts, modes, plan, gibbs), plan.seed)
         )
-        at = _run(starts, gibbs, at, watch)
-    report("relabelling and summarising the draws")
-    return _conclude(starts, gibbs, plan, at)
+        at = at._replace(draws=at.draws or {})
+        watch(Progress(at, starts.problem, gibbs))
+        sweeps = gibbs.most_iterations - gibbs.burn_in
+        work = sweeps * data.n_rows * len(at.state.statistics) * (starts.problem.family.width + 20)
+        while True:
+            longer = replace(gibbs, draws=sweeps * at.stretch, thin=gibbs.thin * at.stretch)
+            at = _run(starts, longer, at, watch)
+            report("relabelling and summarising the draws")
+            result = _conclude(starts, gibbs, plan, at)
+            if (
+                result.converged
+                or gibbs.draws
+                or at.stretch == 16
+                or 4 * at.stretch * work > _MOST_WORK
+            ):
+                return result
+            draws = {name: values[3::4] for name, values in (at.draws or {}).items()}
+            at = at._replace(draws=draws, stretch=4 * at.stretch)
 
 
 def _good_fits(
@@ -99,7 +113,7 @@ def _numbering(model: Model, plan: Plan) -> Array:
 
 
 def _run(starts: Starts, gibbs: Gibbs, at: Checkpoint, watch: Watcher) -> Checkpoint:
-    n_kept, variables = gibbs.draws // gibbs.thin, at.state.variables
+    n_kept, variables = gibbs.n_kept, at.state.variables
     require_room(n_kept, variables, "Raise algorithm.thin.")
     room = {name: np.empty((n_kept, *values.shape)) for name, values in variables.items()}
     draws = {name: values[:0] for name, values in room.items()}
@@ -107,18 +121,17 @@ def _run(starts: Starts, gibbs: Gibbs, at: Checkpoint, watch: Watcher) -> Checkp
         draws[name] = room[name][: len(earlier)]
         draws[name][:] = earlier
     at = at._replace(draws=draws)
-    while True:
-        require_finite(starts, at)
-        watch(Progress(at, starts.problem, gibbs))
-        if at.iteration >= gibbs.most_iterations:
-            return at
+    while at.iteration < gibbs.most_iterations:
         state = gibbs.step(starts.problem, at.state)
         count, remainder = divmod(at.iteration + 1 - gibbs.burn_in, gibbs.thin)
         if count > 0 and not remainder:
             for name, values in state.variables.items():
                 room[name][count - 1] = values
             draws = {name: values[:count] for name, values in room.items()}
-        at = Checkpoint(at.choice, state, at.iteration + 1, draws=draws)
+        at = Checkpoint(at.choice, state, at.iteration + 1, draws=draws, stretch=at.stretch)
+        require_finite(starts, at)
+        watch(Progress(at, starts.problem, gibbs))
+    return at
 
 
 def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:

@@ -11,20 +11,23 @@ _CHUNK = 2**22
 def relabelled(family: Family, draws: Parameters, pivot: Parameters) -> tuple[Parameters, Array]:
     """S x K x ... draws matched to the pivot and then to their own mean, and the S x K orders.
 
-    A component counts for its weight, so that empty ones, which are draws from the prior, do not
-    disturb the others.
+    Nearly empty components, which are draws from the prior, count for less.
     """
     weights = draws["weights"]
     orders = np.tile(np.arange(weights.shape[1]), (len(weights), 1))
     units = family.units(pivot)
     units |= {name: 1e-9 * units[name] for name in family.held}  # Fixed values must match.
-    scales = _flat(
-        {name: np.broadcast_to(units[name], values.shape) for name, values in pivot.items()}, 1
+    # Weights are left out: overlapping components trade rows freely, and yet keep their places.
+    names = [name for name in pivot if name != "weights" or name in family.held]
+    scales = _flat({name: np.broadcast_to(units[name], pivot[name].shape) for name in names}, 1)
+    points, centres = (
+        _flat({name: draws[name] for name in names}, 2),
+        _flat({name: pivot[name] for name in names}, 1),
     )
-    points, centres = _flat(draws, 2), _flat(pivot, 1)
+    presence = weights / (weights + 0.02 / weights.shape[1])
     everyone = np.arange(len(weights))[:, None]
     for _ in range(5):
-        before, orders = orders, _matched(points, weights, centres, scales)
+        before, orders = orders, _matched(points, presence, centres, scales)
         if (before == orders).mean() > 0.999:
             break
         shares = weights[everyone, orders]

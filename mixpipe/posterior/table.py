@@ -6,7 +6,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.types import Array, Parameters
 
-MAX_NUMBERS = 200_000_000
+MAX_NUMBERS = 100_000_000
 MAX_R_HAT, MIN_EFFECTIVE = 1.01, 400
 _PERCENTS = (2.5, 25, 50, 75, 97.5)
 _DIAGNOSTICS = ("r_hat", "ess_bulk", "ess_tail")
@@ -36,13 +36,13 @@ def tabulate(family: Family, draws: Parameters, diagnose: bool = False) -> dict[
             if series.any() or family.fixes:  # Otherwise it only pads a ragged parameter.
                 names.append(f"{name}[{','.join(map(str, index))}]")
                 columns.append(series)
-    flat = np.reshape(columns, (len(columns), -1))
-    quantiles = np.percentile(flat, _PERCENTS, axis=1)
+    moments = np.array([(series.mean(), series.std(ddof=1)) for series in columns])
+    quantiles = np.array([np.percentile(series, _PERCENTS) for series in columns]).T
     diagnostics = _diagnosed(columns) if diagnose else np.full((3, len(names)), np.nan)
     return {
         "parameter": np.array(names),
-        "mean": flat.mean(axis=1),
-        "sd": flat.std(axis=1, ddof=1),
+        "mean": moments[:, 0],
+        "sd": moments[:, 1],
         **{f"q{percent:g}": values for percent, values in zip(_PERCENTS, quantiles, strict=True)},
         **dict(zip(_DIAGNOSTICS, diagnostics, strict=True)),
     }
@@ -69,7 +69,10 @@ def _diagnosed(columns: list[Array]) -> Array:
 def mixing_problem(table: dict[str, Array]) -> str | None:
     """Why these draws should not be trusted, if they should not."""
     names, reasons = table["parameter"], []
-    r_hat, effective = np.nan_to_num(table["r_hat"]), np.nan_to_num(table["ess_bulk"], nan=np.inf)
+    r_hat, effective = (
+        np.nan_to_num(table["r_hat"]),
+        np.nan_to_num(np.fmin(table["ess_bulk"], table["ess_tail"]), nan=np.inf),
+    )
     if r_hat.max() > MAX_R_HAT:
         reasons.append(f"R-hat is {r_hat.max():.3f} for {names[r_hat.argmax()]}")
     if effective.min() < MIN_EFFECTIVE:

@@ -119,17 +119,23 @@ class Selection:
         )
         if 1 in self.sizes:  # Merging pairs does not always lead down to one.
             self._enter(label, Climb(starts, starts.make(self.init, 1, self.rng)).finish())
-        while True:
-            self.report(f"up to {size} components {label}")
-            if self.search:
-                climb = improved(best_of(restarts(starts, self.init, size, self.rng)), self.rng)
-            else:
-                climb = Climb(starts, starts.make(self.init, size, self.rng))
-            self._enter(label, climb.finish())
+        while self._pruned(label, size).scores.collapsed and size > max(2, self.sizes[0]):
+            size = most = max(2, size // 2)  # With too many, some cling to a few rows each.
+        while size < most:
             best = next(candidate for candidate in self.leaders() if candidate.label == label)
-            if best.size < size or best.scores.n_components <= 0.6 * size or size == most:
+            if best.size < size or best.scores.n_components <= 0.6 * size:
                 return
-            size = min(2 * size, most)
+            self._pruned(label, size := min(2 * size, most))
+
+    def _pruned(self, label: str, size: int) -> Candidate:
+        starts = self.variants[label]
+        self.report(f"up to {size} components {label}")
+        if self.search:
+            climb = improved(best_of(restarts(starts, self.init, size, self.rng)), self.rng)
+        else:
+            climb = Climb(starts, starts.make(self.init, size, self.rng))
+        self._enter(label, climb.finish())
+        return self.table[size, label]
 
     def _survey(self) -> None:
         """Fit ever larger sizes roughly, each from the leader of the size before."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixpipe.algorithms import EM
+from mixpipe.algorithms import EM, Gibbs
 from mixpipe.core.data import Data
 from mixpipe.families import Auto, Poisson
 from mixpipe.plan import Plan
@@ -73,11 +73,21 @@ def _stock_runs() -> Iterator[tuple[str, Data, Plan]]:
     flags = rng.random((120, 16)) < rng.beta(0.5, 0.5, (2, 16))[labels]
     table = np.column_stack([points[:, :2], flags[:, :3].sum(axis=1)])
     table[::7, 0] = table[::11, 2] = np.nan
+    truth = {
+        "weights": np.full(2, 0.5),
+        "means": np.array([[0.0, 0], [4, 4]]),
+        "covariances": np.stack([np.eye(2)] * 2),
+    }
     short = EM(max_iter=2, tol=0)
     plan = Plan(Auto(), short, 2, search=False)
     yield "one column", Data(points[:, :1]), plan
     yield "two columns with K chosen", Data(points[:, :2]), Plan(Auto(), short, max_components=3)
     yield "three labelled columns", Data(points, labels=labels), plan
     yield "pictures", Data(flags, image_shape=(4, 4)), plan
+    yield (
+        "sampled",
+        Data(points[:, :2], labels=labels, truth=truth),
+        Plan(Auto(), Gibbs(chains=2, draws=20), 2),
+    )
     yield "counts", Data(rng.poisson(2 + 8 * labels[:, None])), Plan(Poisson(), short, 2)
     yield "a table with text and missing cells", Data(table, levels={"x2": tuple("abcd")}), plan

@@ -1,7 +1,5 @@
 """Which lines of `posterior.csv` a figure shows, and a grid of axes for them."""
 
-# Annotations are not postponed here: inherited options are resolved in the subclass's module.
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -52,7 +52,7 @@ def test_two_gaussians_gibbs_matches_jags(cli, thin):
 
 def test_ring_gibbs_mixes_on_the_reference_rows(cli, shared_data):
     data = "dataset=table", f"dataset.path={shared_data / 'ring.tsv'}"
-    table = posterior(cli("experiment=ring_gibbs", *data, "viz=none"))
+    table = posterior(cli("experiment=ring_gibbs", *data, "algorithm.draws=80000", "viz=none"))
     table = table.filter(regex="^(weights|means)", axis=0)
     assert len(table) == 21
     assert (table["r_hat"] <= 1.01).all()

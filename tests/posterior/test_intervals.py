@@ -234,3 +234,41 @@ def test_fixed_parameters_stay_fixed(fixed):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(MixpipeError, match=message):
         Mixture(2, **settings).fit(two_clusters())
+
+
+def test_weightless_rows_do_not_narrow_the_bootstrap():
+    rows = two_clusters()
+    padded = Mixture(2, bootstrap=200).fit(
+        np.tile(rows, (10, 1)), sample_weight=np.arange(4000) < 400
+    )
+    assert table(padded).sd["weights[0]"] == pytest.approx(0.5 / 400**0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("settings", [{"algorithm": "gibbs"}, {"bootstrap": 200}])
+def test_heavily_overlapping_components_keep_their_order(settings):
+    deaths, days = np.arange(10)[:, None], [162, 267, 271, 185, 111, 61, 27, 8, 3, 1]
+    rates = Mixture(2, family="poisson", **settings).fit(deaths, sample_weight=days).draws_["rates"]
+    rising = (rates[..., 0, 0] < rates[..., 1, 0]).mean()
+    assert min(rising, 1 - rising) < 0.02
+
+
+def test_chains_run_on_until_they_mix_and_resume_there(tmp_path):
+    data, plan, folder = (
+        Data(two_clusters(2.6)),
+        Plan(algorithm=Gibbs(), n_components=2),
+        RunFolder(tmp_path),
+    )
+    whole = Mixture(2, algorithm="gibbs").fit(data.rows)
+    assert whole.converged_
+    assert whole.n_iter_ > 3000
+
+    def watch(progress):
+        if progress.iteration == 3007:
+            raise KeyboardInterrupt
+
+    folder.create({})
+    with pytest.raises(KeyboardInterrupt):
+        folder.fit(data, plan, watch)
+    folder.fit(data, plan)
+    assert_array_equal(folder.trace().draws["means"], whole.draws_["means"])
+    assert len(whole.history_) == whole.n_iter_ + 1

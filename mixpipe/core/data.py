@@ -39,6 +39,8 @@ class Data:
     """D x 2 limits of the region that figures show; by default, that of the rows."""
     levels: Levels = field(default_factory=dict)
     """For each column of text, by name, the words that its codes 0, 1, ... stand for."""
+    reading: tuple[str, ...] = ()
+    """Lines that tell the user what was read: each column's kind, and what was left out."""
 
     def __post_init__(self) -> None:
         if len(getattr(self.rows, "shape", ())) != 2:

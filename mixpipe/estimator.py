@@ -1,6 +1,7 @@
 """`Mixture`: the runner as a scikit-learn estimator."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,20 +9,23 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from mixpipe.core import registry
-from mixpipe.core.data import Data, Levels, default_names
-from mixpipe.core.frames import decode_frame, encode_frame, fill_frame
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.frames import decode_frame, fill_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
+from mixpipe.inputs import column_names, read_rows
 from mixpipe.plan import Plan
 from mixpipe.posterior.variational import intervals
-from mixpipe.results import Fit
+from mixpipe.results import Fit, Progress
 from mixpipe.runner import fit
 from mixpipe.store.hdf5 import read_tree, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
-from mixpipe.store.trace import locate
+from mixpipe.store.record import Record, sample_for_figures
+from mixpipe.store.trace import Trace, locate
 
 
 class Mixture(DensityMixin, BaseEstimator):
@@ -75,12 +79,24 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows."""
-        plan, (rows, levels) = self._plan(), self._read(X, None)
+        plan, (rows, levels) = self._plan(), read_rows(self, X, None)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        data = Data(rows, self._columns(X), weights=weights, levels=levels)
-        history: list[float] = []
-        result = fit(data, plan, lambda progress: history.append(progress.objective))
+        data = Data(rows, column_names(X, self.n_features_in_), weights=weights, levels=levels)
+        history, record = [], Record()
+
+        def watch(progress: Progress) -> None:
+            history.append(progress.objective)
+            record(progress)
+
+        result = fit(data, plan, watch)
         self._adopt(plan, result, np.array(history))
+        assert record.latest
+        course, sample = (
+            record.to_tree() | {"status": result.status, "n_rows": data.n_rows},
+            sample_for_figures(data),
+        )
+        sample = replace(sample, rows=sample.rows.copy())
+        self._trace: Trace | None = Trace.of(course, result, sample, record.latest.checkpoint.moves)
         for message in result.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
@@ -135,6 +151,39 @@ class Mixture(DensityMixin, BaseEstimator):
     def posterior_(self) -> dict[str, Array] | None:
         return intervals(self._fitted(), self._fitted_plan)
 
+    def plot(self, *names: str) -> Any:
+        """The figures of a run, all that suit or those named, as a dict that a notebook shows."""
+        from mixpipe.viz.gallery import Gallery
+
+        posterior = self.posterior_
+        if self._trace is None:
+            raise MixpipeError(
+                "Figures need rows of the data, which a saved model leaves out. "
+                "Fit it again, or load a run's folder."
+            )
+        return Gallery.of(replace(self._trace, posterior=posterior), names)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "weights_"):
+            return super()._repr_mimebundle_(**options)
+        from mixpipe.report import summary_html
+
+        facts = {
+            "log-likelihood": self.log_likelihood_,
+            "parameters": self.n_parameters_,
+            "iterations": self.n_iter_,
+        }
+        page = summary_html(self._fit.model, facts | {"status": self._fit.status}, self.warnings_)
+        return {"text/plain": repr(self), "text/html": page}
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy that is passed on carries none of the data's rows."""
+        state = super().__getstate__()
+        return state | {"_trace": None} if "_trace" in state else state
+
     def save(self, path: str | Path) -> None:
         """Write the fitted model as HDF5."""
         tree = {
@@ -153,6 +202,7 @@ class Mixture(DensityMixin, BaseEstimator):
         settings = {name: value for name, value in vars(plan).items() if name != "seed"}
         loaded = cls(**settings, random_state=plan.seed)
         loaded._adopt(plan, result, tree["history"]["objective"])
+        loaded._trace = Trace.open(path) if "sample" in tree else None
         loaded.n_features_in_ = len(result.model.family.columns)
         if tree.get("named_columns"):
             loaded.feature_names_in_ = np.array(result.model.family.columns, dtype=object)
@@ -181,32 +231,8 @@ class Mixture(DensityMixin, BaseEstimator):
             return int(check_random_state(self.random_state).randint(2**31))
         return self.random_state
 
-    def _columns(self, X: Any) -> tuple[str, ...]:
-        """A frame's own labels, even if they are numbers, unless they just count the columns."""
-        labels = list(getattr(X, "columns", range(self.n_features_in_)))
-        counting = labels == list(range(len(labels)))
-        return default_names(len(labels)) if counting else tuple(map(str, labels))
-
     def _rows(self, X: Any) -> Any:
-        return self._read(X, self.family_.levels)[0]
-
-    def _read(self, X: Any, levels: Levels | None) -> tuple[Any, Levels]:
-        """Rows of numbers, and the levels of text columns: the model's, or None when fitting."""
-        reset = levels is None
-        if np.ma.isMaskedArray(X):
-            X = np.ma.filled(X.astype(float), np.nan)
-        elif isinstance(X, list):
-            X = np.array(X, dtype=object)  # Keeps None, numbers and text apart.
-        if not (levels or _has_text(X)):
-            # The family checks the cells, because its message can name the row and the column.
-            return validate_data(
-                self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False
-            ), {}
-        import pandas as pd
-
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
-        return encode_frame(frame, self._columns(X) if reset else self.family_.columns, levels)
+        return read_rows(self, X, self.family_)[0]
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         log_density = self.score_samples(X)
@@ -235,11 +261,3 @@ class Mixture(DensityMixin, BaseEstimator):
         self.draws_ = result.draws
         self.selection_ = result.selection
         self.history_ = history
-
-
-def _has_text(X: Any) -> bool:
-    """Whether X needs reading column by column."""
-    if hasattr(X, "iloc") and X.ndim == 2:
-        return not all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in X.dtypes)
-    may_have = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUT"
-    return may_have and any(isinstance(cell, str) for cell in X.flat)

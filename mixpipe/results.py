@@ -76,6 +76,10 @@ class Fit:
     variables: Parameters | None = None
     """A variational posterior, from which such a table can be drawn when it is wanted."""
 
+    @property
+    def status(self) -> str:
+        return "converged" if self.converged else "max_iter"
+
 
 Watcher = Callable[[Progress], object]
 

@@ -10,12 +10,16 @@ from mixpipe.model import Model
 from mixpipe.store.atomic import replacing
 from mixpipe.store.hdf5 import Tree
 
+_UNLIKELY = 10
+
 
 class Tallies(NamedTuple):
     doubt: float
     """Minus the total log-probability of the assigned components; ICL adds twice this to BIC."""
     confusion: Tree | None
     """The `classes`, and their `counts` by component, where the classes are known."""
+    unlikely: Tree
+    """The least likely rows: their `row` from 1, `component`, `log_density` and `cells`."""
 
 
 def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
@@ -25,17 +29,33 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     names = ["component", *(f"p{k}" for k in range(model.n_components))]
     classes, codes = np.unique([] if data.labels is None else data.labels, return_inverse=True)
     counts, doubt = np.zeros((len(classes), model.n_components)), 0.0
+    lowest = np.empty((0, 3))
     with replacing(path) as file:
         file.write((",".join(names) + "\n").encode())
-        for rows, _, responsibilities in model.assign(data.rows):
+        for rows, log_density, responsibilities in model.assign(data.rows):
             components = responsibilities.argmax(axis=1)
             columns = [_arrow(column) for column in (components, *responsibilities.round(10).T)]
             csv.write_csv(pa.table(columns, names), file, csv.WriteOptions(include_header=False))
             weights = 1.0 if data.weights is None else data.weights[rows]
             doubt -= (weights * np.log(responsibilities.max(axis=1))).sum()
+            counted = np.where(weights > 0, log_density, np.inf)
+            few = np.argpartition(counted, min(_UNLIKELY, len(counted) - 1))[:_UNLIKELY]
+            lowest = np.vstack(
+                [lowest, np.column_stack([counted[few], rows.start + few, components[few]])]
+            )
+            lowest = lowest[np.lexsort(lowest.T[::-1])[:_UNLIKELY]]
             if len(classes):
                 np.add.at(counts, (codes[rows], components), weights)
-    return Tallies(float(doubt), {"classes": classes, "counts": counts} if len(classes) else None)
+    lowest = lowest[lowest[:, 0] < np.inf]
+    places, components = lowest[:, 1:].astype(int).T
+    unlikely = {
+        "row": places + 1,
+        "component": components,
+        "log_density": lowest[:, 0],
+        "cells": data.dense(places).astype(float),
+    }
+    confusion = {"classes": classes, "counts": counts} if len(classes) else None
+    return Tallies(float(doubt), confusion, unlikely)
 
 
 def _arrow(column: np.ndarray) -> object:

@@ -78,17 +78,20 @@ class RunFolder:
         try:
             result = fit(data, plan, observe, checkpoint, report)
             fitted, checkpointing = perf_counter(), recorder.seconds
-            status = "converged" if result.converged else "max_iter"
             tallies = write_assignments(self.path / "assignments.csv", result.model, data)
             result = replace(result, posterior=intervals(result, plan))
             for name, table in (("selection", result.selection), ("posterior", result.posterior)):
                 if table:
                     self._write_table(f"{name}.csv", table)
-            recorder.write(status, result, tallies.confusion)
+            recorder.write(
+                result.status,
+                result,
+                {"confusion": tallies.confusion, "unlikely": tallies.unlikely},
+            )
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
             raise
-        summary = summarise(status, data, plan, result, tallies)
+        summary = summarise(result.status, data, plan, result, tallies)
         summary["seconds"] = {
             "loading": loading_seconds,
             "fitting": fitted - began - checkpointing,
@@ -102,8 +105,8 @@ class RunFolder:
         """Keep what there is. On a full disk even that fails, and the last checkpoint stands."""
         status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         summary = blank_summary(status)
-        if recorder.latest:
-            summary = summarise(status, data, plan, provisional(recorder.latest))
+        if recorder.record.latest:
+            summary = summarise(status, data, plan, provisional(recorder.record.latest))
         with suppress(OSError):
             recorder.write(status)
         with suppress(OSError):

@@ -11,6 +11,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
+from mixpipe.results import Fit
 from mixpipe.store.hdf5 import Tree, read_tree
 from mixpipe.store.models import checkpoint_from_tree, fit_from_tree
 
@@ -43,14 +44,22 @@ class Trace:
     """Chains x draws x K x ..., relabelled to match the model: from Gibbs or the bootstrap."""
     posterior: dict[str, Array] | None = None
     """The columns of `posterior.csv`."""
+    unlikely: dict[str, Array] | None = None
+    """The least likely of all rows: `row` from 1, `component`, `log_density` and `cells`."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """From a run's folder, or its trace file."""
         tree = read_tree(locate(path))
-        fit, confusion = fit_from_tree(tree["model"]), tree.get("confusion")
+        fit = fit_from_tree(tree["model"])
+        sample = _sample_from_tree(tree["sample"], fit.model.family)
+        return cls.of(tree, fit, sample, checkpoint_from_tree(tree).moves)
+
+    @classmethod
+    def of(cls, tree: Tree, fit: Fit, sample: Data, moves: tuple[tuple[int, str], ...]) -> Self:
+        confusion = tree.get("confusion")
         return cls(
-            config=json.loads(tree["config"]),
+            config=json.loads(tree.get("config", "{}")),
             status=tree["status"],
             objective_name=tree["objective_name"],
             iterations=tree["iteration"],
@@ -59,12 +68,13 @@ class Trace:
             model=fit.model,
             kept=fit.kept,
             n_rows=tree["n_rows"],
-            sample=_sample_from_tree(tree["sample"], fit.model.family),
+            sample=sample,
             confusion=confusion and (confusion["classes"], confusion["counts"]),
-            moves=checkpoint_from_tree(tree).moves,
+            moves=moves,
             selection=fit.selection,
             draws=fit.draws,
             posterior=fit.posterior,
+            unlikely=tree.get("unlikely"),
         )
 
     def model_at(self, frame: int) -> Model:
@@ -83,10 +93,16 @@ def unpadded(parameters: Parameters, frame: int) -> Parameters:
 def sample_to_tree(sample: Data) -> Tree:
     shape = sample.image_shape and np.array(sample.image_shape)
     truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
-    return vars(sample) | {"columns": None, "levels": None, "image_shape": shape, "truth": truth}
+    return vars(sample) | {
+        "reading": np.array(sample.reading, dtype=str),
+        "columns": None,
+        "levels": None,
+        "image_shape": shape,
+        "truth": truth,
+    }
 
 
 def _sample_from_tree(tree: Tree, family: Family) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
     fields: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
-    return Data(**fields)
+    return Data(**fields | {"reading": tuple(tree["reading"].tolist())})

@@ -11,7 +11,7 @@ from support import blobs
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
 from mixpipe.plan import Plan
-from mixpipe.store import recorder
+from mixpipe.store import record
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.thinning import Thinned
 
@@ -62,8 +62,8 @@ def test_the_files_describe_one_model(tmp_path):
 
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path, algorithm, monkeypatch):
-    monkeypatch.setattr(recorder, "_MAX_FRAMES", 20)
-    monkeypatch.setattr(recorder, "_MAX_HISTORY", 40)
+    monkeypatch.setattr(record, "_MAX_FRAMES", 20)
+    monkeypatch.setattr(record, "_MAX_HISTORY", 40)
     whole, broken = new_folder(tmp_path / "whole"), new_folder(tmp_path / "broken")
     expected = whole.fit(DATA, plan(algorithm))
     for iteration in (0, 7, 61, 100):

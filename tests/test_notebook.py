@@ -36,8 +36,9 @@ def test_plot_draws_what_a_run_draws(tmp_path):
 def test_a_model_that_is_passed_on_holds_no_rows(tmp_path):
     model = Mixture(3).fit(FRAME)
     model.save(tmp_path / "model.h5")
-    cell = FRAME.to_numpy()[7, :1].tobytes()
-    assert cell not in pickle.dumps(model) + (tmp_path / "model.h5").read_bytes()
+    stored = pickle.dumps(model) + (tmp_path / "model.h5").read_bytes()
+    # Each column's median is kept, and nothing else.
+    assert sum(cell.tobytes() in stored for cell in FRAME.to_numpy().ravel()) == 2
     assert model.plot("weights")
     with pytest.raises(MixpipeError, match="saved model leaves out"):
         Mixture.load(tmp_path / "model.h5").plot()

@@ -105,4 +105,5 @@ def sample_to_tree(sample: Data) -> Tree:
 def _sample_from_tree(tree: Tree, family: Family) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
     fields: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
-    return Data(**fields | {"reading": tuple(tree["reading"].tolist())})
+    fields["reading"] = tuple(tree["reading"].tolist())
+    return Data(**fields)

@@ -8,7 +8,13 @@ from io import TextIOWrapper
 from mixpipe.cli.failures import exit_status
 
 # Each command's module is imported when it is called, so that it pays only for what it uses.
-COMMANDS = {"resume": "revisit", "plot": "revisit", "plugins": "listing"}
+COMMANDS = {
+    "resume": "revisit",
+    "plot": "revisit",
+    "predict": "applying",
+    "sample": "applying",
+    "plugins": "listing",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from mixpipe.cli import display
 from mixpipe.cli.figures import DRAWING_ERROR
+from mixpipe.cli.spreadsheet import inert
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import RunFolder
@@ -86,11 +87,5 @@ def _scalar(value: Any) -> Any:
 
 def _write_csv(jobs: list[dict[str, Any]], path: Path) -> None:
     text = StringIO()
-    csv.writer(text).writerows([jobs[0], *(map(_inert, job.values()) for job in jobs)])
+    csv.writer(text).writerows([jobs[0], *(map(inert, job.values()) for job in jobs)])
     write_atomically(path, text.getvalue().encode())
-
-
-def _inert(cell: Any) -> Any:
-    """A cell that a spreadsheet will not run as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell

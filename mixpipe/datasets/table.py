@@ -1,104 +1,164 @@
-"""A user's own CSV or TSV file."""
+"""A user's own file: which of its columns are fitted, and as what."""
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from mixpipe.core.data import UNKNOWN_CLASS, Data, default_names
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.data import UNKNOWN_CLASS, Data, Levels
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.registry import register
+from mixpipe.core.types import Array
+from mixpipe.datasets.binary import read_hdf5, read_numpy, read_parquet
 from mixpipe.datasets.cells import Column, parse_numbers
-from mixpipe.datasets.delimited import LAYOUT, Delimited
+from mixpipe.datasets.delimited import read_delimited
+from mixpipe.datasets.grid import Grid, Verbatim, folded
+from mixpipe.datasets.layout import HEADER
+from mixpipe.datasets.reading import describe
+from mixpipe.datasets.relevance import reason_to_leave_out
+from mixpipe.datasets.workbook import read_workbook
 
-HEADER = "Set dataset.header=false if it is a row, or dataset.header=true if they are names."
+READERS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".npy", ".npz"), read_numpy),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+}
 
 
 @register("dataset", "table")
 @dataclass
 class Table:
-    """A CSV or TSV file of numbers, text and missing cells; `label` and `weight` name columns."""
+    """Your own file: CSV or other text, xlsx, Parquet, NumPy or HDF5."""
 
     path: str
     columns: Annotated[list[str], Meta(min_length=1)] | None = None
+    exclude: list[str] | None = None
     label: str | None = None
     weight: str | None = None
+    sheet: str | None = None
+    """A workbook's sheet, or an array in an HDF5 or .npz file."""
     text: list[str] | None = None
     """Columns to read as categories, whatever they hold."""
     missing: list[str] | None = None
     """What means missing besides an empty cell, in place of the usual spellings."""
     header: bool | None = None
-    """Whether the first line holds names. By default it must, and one like a row is refused."""
+    """Whether the table's first line holds names."""
+    skip: Annotated[int, Meta(ge=0)] | None = None
+    """How many lines lie above the table."""
     separator: Annotated[str, Meta(min_length=1, max_length=1)] | None = None
-    decimal: Literal[".", ","] = "."
-    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
     def load(self) -> Data:
         import pandas as pd
 
-        file = Delimited.open(self.path, self.separator, self.encoding)
-        names = self._names(file.first_line())
-        fitted, text = self._fitted(names), self.text or []
+        written = {folded(name) for name in [*(self.text or []), self.label] if name}
         # A spelling such as -99 can be matched only before it becomes a number.
-        verbatim = names if self.missing else [*text, self.label]
-        frame = file.rows(
-            len(names),
-            header=None if self.header is False else 0,
-            dtype={place: str for place, name in enumerate(names) if name in verbatim},
-            decimal=self.decimal,
-        )
-
-        def column(name: str) -> Column:
-            return Column(self.path, name, frame[names.index(name)], self.missing, self.decimal)
-
-        values = {n: column(n).words() if n in text else column(n).values() for n in fitted}
-        rows, levels = encode_frame(pd.DataFrame(values, copy=False), fitted)
-        if self.header is None and all(name in levels.get(name, ()) for name in fitted):
+        grid = self.read(lambda name: bool(self.missing) or folded(name) in written)
+        text = {grid.place(name) for name in self.text or []}
+        fitted, others = self._choose(grid, text)
+        values = {
+            column.name: column.words() if place in text else column.values()
+            for place, column in fitted.items()
+        }
+        rows, levels = encode_frame(pd.DataFrame(values, copy=False), list(values))
+        if self.header is None and all(name in levels.get(name, ()) for name in values):
             raise MixpipeError(f"The first line of {self.path} recurs among its cells. {HEADER}")
-        weights = None if self.weight is None else column(self.weight).weights()
-        labels = None if self.label is None else column(self.label).labels()
-        if labels is not None and (n_unknown := np.count_nonzero(labels == UNKNOWN_CLASS)):
+        weights = self._column(grid, grid.place(self.weight)).weights() if self.weight else None
+        data = Data(rows, tuple(values), self._labels(grid), weights, levels=levels)
+        dates = {column.name for column in fitted.values() if column.holds_dates}
+        return replace(data, reading=describe(grid, data, dates, others))
+
+    def read(self, verbatim: Verbatim = lambda name: True) -> Grid:
+        """Every column; by default, with each cell as it was written."""
+        path = Path(self.path).expanduser()
+        if not path.is_file():
+            raise MixpipeError(f"There is no file {path.absolute()} (dataset.path).")
+        reader = READERS.get(path.suffix.lower(), read_delimited)
+        if self.sheet and reader in (read_delimited, read_parquet):
+            raise MixpipeError(f"{path} has no sheets; leave out dataset.sheet.")
+        return reader(path, self, verbatim)
+
+    def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
+        """The columns that a model was fitted to, of the kinds that they had then."""
+        import pandas as pd
+
+        columns = {name: self._column(grid, grid.place(name)) for name in names}
+        values = {
+            name: column.words() if name in levels else column.quantities()
+            for name, column in columns.items()
+        }
+        return encode_frame(pd.DataFrame(values, copy=False), names, levels)[0]
+
+    def _column(self, grid: Grid, place: int) -> Column:
+        return Column(self.path, grid.names[place], grid.cells[place], self.missing, grid.decimal)
+
+    def _choose(
+        self, grid: Grid, text: set[int]
+    ) -> tuple[dict[int, Column], list[tuple[str, str]]]:
+        """The columns to fit by their places, and what became of each of the others."""
+        parts = [(self.label, "the label"), (self.weight, "the weight")]
+        roles = [(grid.place(name), role) for name, role in parts if name]
+        named = [grid.place(name) for name in self.columns or []]
+        for place, count in Counter([*named, *(place for place, _ in roles)]).items():
+            if count > 1:
+                name = grid.names[place]
+                raise MixpipeError(f"dataset.columns, .label and .weight name {name!r} twice.")
+        excluded = [place for name in self.exclude or [] for place in grid.places(name)]
+        unfitted = dict.fromkeys(excluded, "left out: in dataset.exclude") | dict(roles)
+        candidates = [place for place in named or range(len(grid.names)) if place not in unfitted]
+        if self.header is None and not named:
+            self._refuse_numeric_names(grid, candidates)
+        fitted = {}
+        for place in candidates:
+            column, asked = self._column(grid, place), named or place in text
+            if not asked and (reason := reason_to_leave_out(column, bool(self.weight))):
+                unfitted[place] = f"left out: {reason}"
+            elif column.name:
+                fitted[grid.place(column.name)] = column  # The look-up refuses a repeated name.
+            else:
+                raise MixpipeError(
+                    f"Column {place + 1} of {self.path} has no name. "
+                    "Name it, or leave it out with dataset.columns=[...]."
+                )
+        others = [
+            (name or f"column {place + 1}", unfitted.get(place, "left out: not in dataset.columns"))
+            for place, name in enumerate(grid.names)
+            if place not in fitted
+        ]
+        if not fitted:
+            reasons = "; ".join(f"{name!r} is {reason}" for name, reason in others[:6])
+            raise MixpipeError(
+                f"{self.path} has no column to fit: {reasons}. "
+                "Name some in dataset.columns, or check dataset.separator."
+            )
+        return fitted, others
+
+    def _refuse_numeric_names(self, grid: Grid, places: list[int]) -> None:
+        import pandas as pd
+
+        names = pd.Series([grid.names[place] for place in places], dtype=str)
+        typed = grid.path.suffix.lower() in READERS and not grid.notes  # Its names are certain.
+        if not typed and np.isfinite(parse_numbers(names, grid.decimal)).any():
+            raise MixpipeError(
+                f"The first line of {self.path} holds numbers. {HEADER} "
+                "If it is a title, set dataset.skip."
+            )
+
+    def _labels(self, grid: Grid) -> Array | None:
+        if not self.label:
+            return None
+        labels = self._column(grid, grid.place(self.label)).labels()
+        if n_unknown := np.count_nonzero(labels == UNKNOWN_CLASS):
             logging.getLogger("mixpipe").warning(
                 f"Warning: {self.label!r} is missing in {n_unknown:,} of {len(labels):,} rows. "
                 "They are fitted, and left out of the metrics."
             )
-        return Data(rows, tuple(fitted), labels=labels, weights=weights, levels=levels)
-
-    def _names(self, first_line: list[str]) -> list[str]:
-        # With the wrong separator, whole lines would pass for the levels of one column.
-        marks = {",", ";", "\t", "|"} if len(first_line) == 1 else {";", "\t"}
-        if not (self.separator or self.columns):
-            for mark in sorted(marks & set(first_line[0]))[:1]:
-                raise MixpipeError(f"The first cell of {self.path} holds {mark!r}. {LAYOUT}")
-        return list(default_names(len(first_line))) if self.header is False else first_line
-
-    def _fitted(self, names: list[str]) -> list[str]:
-        import pandas as pd
-
-        apart = [name for name in (self.label, self.weight) if name is not None]
-        fitted = self.columns or [name for name in names if name not in apart]
-        counts = Counter(names)
-        if self.header is None and self.columns is None:
-            numbers = parse_numbers(pd.Series(fitted, dtype=str), self.decimal)
-            if np.isfinite(numbers).any():
-                raise MixpipeError(f"The first line of {self.path} holds numbers. {HEADER}")
-        for name in [*fitted, *apart, *(self.text or [])]:
-            if name not in counts:
-                raise unknown("column", name, names)
-            if not name:
-                raise MixpipeError(
-                    f"Column {names.index(name) + 1} of {self.path} has no name. "
-                    "Name it, or leave it out with dataset.columns=[...]."
-                )
-        if not fitted:
-            raise MixpipeError(f"{self.path} has no column to fit besides its label or weight.")
-        for name, count in Counter([*fitted, *apart]).items():
-            if counts[name] > 1:
-                raise MixpipeError(f"{self.path} has {counts[name]} columns named {name!r}.")
-            if count > 1:
-                raise MixpipeError(f"dataset.columns, .label and .weight name {name!r} twice.")
-        return fitted
+        return labels

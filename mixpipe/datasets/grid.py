@@ -1,0 +1,73 @@
+"""What every file format is read into: named columns of cells."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mixpipe.core.errors import MixpipeError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_COLUMNS = 10_000
+Verbatim = Callable[[str], bool]
+"""Says, by name, which columns must not be turned into numbers while they are read."""
+
+
+def folded(name: str) -> str:
+    """A name without the case, padding and Unicode form that people do not see as part of it."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def check_width(path: Path, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise MixpipeError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def choose_part(path: Path, what: str, parts: list[str], wanted: str) -> str:
+    """The sheet or array that `dataset.sheet` names."""
+    for part in sorted(parts, key=lambda part: part != wanted):
+        if folded(part) == folded(wanted):
+            return part
+    raise unknown(f"{what} of {path} (dataset.sheet):", wanted, parts)
+
+
+@dataclass
+class Grid:
+    path: Path
+    names: list[str]
+    cells: pd.DataFrame
+    """Columns by position, since names may repeat. Only empty cells are NaN."""
+    notes: list[str] = field(default_factory=list)
+    """What was decided about the file's form."""
+    separator: str = ","
+    decimal: str = "."
+
+    def __post_init__(self) -> None:
+        if self.cells.empty:
+            raise MixpipeError(f"{self.path} has no rows.")
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            places.setdefault(folded(name), []).append(place)
+        return places
+
+    def places(self, name: str) -> list[int]:
+        """The columns of that very name, or else those that differ only in case or padding."""
+        alike = self._places.get(folded(name))
+        if not alike:
+            raise unknown("column", name, self.names)
+        return [place for place in alike if self.names[place] == name] or alike
+
+    def place(self, name: str) -> int:
+        first, *others = self.places(name)
+        if others:
+            raise MixpipeError(f"{self.path} has {len(others) + 1} columns named {name!r}.")
+        return first

@@ -1,0 +1,48 @@
+"""A spreadsheet's sheet as a grid of cells."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mixpipe.core.errors import MixpipeError, listed
+from mixpipe.datasets.grid import Grid, Verbatim, choose_part
+from mixpipe.datasets.layout import HEAD, find_layout, trimmed
+
+if TYPE_CHECKING:
+    from mixpipe.datasets.table import Table
+
+
+def read_workbook(path: Path, options: Table, verbatim: Verbatim) -> Grid:
+    import pandas as pd
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            titles = book.sheet_names
+            wanted = (
+                [choose_part(path, "sheet", titles, options.sheet)] if options.sheet else titles
+            )
+            sheet = next((s for s in map(book.get_sheet_by_name, wanted) if s.height), None)
+            if sheet is None:
+                raise MixpipeError(f"Cannot read {path}: it is empty.")
+            values = sheet.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise MixpipeError(f"Cannot read {path} as a workbook: {error}") from None
+    decimal, margin = options.decimal or ".", sheet.start[1] if sheet.start else 0
+    # As text, cells meet the same rules as those of the sheet's CSV export.
+    lines = [[_text(value, decimal) for value in line[margin:]] for line in values]
+    head = lines[: HEAD + (options.skip or 0)]
+    layout = find_layout(path, head, options.header, options.skip, decimal)
+    notes = [f"sheet {sheet.name!r}", *layout.notes]
+    if not options.sheet and (others := [title for title in titles if title != sheet.name]):
+        notes[0] += f" (dataset.sheet also takes {listed(others)})"
+    cells = pd.DataFrame(lines[layout.first_row :], columns=range(len(layout.names)))
+    cells = trimmed(path, cells.mask(cells == ""), decimal, notes)
+    return Grid(path, layout.names, cells, notes, decimal=decimal)
+
+
+def _text(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    return str(value)

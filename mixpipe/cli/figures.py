@@ -1,4 +1,4 @@
-"""From the `viz` and `viz_options` keys to a run's figures."""
+"""From the `viz` and `viz_options` keys to a run's figures and report."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from mixpipe.cli.failures import describe
 from mixpipe.cli.settings import Reporting
 from mixpipe.core import registry
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.trace import Trace
 
 DRAWING_ERROR = "drawing_error.txt"
 """A fit's summary stays as it is when only its figures fail; this file tells a sweep of them."""
@@ -26,22 +27,28 @@ class Figures:
             self._create(name)
 
     def draw(self, folder: RunFolder) -> list[Path]:
-        if not (self.automatic or self.named):
-            return []
+        """Write the figures, then the report, which is worth having even if they fail."""
+        from mixpipe.report.run import write_run_page
+
+        trace = folder.trace()
         try:
-            drawn = self._draw(folder)
+            drawn = self._draw(folder, trace)
         except Exception as error:
             with suppress(OSError):
                 if folder.summary():
                     (folder.path / DRAWING_ERROR).write_text(describe(error), encoding="utf-8")
+                write_run_page(folder, trace, describe(error))
             raise
-        (folder.path / DRAWING_ERROR).unlink(missing_ok=True)
+        if drawn:
+            (folder.path / DRAWING_ERROR).unlink(missing_ok=True)
+        write_run_page(folder, trace)
         return drawn
 
-    def _draw(self, folder: RunFolder) -> list[Path]:
+    def _draw(self, folder: RunFolder, trace: Trace) -> list[Path]:
         from mixpipe import viz
 
-        trace = folder.trace()
+        if not (self.automatic or self.named):
+            return []
         if self.automatic and not self.options:
             return viz.draw(trace, folder.path)
         plugins = self.named

@@ -41,6 +41,8 @@ class Job:
                 folder.record_failure(describe(error))
             raise
         loading_seconds = perf_counter() - started
+        if data.reading and not quiet:
+            print(*data.reading, sep="\n", end="\n\n", flush=True)
         bar = (
             nullcontext((None, str))
             if quiet

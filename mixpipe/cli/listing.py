@@ -20,7 +20,9 @@ Usage
   mixpipe [KEY=VALUE ...]         fit one model
   mixpipe -m KEY=A,B ...          fit every combination, and compare them
   mixpipe resume RUN_DIR          continue a run that was stopped
-  mixpipe plot RUN_DIR [viz=...]  draw its figures again
+  mixpipe plot RUN_DIR [viz=...]  draw its figures and report again
+  mixpipe predict RUN_DIR FILE -o OUT  label a file's rows with their components
+  mixpipe sample RUN_DIR -n N -o OUT   draw new rows from the model
   mixpipe plugins                 every plugin's options, and which pairs work
 
 Examples

@@ -40,7 +40,7 @@ def resume(words: list[str]) -> int:
 
 
 def plot(words: list[str]) -> int:
-    parser = Parser("mixpipe plot", description="Draw a run's figures, or compare a sweep's jobs.")
+    parser = Parser("mixpipe plot", description="Redo a run's or a sweep's figures and report.")
     parser.add_argument("path", metavar="RUN_DIR", type=Path)
     parser.add_argument("overrides", metavar="viz=...", nargs="*", help="viz and viz_options keys")
     arguments = parser.parse_args(words)
@@ -71,5 +71,5 @@ def _draw(folder: RunFolder, choices: dict[str, Any]) -> None:
     figures = Figures(Reporting(**choices))
     with display.drawing():
         drawn = figures.draw(folder)
-    if drawn:
-        print(f"Drew {len(drawn)} files in {folder.path}")
+    figures_too = f" and drew {len(drawn)} files" if drawn else ""
+    print(f"Wrote the report{figures_too} in {folder.path}")

@@ -17,9 +17,8 @@ from mixpipe.cli.failures import EXPECTED, describe
 from mixpipe.cli.job import Job
 from mixpipe.cli.settings import FINISHED
 from mixpipe.core.errors import MixpipeError
+from mixpipe.report.ranking import SMALLER_IS_BETTER
 from mixpipe.store.folder import RunFolder
-
-SMALLER_IS_BETTER = ("bic", "aic", "icl")
 
 
 def run(launch_jobs: Callable[[], Any], path: Path) -> int:

@@ -1,0 +1,16 @@
+"""A fitted model's summary, as a fragment for a notebook."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mixpipe.model import Model
+from mixpipe.report.pages import render
+from mixpipe.report.profiles import Profiles
+
+MOST_COLUMNS = 12
+
+
+def summary_html(model: Model, facts: Mapping[str, Any], warnings: Iterable[str] = ()) -> str:
+    """The facts, the warnings and each component's profile. Its styles reach nothing outside it."""
+    profiles = Profiles(model, MOST_COLUMNS)
+    return render("notebook.html", profiles=profiles, facts=facts, warnings=list(warnings))

@@ -1,0 +1,37 @@
+"""From templates to HTML. Every value is escaped, so a user's text is never markup."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mixpipe.report.wording import counted, number, percent
+from mixpipe.viz.style import PALETTE
+
+REPORT_NAME = "report.html"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("mixpipe.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(counted=counted, number=number, percent=percent)
+    environment.globals["palette"] = PALETTE.split()
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def write_page(folder: Path, template: str, **values: Any) -> None:
+    from mixpipe.store.atomic import write_atomically
+
+    # A file's name may hold bytes that are not text.
+    write_atomically(folder / REPORT_NAME, render(template, **values).encode(errors="replace"))

@@ -1,0 +1,65 @@
+"""A run's page."""
+
+from pathlib import Path
+from typing import Any
+
+from mixpipe.families.mixed import parts_of
+from mixpipe.report import tables
+from mixpipe.report.command import run_command
+from mixpipe.report.pages import write_page
+from mixpipe.report.pictures import CAPTIONS, gather
+from mixpipe.report.profiles import Profiles
+from mixpipe.report.wording import SCORE_NAMES
+from mixpipe.store.folder import RunFolder
+from mixpipe.store.trace import Trace
+
+MOST_COLUMNS, MOST_CELLS = 30, 12
+
+
+def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) -> None:
+    """From the trace and the figures on disk; `problem` is why some figures are not there."""
+    summary, model = folder.summary() or {}, trace.model
+    profiles = Profiles(model, MOST_CELLS if trace.sample.image_shape else MOST_COLUMNS)
+    invocation = trace.config.get("invocation")
+    cells = [] if trace.sample.image_shape else profiles.telling(MOST_CELLS)
+    problems = [*summary.get("warnings", ()), summary.get("error"), problem]
+    write_page(
+        folder.path,
+        "run.html",
+        source=source_of(trace.config),
+        trace=trace,
+        algorithm=trace.config.get("algorithm", {}).get("plugin"),
+        accuracy=(summary.get("metrics") or {}).get("accuracy"),
+        facts=_facts(trace, summary),
+        warnings=list(filter(None, problems)),
+        profiles=profiles,
+        gallery=gather(folder.path / "figures"),
+        captions=CAPTIONS,
+        selection=trace.selection and tables.selection(trace.selection),
+        intervals=trace.posterior and tables.intervals(trace.posterior, model, [*profiles.columns]),
+        cells=cells,
+        unlikely=trace.unlikely and tables.unlikely_rows(trace.unlikely, trace, cells),
+        command=invocation and run_command(invocation["overrides"]),
+        directory=invocation and invocation["directory"],
+        versions=summary.get("versions") or {},
+    )
+
+
+def source_of(config: dict[str, Any]) -> str:
+    """The data's name: its file's, or its dataset's."""
+    dataset = config.get("dataset", {})
+    return Path(str(dataset.get("path") or dataset.get("plugin", "the data"))).name
+
+
+def _facts(trace: Trace, summary: dict[str, Any]) -> dict[str, Any]:
+    scores = summary | (summary.get("metrics") or {})
+    facts = {
+        "family": " + ".join(part.name for part in parts_of(trace.model.family)),
+        "covariance": summary.get("covariance"),
+        "algorithm": summary.get("algorithm"),
+        "iterations": summary.get("n_iter"),
+        "parameters": trace.model.n_parameters,
+        trace.objective_name: summary.get("objective"),
+        **{name: scores.get(key) for key, name in SCORE_NAMES.items()},
+    }
+    return {name: value for name, value in facts.items() if value is not None}

@@ -32,7 +32,7 @@ def selection(table: dict[str, Array]) -> dict[str, Any]:
 
 
 def intervals(table: dict[str, Array], model: Model, columns: list[str]) -> list[list[str]]:
-    """A component, a quantity, its mean and its 95% interval: the weights, then these columns'."""
+    """A quantity, a component, its mean and its 95% interval: the weights, then these columns'."""
     places = {name: place for place, name in enumerate(table["parameter"].tolist())}
     known = (each for each in _quantities(model, columns) if each[0] in places)
     lines = []
@@ -40,7 +40,8 @@ def intervals(table: dict[str, Array], model: Model, columns: list[str]) -> list
         mean, low, high, spread = (
             float(table[key][places[name]]) for key in ("mean", "q2.5", "q97.5", "sd")
         )
-        texts = [measured(value, spread) for value in (mean, low, high)]
+        share = name.partition("[")[0].endswith(("weights", "probabilities"))
+        texts = [f"{each:.1%}" if share else measured(each, spread) for each in (mean, low, high)]
         lines.append([quantity, str(component), *texts])
     return lines
 

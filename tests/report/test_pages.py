@@ -1,0 +1,94 @@
+import html
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mixpipe.cli import main
+from mixpipe.report import pictures
+from mixpipe.store.folder import RunFolder
+
+QUICK = "search=false", "viz=none"
+
+
+def text_of(folder):
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def repeating_words(folder):
+    command = re.search(r'<pre id="command">(.*?)</pre>', text_of(folder), re.DOTALL)[1]
+    return shlex.split(html.unescape(command))[1:]
+
+
+def rankings(folder):
+    tables = re.findall(r'<table class="ranking">.*?</table>', text_of(folder), re.DOTALL)
+    return [[int(job) for job in re.findall(r">job (\d+)<", table)] for table in tables]
+
+
+def test_the_command_repeats_the_run(run, awkward_table):
+    columns = "dataset.columns=[visits,kind,it's $a$ {{ 7*7 }} ${b} 重量]"
+    words = "family=mixed", "family.groups={poisson:[visits]}", "algorithm.tol=1e-7"
+    data = "dataset=table", f"dataset.path={awkward_table}", columns
+    first = run(*data, *words, "n_components=2", *QUICK)
+    assert RunFolder(run(*repeating_words(first))).config() == RunFolder(first).config()
+
+
+def test_a_page_without_figures_needs_no_matplotlib(tmp_path):
+    code = (
+        "import sys, mixpipe.report; assert 'hydra' not in sys.modules;"
+        "from mixpipe.cli import main; main(['viz=none', 'n_components=2', 'hydra.run.dir=run']);"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert "<img" not in text_of(tmp_path / "run")
+
+
+@pytest.mark.parametrize("command", ["plot", "resume"])
+def test_returning_to_a_run_writes_its_page(run, command):
+    folder = run("n_components=2", *QUICK)
+    before = text_of(folder)
+    (folder / "report.html").unlink()
+    assert main([command, str(folder), *["viz=none"] * (command == "plot")]) == 0
+    assert text_of(folder) == before
+
+
+def test_figures_beyond_the_budget_or_unreadable_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "BUDGET", 100)
+    for name, size in {"mine.png": 60, "other.png": 60, "broken.gif": 20}.items():
+        (tmp_path / name).write_bytes(bytes(size))
+    gallery = pictures.gather(tmp_path)
+    assert (list(gallery.stills), gallery.left_out) == (["mine"], ["other.png", "broken.gif"])
+
+
+@pytest.fixture(scope="module")
+def counts(tmp_path_factory):
+    path, rng = tmp_path_factory.mktemp("data") / "counts.csv", np.random.default_rng(0)
+    rows = rng.poisson(np.tile([[5], [40]], (50, 2)))
+    np.savetxt(path, rows, "%d", ",", header="a,b", comments="")
+    return "-m", "dataset=table", f"dataset.path={path}", *QUICK
+
+
+@pytest.mark.parametrize(
+    ("words", "groups"),
+    [
+        ("n_components=1,2", [[1, 0]]),
+        ("n_components=1,2 sweep_metric=log_likelihood", [[1, 0]]),
+        ("n_components=2 family=gaussian,poisson", [[0], [1]]),
+        ("n_components=2 dataset.columns=[a],[b]", [[0], [1]]),
+        ("algorithm=em,vbem n_components=1,2 sweep_metric=objective", [[1, 0], [3, 2]]),
+    ],
+)
+def test_jobs_are_ranked_only_on_what_they_share(run, counts, words, groups):
+    folder = run(*counts, *words.split())
+    assert rankings(folder) == groups
+    assert ("no overall winner" in text_of(folder)) == (len(groups) > 1)
+
+
+def test_different_rows_are_not_ranked_together(run):
+    words = "dataset=ring", "dataset.seed=1,2", "n_components=1", *QUICK
+    folder = run("-m", *words)
+    assert rankings(folder) == [[0], [1]]
+    assert repeating_words(folder) == ["-m", *words]

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n", "?")
 MISSING_AMONG_NUMBERS = ("none", "nil", "missing", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}")
 """Among words these may be answers."""
+_GLANCE = 1000
+"""So many cells settle most questions about a long column."""
 
 # Digits dressed as a spreadsheet shows them: 1,5 or $1 200 or (3.0) or 12%.
 _SIGNS = "-+$€£¥('\\s\N{MINUS SIGN}\N{EN DASH}"
@@ -87,17 +89,19 @@ class Column:
 
     @property
     def is_empty(self) -> bool:
-        return bool((self.cells if self._is_numeric else self._among_numbers[1]).isna().all())
+        cells = self.cells if self._is_numeric else self._among_numbers[1]
+        return all(part.isna().all() for part in (cells.head(_GLANCE), cells))
 
     @cached_property
     def holds_fractions(self) -> bool:
-        return bool((np.floor(self.as_numbers) < self.as_numbers).any())
+        parts = self.as_numbers[:_GLANCE], self.as_numbers
+        return any((np.floor(part) < part).any() for part in parts)
 
     @cached_property
     def holds_dates(self) -> bool:
         if self._is_numeric:
             return False
-        texts = self._among_numbers[1].dropna().head(1000)
+        texts = self._among_numbers[1].dropna().head(_GLANCE)
         return bool(texts.str.fullmatch(_DATE, case=False).sum() > len(texts) / 2)
 
     @cached_property
@@ -133,7 +137,7 @@ class Column:
     def refuse_units(self) -> None:
         """Measurements such as 3 mm are seldom levels, and must not pass for free text."""
         codes, texts = self._among_numbers
-        words = texts.dropna().drop_duplicates().head(1000)
+        words = texts.dropna().drop_duplicates().head(_GLANCE)
         units = words.str.extract(f"^{_FORMATTED}([^0-9]+)$")[0]
         if len(words) > 2 and units.notna().all() and units.nunique() == 1:
             problem = f"{words.iloc[0]!r} is a number with a unit. Remove the units"

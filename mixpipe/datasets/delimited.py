@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import csv
-import io
 import lzma
 import re
 import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from gzip import BadGzipFile
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.grid import Grid, Verbatim
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from mixpipe.datasets.table import Table
 
 # Left to choose among all code pages, the detector takes a few accents for Urdu or Czech.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+SAMPLE_BYTES = 2**22
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
 def read_delimited(path: Path, options: Table, verbatim: Verbatim) -> Grid:
+    import clevercsv
     import pandas as pd
 
     try:
@@ -36,12 +39,14 @@ def read_delimited(path: Path, options: Table, verbatim: Verbatim) -> Grid:
     except MixpipeError:
         raise
     except (UnicodeError, LookupError):
-        reason = f"it is not {options.encoding} text. Set dataset.encoding, say to cp1252."
+        reason = (
+            f"it is not all {options.encoding or 'UTF-8'}. Set dataset.encoding, say to cp1252."
+        )
     except pd.errors.ParserWarning:
         reason = f"its rows have more cells than its first line. {LAYOUT}"
-    except (EOFError, zlib.error, lzma.LZMAError):
+    except (EOFError, BadGzipFile, BadZipFile, zlib.error, lzma.LZMAError):
         reason = "it is damaged or cut short."
-    except (ValueError, csv.Error) as error:
+    except (ValueError, csv.Error, clevercsv.Error) as error:
         reason = f"{str(error).split('C error: ')[-1].strip().rstrip('.')}. {LAYOUT}"
     raise MixpipeError(f"Cannot read {path}: {reason}")
 
@@ -49,17 +54,12 @@ def read_delimited(path: Path, options: Table, verbatim: Verbatim) -> Grid:
 @dataclass
 class Delimited:
     path: Path
-    content: bytes
     encoding: str
     separator: str = ","
 
     @classmethod
     def open(cls, path: Path, options: Table) -> Delimited:
-        from pandas.io.common import get_handle
-
-        with get_handle(path, "rb", compression="infer", is_text=False) as opened:
-            content = opened.handle.read()
-        file = cls(path, content, options.encoding or _detect_encoding(path, content))
+        file = cls(path, options.encoding or _detect_encoding(path))
         file.separator = options.separator or file._detect_separator(options.skip or 0)
         return file
 
@@ -81,16 +81,17 @@ class Delimited:
         cells = trimmed(self.path, cells, decimal, notes)
         return Grid(self.path, names, cells, notes, self.separator, decimal)
 
-    def _text(self) -> io.TextIOWrapper:
-        text = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
-        if text.read(1) != "\ufeff":
-            text.seek(0)
-        return text
+    def _text(self) -> Iterator[str]:
+        from pandas.io.common import get_handle
+
+        with get_handle(self.path, "r", encoding=self.encoding, compression="infer") as file:
+            yield file.handle.readline().removeprefix("\ufeff")
+            yield from file.handle
 
     def _detect_separator(self, skip: int) -> str:
         from clevercsv import Detector
 
-        sample = "".join(islice(self._text(), skip, skip + HEAD))[:30_000]
+        sample = "".join(islice(self._text(), skip, skip + HEAD // 4))[:30_000]
         # In a file that calls itself CSV or TSV, a space is part of a cell: New York.
         named = {".csv", ".tsv"} & {suffix.lower() for suffix in self.path.suffixes[-2:]}
         marks = [mark for mark in SEPARATORS if not (named and mark == " ")]
@@ -126,9 +127,13 @@ class Delimited:
     def _rows(self, first_row: int, width: int, text: list[int], decimal: str) -> pd.DataFrame:
         import pandas as pd
 
+        # Padding would hide a quote; looking for it costs a fifth of the time.
+        head = "".join(islice(self._text(), first_row, first_row + HEAD))
+        padded = re.search(r'[ "]', head) is not None
+
         def read(low_memory: bool) -> pd.DataFrame:
             return pd.read_csv(
-                io.BytesIO(self.content),
+                self.path,
                 sep=r"\s+" if self.separator == " " else self.separator,
                 encoding=self.encoding.replace("utf_8", "utf-8"),  # Spelt so, it is not recoded.
                 decimal=decimal,
@@ -139,7 +144,7 @@ class Delimited:
                 dtype=dict.fromkeys(text, str),
                 keep_default_na=False,
                 na_values=[""],
-                skipinitialspace=True,  # Or padding would hide a quote.
+                skipinitialspace=padded,
                 skip_blank_lines=width > 1,
                 low_memory=low_memory,
             )
@@ -162,9 +167,15 @@ class Delimited:
                 )
 
 
-def _detect_encoding(path: Path, content: bytes) -> str:
+def _detect_encoding(path: Path) -> str:
     from charset_normalizer import from_bytes
+    from pandas.io.common import get_handle
 
+    with get_handle(path, "rb", compression="infer", is_text=False) as file:
+        # Whole lines, so that no character is cut; a line of UTF-16 may end with a zero byte.
+        content = file.handle.read(SAMPLE_BYTES) + file.handle.readline()
+        if len(content) % 2 and file.handle.read(1) == b"\0":
+            content += b"\0"
     match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
     if match is None:
         raise MixpipeError(

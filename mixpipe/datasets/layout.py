@@ -61,6 +61,8 @@ def find_layout(
         notes.append(f"{start} line{'s' * (start > 1)} above the table skipped")
     if header is False or (header is None and _is_a_row(first, body, numbers)):
         return Layout(list(default_names(len(first))), start, [*notes, "no line of names"])
+    if len(first) > 1 and body and not "".join(body[0]).strip("-="):
+        return Layout(first, rest[0] + 1, [*notes, "a line of dashes below the names skipped"])
     return Layout(first, start + 1, notes)
 
 

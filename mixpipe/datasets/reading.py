@@ -1,10 +1,11 @@
 """The lines that tell a user what was read from their file."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
-from mixpipe.core.data import Data
+from mixpipe.core.data import Levels
 from mixpipe.core.errors import listed
 from mixpipe.datasets.grid import Grid
 
@@ -13,18 +14,22 @@ MOST_LINES = 30
 
 
 def describe(
-    grid: Grid, data: Data, dates: set[str], others: list[tuple[str, str]]
+    grid: Grid,
+    values: dict[str, Any],
+    levels: Levels,
+    dates: set[str],
+    others: list[tuple[str, str]],
 ) -> tuple[str, ...]:
-    """`others` are the columns that are not fitted, each with its part or its reason."""
+    """`values` are the fitted columns; the `others` each come with its part or its reason."""
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
-    size = f"{_count(data.n_rows, 'row')} and {_count(len(grid.names), 'column')}"
+    size = f"{_count(len(grid.cells), 'row')} and {_count(len(grid.names), 'column')}"
     summarised = len(grid.names) > MOST_LINES
     entries = []
-    for name, n_missing in zip(data.columns, np.isnan(data.rows).sum(axis=0), strict=True):
+    for name, cells in values.items():
         kind = "dates, as days since 1970" if name in dates else "numbers"
-        if name in data.levels:
-            kind = "text" if summarised else f"text, {_count(len(data.levels[name]), 'level')}"
-        entries.append((name, kind, int(n_missing)))
+        if name in levels:
+            kind = "text" if summarised else f"text, {_count(len(levels[name]), 'level')}"
+        entries.append((name, kind, int(np.count_nonzero(cells != cells))))
     groups = defaultdict(list)
     for place, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
         groups[kind, 0 if summarised else place].append((name, n_missing))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -30,6 +30,8 @@ READERS = {
     **dict.fromkeys((".npy", ".npz"), read_numpy),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
 }
+
+BLOCK_ROWS = 4096
 
 
 @register("dataset", "table")
@@ -57,8 +59,6 @@ class Table:
     encoding: str | None = None
 
     def load(self) -> Data:
-        import pandas as pd
-
         written = {folded(name) for name in [*(self.text or []), self.label] if name}
         # A spelling such as -99 can be matched only before it becomes a number.
         grid = self.read(lambda name: bool(self.missing) or folded(name) in written)
@@ -68,13 +68,13 @@ class Table:
             column.name: column.words() if place in text else column.values()
             for place, column in fitted.items()
         }
-        rows, levels = encode_frame(pd.DataFrame(values, copy=False), list(values))
+        rows, levels = _encode(values)
         if self.header is None and all(name in levels.get(name, ()) for name in values):
             raise MixpipeError(f"The first line of {self.path} recurs among its cells. {HEADER}")
         weights = self._column(grid, grid.place(self.weight)).weights() if self.weight else None
         data = Data(rows, tuple(values), self._labels(grid), weights, levels=levels)
         dates = {column.name for column in fitted.values() if column.holds_dates}
-        return replace(data, reading=describe(grid, data, dates, others))
+        return replace(data, reading=describe(grid, values, levels, dates, others))
 
     def read(self, verbatim: Verbatim = lambda name: True) -> Grid:
         """Every column; by default, with each cell as it was written."""
@@ -88,14 +88,12 @@ class Table:
 
     def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
         """The columns that a model was fitted to, of the kinds that they had then."""
-        import pandas as pd
-
         columns = {name: self._column(grid, grid.place(name)) for name in names}
         values = {
             name: column.words() if name in levels else column.quantities()
             for name, column in columns.items()
         }
-        return encode_frame(pd.DataFrame(values, copy=False), names, levels)[0]
+        return _encode(values, levels)[0]
 
     def _column(self, grid: Grid, place: int) -> Column:
         return Column(self.path, grid.names[place], grid.cells[place], self.missing, grid.decimal)
@@ -162,3 +160,17 @@ class Table:
                 "They are fitted, and left out of the metrics."
             )
         return labels
+
+
+def _encode(values: dict[str, Any], levels: Levels | None = None) -> tuple[Array, Levels]:
+    """Rows from columns that are arrays of numbers or series of text."""
+    import pandas as pd
+
+    text = {name: cells for name, cells in values.items() if isinstance(cells, pd.Series)}
+    codes, found = encode_frame(pd.DataFrame(text, dtype="string"), list(text), levels)
+    columns = list((values | dict(zip(text, codes.T, strict=True))).values())
+    rows = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(rows), BLOCK_ROWS):  # Whole columns would each evict the cache.
+        block = slice(start, start + BLOCK_ROWS)
+        np.stack([column[block] for column in columns], axis=1, out=rows[block])
+    return rows, found

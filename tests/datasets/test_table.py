@@ -21,6 +21,7 @@ def load(tmp_path):
         ("a,b\n1,2.5\n3,4\n", {}),
         ("a,b\n1,2.5\n3,4\n", {"name": "rows[1].csv"}),
         ("a\tb\n1\t2.5\n3\t4", {"name": "rows.TSV"}),
+        ("a,b\n-,-\n1,2.5\n3,4\n", {}),
         ("a;b\n1;2.5\n3;4\n", {"separator": ";"}),
         ("\ufeffa,b\r\n1,2.5\r\n3,4\r\n", {}),
         ('\n"a", b \n\n 1,"2.5"\n\n3,4e0\n,\n\n', {}),
@@ -138,3 +139,61 @@ def test_unknown_labels_are_announced(load, caplog):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(MixpipeError, match=r"no file .*absent\.csv"):
         Table(str(tmp_path / "absent.csv")).load()
+
+
+CUSTOMERS = "no,customerID,seen,note,Spend ,plan,spare\n" + "".join(
+    f"{row + 1},{row * 7},1970-01-{row + 2:02},call {row},{row % 5 or ''},{'ab'[row % 2]},\n"
+    for row in range(24)
+)
+
+
+def test_the_reading_says_what_is_fitted_and_what_is_not(load):
+    assert load(CUSTOMERS).reading == (
+        "Read 24 rows and 7 columns from rows.csv (separated by commas)",
+        "  Spend: numbers, 5 missing",
+        "  plan: text, 2 levels",
+        "  no: left out: row numbers",
+        "  customerID: left out: an identifier, by its name",
+        "  seen: left out: dates or times",
+        "  note: left out: identifiers or free text (24 different values)",
+        "  spare: left out: empty",
+    )
+
+
+def test_named_columns_are_fitted_whatever_they_hold_and_however_they_are_cased(load):
+    data = load(CUSTOMERS, columns=["CUSTOMERID", " seen"])
+    assert (data.columns, data.rows[1].tolist()) == (("customerID", "seen"), [7, 2])
+    assert load(CUSTOMERS, exclude=["spend"]).columns == ("plan",)
+
+
+def test_many_columns_are_summarised_and_too_many_refused(load):
+    def wide(width):
+        return ",".join(f"c{place}" for place in range(width)) + "\n" + "1," * (width - 1) + "1"
+
+    assert load(wide(40)).reading[1].endswith("'c5' and 34 more: numbers")
+    with pytest.raises(MixpipeError, match="10,001 columns; the limit is 10,000"):
+        load(wide(10_001))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("a;b\n1,234;5\n2,500;6\n", {}, "line 2, column 1: '1,234' .*dataset.decimal=,"),
+        ("a;b\n1.234;5\n2.500;6\n", {}, "'1.234' may hold decimals or thousands"),
+        ("a\n01/02/2024\n", {"columns": ["a"]}, "row 1, column 'a': .* is not a date written"),
+        ("a,b\nx\0y,1\nzz,2\n", {}, "NULL"),
+        ("a,b\n1,2\n".encode("utf-16"), {"encoding": "utf-8"}, "dataset.encoding"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(load, content, options, message):
+    with pytest.raises(MixpipeError, match=message):
+        load(content, **options)
+
+
+def test_skip_settles_a_title_as_wide_as_the_table(load):
+    assert load("Survey,2024\na,b\n1,2\n", skip=1).rows.tolist() == [[1, 2]]
+
+
+def test_a_late_word_is_found(load):
+    with pytest.raises(MixpipeError, match="row 600001, column 'a': 'lost'"):
+        load("a,b\n" + "1,2\n" * 600_000 + "lost,2\n")

@@ -1,0 +1,80 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from mixpipe import Mixture
+
+
+@pytest.fixture
+def run(cli):
+    rng = np.random.default_rng(0)
+    rows = "".join(f"{rng.normal(10 * (n % 2)):.2f},{'ab'[n % 2]}\n" for n in range(60))
+    Path("t.csv").write_text(f"Size,ward\n{rows}-99,a\n")
+    words = "dataset=table dataset.path=t.csv dataset.missing=[-99] n_components=2 viz=none"
+    return cli(*words.split()).folder
+
+
+def test_predict_repeats_the_runs_assignments(cli, run):
+    assert cli("predict", run, "t.csv", "-o", "out.csv").status == 0
+    labelled, assigned = pd.read_csv("out.csv"), pd.read_csv(run / "assignments.csv")
+    assert list(labelled) == ["Size", "ward", "component", "p0", "p1", "log_density"]
+    np.testing.assert_allclose(labelled[list(assigned)], assigned, atol=1e-9)
+    model = Mixture.load(run)
+    expected = model.score_samples(pd.read_csv("t.csv", na_values=[-99]))
+    np.testing.assert_allclose(labelled["log_density"], expected)
+
+
+def test_predict_keeps_cells_and_matches_names(cli, run):
+    Path("new.csv").write_text(
+        "id;WARD; size;component\n007;a;-0,50;=1+1\n008;c;10;größe\n", "utf-8"
+    )
+    Mixture.load(run).save("model.h5")
+    assert (
+        "'c', which the model never saw" in cli("predict", "model.h5", "new.csv", "-o", "o.csv").err
+    )
+    names, first, second = csv.reader(
+        Path("o.csv").read_text("utf-8-sig").splitlines(), delimiter=";"
+    )
+    assert names[3:] == ["component", "component_2", "p0_2", "p1_2", "log_density_2"]
+    assert first[:4] == ["007", "a", "-0,50", "'=1+1"]
+    assert first[4] != second[4]
+    assert float(first[-1].replace(",", ".")) < 0
+    cli("predict", run, "new.csv", "-o", "o.xlsx")
+    cells = openpyxl.load_workbook("o.xlsx").active[2][:4]
+    assert [cell.value for cell in cells] == ["007", "a", -0.5, "=1+1"]
+    assert cells[3].data_type == "s"
+
+
+def test_predict_takes_the_readers_options(cli, run):
+    Path("new.csv").write_text("Export,2024\nsize,ward\nlost,b\n")
+    cli("predict", run, "new.csv", "dataset.skip=1", "-o", "o.csv", "dataset.missing=[lost]")
+    assert Path("o.csv").read_text().splitlines()[1].startswith("lost,b,")
+
+
+def test_mistakes_get_one_line_and_write_nothing(cli, run):
+    Path("other.csv").write_text("sise,ward\n1,a\n")
+    Path("words.csv").write_text("size,ward\nbig,a\n")
+    for words, message in {
+        "t.csv -o ./t.csv": "is the file to be read",
+        "t.csv -o o.pdf": "must end in",
+        "other.csv -o o.csv": "Unknown column 'Size'",
+        "words.csv -o o.csv": "row 1, column 'size': 'big'",
+        "t.csv -o o.csv dataset.shet=a": "Did you mean 'dataset.sheet'",
+    }.items():
+        assert message in cli("predict", run, *words.split()).refusal
+    assert "at least 1" in cli("sample", run, "-n", 0, "-o", "o.csv").refusal
+    assert not Path("o.csv").exists()
+
+
+def test_sample_draws_from_the_model_by_seed(cli, run):
+    for name, seed in {"a.csv": 1, "b.csv": 1, "c.csv": 2}.items():
+        cli("sample", run, "-n", 500, "--seed", seed, "-o", name)
+    assert Path("a.csv").read_text() == Path("b.csv").read_text() != Path("c.csv").read_text()
+    drawn = pd.read_csv("a.csv")
+    assert (len(drawn), list(drawn)) == (500, ["Size", "ward", "component"])
+    means = drawn.groupby("ward")["Size"].mean().to_dict()
+    assert means == pytest.approx({"a": 0, "b": 10}, abs=0.8)

@@ -15,7 +15,7 @@ REPORT_NAME = "report.html"
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("mixpipe.report"),
+        loader=PackageLoader("mixpipe", "report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -53,6 +53,7 @@ def fit_fonts(figure: Figure) -> None:
     for text in figure.findobj(Text):
         if fallbacks := sorted(filter(None, set(map(_family_with, _foreign(text.get_text()))))):
             text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fallbacks])))
+            text.set_fontweight("normal")  # Few have a bold, and matplotlib would complain.
 
 
 def _foreign(text: str) -> set[str]:

@@ -3,12 +3,14 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from mixpipe.cli import main
 from mixpipe.report import pictures
+from mixpipe.report.run import write_run_page
 from mixpipe.store.folder import RunFolder
 
 QUICK = "search=false", "viz=none"
@@ -53,6 +55,14 @@ def test_returning_to_a_run_writes_its_page(run, command):
     (folder / "report.html").unlink()
     assert main([command, str(folder), *["viz=none"] * (command == "plot")]) == 0
     assert text_of(folder) == before
+
+
+def test_an_unfinished_run_says_so(run):
+    folder = RunFolder(run("n_components=2", *QUICK))
+    (folder.path / "summary.json").unlink()
+    write_run_page(folder, replace(folder.trace(), status="interrupted", unlikely=None))
+    assert "did not finish" in text_of(folder.path)
+    assert "least likely" not in text_of(folder.path)
 
 
 def test_figures_beyond_the_budget_or_unreadable_are_named(tmp_path, monkeypatch):

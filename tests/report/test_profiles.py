@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mixpipe import Data
+from mixpipe.core.family import Family
 from mixpipe.families import Bernoulli, Gaussian, Poisson, StudentT
 from mixpipe.model import Model
 from mixpipe.report import summary_html
@@ -34,6 +35,19 @@ def model_of(family, columns=("a",), **parameters):
 def test_each_family_is_described_in_its_own_units(family, parameters, expected):
     (trait,) = traits_of(model_of(family, **parameters))["a"]
     assert (trait.text(1), trait.spread_text(1)) == expected
+
+
+def test_a_plugin_family_is_described_by_its_draws():
+    class Uniform:
+        columns = ("a",)
+        means = Family.means
+
+        def sample(self, parameters, labels, rng):
+            return rng.uniform(0, parameters["tops"][labels])
+
+    (trait,) = traits_of(Model(Uniform(), {"weights": np.full(2, 0.5), "tops": MEANS}))["a"]
+    assert trait.values == pytest.approx([5, 25], rel=0.05)
+    assert trait.spreads == pytest.approx(MEANS[:, 0] / 12**0.5, rel=0.05)
 
 
 def test_a_wide_model_shows_the_columns_that_tell_components_apart():

@@ -72,7 +72,7 @@ def test_no_run_overwrites_another(cli):
         ("algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
         ("++algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
         ("-m seed=0,1 algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
-        ("algorithm.alpha0=2", "algorithm.alpha0 needs algorithm=vbem"),
+        ("algorithm.alpha0=2", "algorithm.alpha0 needs algorithm=gibbs or algorithm=vbem"),
         ("dataset.path=x.csv", "dataset.path needs dataset=table"),
         ("dataset.digits=[1]", "needs dataset=digits or dataset=mnist"),
         ("criterion=bics", "Did you mean 'bic'"),

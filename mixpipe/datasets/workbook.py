@@ -23,7 +23,8 @@ def read_workbook(path: Path, options: Table, verbatim: Verbatim) -> Grid:
             wanted = (
                 [choose_part(path, "sheet", titles, options.sheet)] if options.sheet else titles
             )
-            sheet = next((s for s in map(book.get_sheet_by_name, wanted) if s.height), None)
+            sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in wanted)
+            sheet = next((sheet for sheet in sheets if sheet.height), None)
             if sheet is None:
                 raise MixpipeError(f"Cannot read {path}: it is empty.")
             values = sheet.to_python(skip_empty_area=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-SUITES = ("iteration", "families", "answers", "sampling", "gif")
+SUITES = ("iteration", "families", "answers", "sampling", "gif", "tables")
 
 
 def main() -> None:

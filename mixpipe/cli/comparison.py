@@ -1,4 +1,4 @@
-"""A sweep's jobs side by side: sweep.csv, its figure, and a table in the terminal."""
+"""A sweep's jobs side by side: sweep.csv, its figure, its page, and a table in the terminal."""
 
 import csv
 import json
@@ -10,6 +10,7 @@ from rich.table import Table
 
 from mixpipe.cli import display
 from mixpipe.cli.figures import DRAWING_ERROR
+from mixpipe.cli.spreadsheet import inert
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import RunFolder
@@ -28,11 +29,14 @@ def job_folders(path: Path) -> list[RunFolder]:
 
 def report(path: Path) -> list[dict[str, Any]]:
     """Write and show the comparison. It is read from the jobs' folders, whoever launched them."""
+    from mixpipe.report.sweep import write_sweep_page
     from mixpipe.viz import draw_sweep
 
     jobs, swept = _collect(path)
     _write_csv(jobs, path / "sweep.csv")
-    draw_sweep(jobs, swept, path / "sweep.png")
+    picture = path / "sweep.png"
+    draw_sweep(jobs, swept, picture)
+    write_sweep_page(jobs, swept, path, picture)
     columns = ["job", *swept, *(name for name in SHOWN if name in jobs[0])]
     table = Table(box=None, pad_edge=False)
     for name in columns:
@@ -89,11 +93,5 @@ def _scalar(value: Any) -> Any:
 
 def _write_csv(jobs: list[dict[str, Any]], path: Path) -> None:
     text = StringIO()
-    csv.writer(text).writerows([jobs[0], *(map(_inert, job.values()) for job in jobs)])
+    csv.writer(text).writerows([jobs[0], *(map(inert, job.values()) for job in jobs)])
     write_atomically(path, text.getvalue().encode())
-
-
-def _inert(cell: Any) -> Any:
-    """A cell that a spreadsheet will not run as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell

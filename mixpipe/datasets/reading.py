@@ -1,0 +1,45 @@
+"""The lines that tell a user what was read from their file."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from mixpipe.core.data import Levels
+from mixpipe.core.errors import listed
+from mixpipe.datasets.grid import Grid
+
+MOST_LINES = 30
+"""Beyond this many columns, those of one kind share a line."""
+
+
+def describe(
+    grid: Grid,
+    values: dict[str, Any],
+    levels: Levels,
+    dates: set[str],
+    others: list[tuple[str, str]],
+) -> tuple[str, ...]:
+    """`values` are the fitted columns; the `others` each come with its part or its reason."""
+    notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
+    size = f"{_count(len(grid.cells), 'row')} and {_count(len(grid.names), 'column')}"
+    summarised = len(grid.names) > MOST_LINES
+    entries = []
+    for name, cells in values.items():
+        kind = "dates, as days since 1970" if name in dates else "numbers"
+        if name in levels:
+            kind = "text" if summarised else f"text, {_count(len(levels[name]), 'level')}"
+        entries.append((name, kind, int(np.count_nonzero(cells != cells))))
+    groups = defaultdict(list)
+    for place, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
+        groups[kind, 0 if summarised else place].append((name, n_missing))
+    lines = [f"Read {size} from {grid.path.name}{notes}"]
+    for (kind, _), members in groups.items():
+        names, counts = zip(*members, strict=True)
+        missing = f", {sum(counts):,} missing" if any(counts) else ""
+        lines.append(f"  {listed(names) if names[1:] else names[0]}: {kind}{missing}")
+    return tuple(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 
@@ -16,7 +17,7 @@ from mixpipe.cli.compose import readable_errors
 from mixpipe.cli.failures import Parser
 from mixpipe.cli.overrides import key_of, protect
 from mixpipe.cli.settings import PLUGIN
-from mixpipe.cli.spreadsheet import check_output, write_table
+from mixpipe.cli.spreadsheet import Text, check_output, write_table
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.frames import decode_frame
@@ -57,6 +58,12 @@ def predict(words: list[str]) -> int:
     added = ["component", *(f"p{k}" for k in range(model.n_components)), "log_density"]
     added = _unused(added, grid.names)
     own = [cells for _, cells in grid.cells.items()]
+    if grid.originals is not None and output.suffix.lower() == ".xlsx":
+        marked = (
+            [Text(cell) if isinstance(cell, str) else cell for cell in cells]
+            for _, cells in grid.originals.items()
+        )
+        own = [pd.Series(cells, dtype=object) for cells in marked]
     results = [shares.argmax(axis=1), *shares.round(10).T, log_density]
     # A spreadsheet that saves semicolons or decimal commas expects them back.
     separator = ";" if grid.separator == ";" or grid.decimal == "," else ","
@@ -109,7 +116,7 @@ def _run_options(path: Path, source: Path) -> dict[str, Any]:
         return {}
     fitted = Path(config["invocation"]["directory"], Path(dataset["path"]).expanduser())
     names = READING if fitted.resolve() == source.resolve() else ("missing",)
-    return {name: dataset[name] for name in names if name in dataset}
+    return {name: dataset[name] for name in (*names, "columns") if name in dataset}
 
 
 def _typed_options(words: list[str]) -> dict[str, Any]:

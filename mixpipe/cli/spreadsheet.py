@@ -17,6 +17,10 @@ _HARMLESS = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-+|\+")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d?)?")
 
 
+class Text(str):
+    """A cell that is known to be text, whatever it looks like."""
+
+
 def inert(cell: Any) -> Any:
     """A cell that a spreadsheet will not run as a formula. Negative numbers stay as they are."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -78,6 +82,8 @@ def _write_workbook(
     def typed(value: Any) -> Any:
         if not isinstance(value, str):
             return value
+        if isinstance(value, Text):
+            return text(value) if value else None
         number = value.replace(".", "?").replace(",", ".") if decimal == "," else value
         return float(number) if _PLAIN_NUMBER.fullmatch(number) else text(value)
 

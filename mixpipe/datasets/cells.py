@@ -29,6 +29,7 @@ _FORMATTED = f"[{_SIGNS}]*[.,]?[0-9][{_DIGITS}]*(?:[eE][-+]?[0-9]+)?[-%$€£¥)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|(?:19|20)\d\d-[01]\d"
+    r"|[01]?\d/(?:19|20)\d\d|\d\d?\.? [^\W\d]{3,9}\.? (?:19|20)\d\d"
     rf"|(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?(?:st|nd|rd|th)?,? )?\d{{2,4}}|\d\d?[- ]{_MONTH}"
 )
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d:?\d\d)?"

@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 from mixpipe.core.errors import MixpipeError
+from mixpipe.datasets.footers import trimmed
 from mixpipe.datasets.grid import Grid, Verbatim
-from mixpipe.datasets.layout import HEAD, LAYOUT, Lines, find_layout, trimmed
+from mixpipe.datasets.layout import HEAD, LAYOUT, Lines, find_layout, refuse_thousands
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,6 +69,8 @@ class Delimited:
         decimal = options.decimal or self._decimal(head)
         layout = find_layout(self.path, head, options.header, options.skip, decimal)
         names = layout.names
+        if not options.decimal and decimal == ".":
+            refuse_thousands(self.path, head)
         # With the wrong separator, whole lines would pass for the levels of one column.
         if len(names) == 1 and not options.separator and re.search("[,;\t|]", names[0]):
             raise MixpipeError(f"The first line of {self.path} is one cell. {LAYOUT}")
@@ -75,6 +78,7 @@ class Delimited:
         cells = self._rows(layout.first_row, len(names), text, decimal)
         if len(names) > 1 and cells[len(names) - 1].hasnans:
             self._refuse_short_lines(layout.first_row, len(names) - (not names[-1]))
+        self._refuse_swallowed_rows(cells)
         notes = [f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"]
         notes = notes * (len(names) > 1) + ["decimal commas"] * (decimal == ",")
         notes += [self.encoding.replace("_", "-")] * (self.encoding != "utf_8") + layout.notes
@@ -156,6 +160,24 @@ class Delimited:
                 return read(low_memory=True)
             except pd.errors.DtypeWarning:  # A late word: the column's cells must all stay text.
                 return read(low_memory=False)
+
+    def _refuse_swallowed_rows(self, cells: pd.DataFrame) -> None:
+        """Two stray quotes make one cell of all the lines between them."""
+        width = cells.shape[1]
+        for place, (_, column) in enumerate(cells.items()):
+            if column.dtype.kind in "iufb":
+                continue
+            texts = column.astype(str)
+            for row in texts.index[texts.str.contains("\n", regex=False, na=False)]:
+                text = texts[row]
+                if all(
+                    line.count(self.separator) >= width - 1
+                    for line in text.splitlines()[1:] or [""]
+                ):
+                    raise MixpipeError(
+                        f"{self.path}, row {row + 1}, column {place + 1}: a quote "
+                        "opens a cell that takes in the rows below. Remove the stray quotes."
+                    )
 
     def _refuse_short_lines(self, first_row: int, width: int) -> None:
         """pandas pads them, so a footnote or a cut-off line would pass for missing cells."""

@@ -47,10 +47,13 @@ class Grid:
     """What was decided about the file's form."""
     separator: str = ","
     decimal: str = "."
+    originals: pd.DataFrame | None = None
+    """The cells in their own types, where the file has types that text would lose."""
 
     def __post_init__(self) -> None:
         if self.cells.empty:
             raise MixpipeError(f"{self.path} has no rows.")
+        self.cells = self.cells.reset_index(drop=True)
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:

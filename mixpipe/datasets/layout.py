@@ -1,9 +1,11 @@
-"""Where the table lies among the lines that people put around it: titles, names and totals."""
+"""Where the table lies among the lines that people put around it: titles and names."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,7 @@ from mixpipe.datasets.cells import MISSING, parse_numbers
 from mixpipe.datasets.grid import check_width
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 HEAD = 200
 """How many lines are looked at to find the layout."""
@@ -100,27 +102,16 @@ def _is_a_row(first: list[str], body: Lines, numbers: np.ndarray) -> bool:
     )
 
 
-def trimmed(path: Path, cells: pd.DataFrame, decimal: str, notes: list[str]) -> pd.DataFrame:
-    """Without the empty rows that a spreadsheet saves. In a lone column they are missing cells."""
-    if cells.iloc[:, 0].hasnans:
-        filled = cells.notna().any(axis=1).to_numpy()
-        inside = np.logical_or.accumulate(filled[::-1])[::-1]
-        kept = filled if cells.shape[1] > 1 else inside
-        if count := int(np.count_nonzero(inside & ~kept)):
-            notes.append(f"{count:,} empty row{'s' * (count > 1)} skipped")
-        cells = cells[kept].reset_index(drop=True)
-    if len(cells):
-        _refuse_totals(path, cells, decimal)
-    return cells
-
-
-def _refuse_totals(path: Path, cells: pd.DataFrame, decimal: str) -> None:
-    """A spreadsheet's last line, whose word would pass for a level."""
-    words = {str(cell).strip(" :").lower() for cell in cells.iloc[-1]}
-    if words & {"total", "totals", "grand total", "sum"}:
-        for _, column in cells.items():
-            is_text = column.dtype.kind not in "iuf"
-            numbers = parse_numbers(column.astype(str), decimal) if is_text else column.to_numpy()
-            total = np.nansum(numbers[:-1])
-            if abs(numbers[-1] - total) < 1e-3 * abs(total):
-                raise MixpipeError(f"Row {len(cells)} of {path} holds totals. Remove it.")
+def refuse_thousands(path: Path, lines: Lines) -> None:
+    """994 beside 2.742 and 1.310: three decimals, if such they were, would be written on all."""
+    for place, cells in enumerate(zip_longest(*lines, fillvalue=""), 1):
+        cells = tuple(cell.strip() for cell in cells)
+        dotted = [cell for cell in cells if re.fullmatch(r"-?\d*\.\d+", cell)]
+        grouped = len(dotted) >= 5 and all(
+            re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", c) for c in dotted
+        )
+        if grouped and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in cells):
+            raise MixpipeError(
+                f"{path}, line {cells.index(dotted[0]) + 1}, column {place}: {dotted[0]!r} "
+                "may hold decimals or thousands. Set dataset.decimal=. or remove the separators."
+            )

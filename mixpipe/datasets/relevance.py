@@ -8,9 +8,10 @@ from mixpipe.datasets.cells import Column
 from mixpipe.families.categorical import MAX_LEVELS
 
 _IDENTIFIER_NAME = re.compile(
-    r"(.* )?(id|uuid|guid|zip|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"
+    r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"
     r"|unnamed \d+|index level \d+|row ?(names?|number)"
 )
+_SERIAL_NAME = re.compile(r".*(id| no| nr| num|number|#) ?\d*")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|date of .*")
 _MANY = 20
 """With fewer rows, values may all differ or count upwards by chance."""
@@ -19,19 +20,24 @@ _MANY = 20
 def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
     """In a `weighted` table each row may be another value, so distinct values mean nothing."""
     # customerID and customer_id are both the words "customer id".
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).lower().strip()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+|_", " ", column.name).lower().strip()
     if column.is_empty:
         return "empty"
-    if column.holds_dates or _DATE_NAME.fullmatch(words):
+    # A name alone is not enough: `uses phone` is a flag, and `days to due date` a small number.
+    varied = column.cells.head(1000).nunique() > 2
+    if column.holds_dates or (
+        varied and _DATE_NAME.fullmatch(words) and not (column.as_numbers < 1000).any()
+    ):
         return "dates or times"
-    if _IDENTIFIER_NAME.fullmatch(words) and not column.holds_fractions:
+    if varied and _IDENTIFIER_NAME.fullmatch(words) and not column.holds_fractions:
         return "an identifier, by its name"
     if column.holds_words:
         column.refuse_units()
         texts = column.words().dropna()
         distinct = texts.nunique()
         many = distinct > max(_MANY, len(texts) / 2) or distinct == len(texts) >= _MANY / 2
-        if distinct > MAX_LEVELS or (many and not weighted):
+        remarks = distinct == len(texts) >= 3 and len(column.cells) >= 5 * _MANY
+        if distinct > MAX_LEVELS or ((many or remarks) and not weighted):
             return f"identifiers or free text ({distinct:,} different values)"
         return None if column.name or distinct < len(texts) else "row names"
     numbers = column.as_numbers
@@ -42,8 +48,19 @@ def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
     if weighted or len(numbers) < _MANY:
         return None
     low, high = numbers.min(), numbers.max()
-    counter = high - low == len(numbers) - 1
+    if 19000101 <= low <= high <= 21001231 and _are_days(numbers):
+        return "dates or times"
+    # Measurements so crowded would repeat about ten times.
+    crowded = high - low < len(numbers) ** 2 / 20
     serial = low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    if (counter or serial) and len(np.unique(numbers)) == len(numbers):
-        return "row numbers" if counter else "identifiers (long whole numbers that all differ)"
+    suspect = crowded or serial or _SERIAL_NAME.fullmatch(words)
+    if suspect and high - low >= len(numbers) - 1 and len(np.unique(numbers)) == len(numbers):
+        counter = high - low == len(numbers) - 1
+        return "row numbers" if counter else "identifiers (whole numbers that all differ)"
     return None
+
+
+def _are_days(numbers: np.ndarray) -> bool:
+    """Written as 20240131."""
+    months, days = np.divmod(numbers % 10_000, 100)
+    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())

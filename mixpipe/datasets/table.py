@@ -71,6 +71,13 @@ class Table:
         rows, levels = _encode(values)
         if self.header is None and all(name in levels.get(name, ()) for name in values):
             raise MixpipeError(f"The first line of {self.path} recurs among its cells. {HEADER}")
+        if self.skip is None and len(levels) == len(values) > 1 and len(rows) >= 30:
+            alone = (rows == rows[0]).sum(axis=0) == 1
+            if alone.all() and max(map(len, levels.values())) < len(rows) / 5:
+                raise MixpipeError(
+                    f"No cell of row 1 of {self.path} occurs again, so it may be a second line of "
+                    "names. Remove one of the two, or set dataset.skip=1 to take that one."
+                )
         weights = self._column(grid, grid.place(self.weight)).weights() if self.weight else None
         data = Data(rows, tuple(values), self._labels(grid), weights, levels=levels)
         dates = {column.name for column in fitted.values() if column.holds_dates}
@@ -89,6 +96,10 @@ class Table:
     def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
         """The columns that a model was fitted to, of the kinds that they had then."""
         columns = {name: self._column(grid, grid.place(name)) for name in names}
+        asked_for = set(map(folded, self.columns or ()))  # Only those can have been dates.
+        for name, column in columns.items():
+            if name not in levels and column.holds_dates and folded(name) not in asked_for:
+                column.numbers()  # Which names the first date.
         values = {
             name: column.words() if name in levels else column.quantities()
             for name, column in columns.items()
@@ -124,7 +135,8 @@ class Table:
             else:
                 raise MixpipeError(
                     f"Column {place + 1} of {self.path} has no name. "
-                    "Name it, or leave it out with dataset.columns=[...]."
+                    "Name it, leave it out with dataset.columns=[...], or pass over a title "
+                    "with dataset.skip."
                 )
         others = [
             (name or f"column {place + 1}", unfitted.get(place, "left out: not in dataset.columns"))

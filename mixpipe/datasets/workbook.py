@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixpipe.core.errors import MixpipeError, listed
+from mixpipe.datasets.footers import trimmed
 from mixpipe.datasets.grid import Grid, Verbatim, choose_part
-from mixpipe.datasets.layout import HEAD, find_layout, trimmed
+from mixpipe.datasets.layout import HEAD, find_layout, refuse_thousands
 
 if TYPE_CHECKING:
     from mixpipe.datasets.table import Table
@@ -35,12 +36,18 @@ def read_workbook(path: Path, options: Table, verbatim: Verbatim) -> Grid:
     lines = [[_text(value, decimal) for value in line[margin:]] for line in values]
     head = lines[: HEAD + (options.skip or 0)]
     layout = find_layout(path, head, options.header, options.skip, decimal)
+    if not options.decimal:
+        refuse_thousands(
+            path,
+            [[cell if isinstance(cell, str) else "" for cell in line] for line in values[:HEAD]],
+        )
     notes = [f"sheet {sheet.name!r}", *layout.notes]
     if not options.sheet and (others := [title for title in titles if title != sheet.name]):
         notes[0] += f" (dataset.sheet also takes {listed(others)})"
     cells = pd.DataFrame(lines[layout.first_row :], columns=range(len(layout.names)))
     cells = trimmed(path, cells.mask(cells == ""), decimal, notes)
-    return Grid(path, layout.names, cells, notes, decimal=decimal)
+    originals = pd.DataFrame(values[layout.first_row :], dtype=object).iloc[cells.index, margin:]
+    return Grid(path, layout.names, cells, notes, decimal=decimal, originals=originals)
 
 
 def _text(value: object, decimal: str) -> str:

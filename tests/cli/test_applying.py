@@ -78,3 +78,28 @@ def test_sample_draws_from_the_model_by_seed(cli, run):
     assert (len(drawn), list(drawn)) == (500, ["Size", "ward", "component"])
     means = drawn.groupby("ward")["Size"].mean().to_dict()
     assert means == pytest.approx({"a": 0, "b": 10}, abs=0.8)
+
+
+def test_a_workbook_keeps_its_cells_types_and_dates_are_no_counts(cli):
+    from datetime import datetime
+
+    from openpyxl import Workbook, load_workbook
+
+    lines = [
+        ["n", "code", "when", "paid"],
+        *([row % 7, "1.10", datetime(2024, 1, 5, 9), True] for row in range(30)),
+    ]
+    book = Workbook()
+    for line in [*lines[:9], [], *lines[9:]]:
+        book.active.append(line)
+    book.save("in.xlsx")
+    folder = cli(
+        "dataset=table", "dataset.path=in.xlsx", "dataset.exclude=[code,paid]", "viz=none"
+    ).folder
+    assert cli("predict", folder, "in.xlsx", "-o", "out.xlsx").status == 0
+    assert [list(line[:4]) for line in load_workbook("out.xlsx").active.values] == lines
+    Path("dates.csv").write_text("n\n2024-01-05\n2024-01-06\n")
+    assert (
+        "'2024-01-05' is not a finite number"
+        in cli("predict", folder, "dates.csv", "-o", "o.csv").refusal
+    )

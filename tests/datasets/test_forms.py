@@ -100,3 +100,57 @@ def test_a_damaged_file_gets_a_message(tmp_path, suffix):
     (path := tmp_path / f"a.{suffix}").write_text("a,b\n1,2\n")
     with pytest.raises(MixpipeError, match="Cannot read"):
         Table(str(path)).load()
+
+
+def lines(make, count=60):
+    return "".join(f"{make(row)}\n" for row in range(count))
+
+
+BODY = lines(lambda row: f"{'xy'[row % 2]},{row % 7 + 0.5},{row % 5}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("g,a,b\n" + BODY + "Summe,204,120\n", "Row 61 .* holds totals"),
+        ("g,a,b\n" + BODY + ",204,120\nAverage,3.4,2\n", "Row 61 .* holds totals"),
+        ("g,a,b\n" + BODY + ",,\nSource: CRM,,\n", "Row 61 .* is a note"),
+        (
+            "a,c\n" + lines(lambda row: f"{row % 7},{chr(34) if row in (10, 30) else 'x'}"),
+            "row 11, column 2: a quote",
+        ),
+        (
+            "a\tu\n" + lines(lambda row: f"{row % 7}\t{800 + 37 * row:,}".replace(",", ".")),
+            "decimals or thousands",
+        ),
+        (
+            "q1,q2\nHappy?,Rich?\n" + lines(lambda row: f"{'yn'[row % 2]},{'ynn'[row % 3]}"),
+            "second line of names",
+        ),
+    ],
+)
+def test_what_is_not_a_row_is_refused(tmp_path, text, message):
+    (tmp_path / "table.txt").write_text(text)
+    with pytest.raises(MixpipeError, match=message):
+        Table(str(tmp_path / "table.txt")).load()
+
+
+def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path):
+    row = np.arange(120)
+    kept = {
+        "days to due date": row % 30,
+        "uses phone": row % 2,
+        "income": row**3,
+        "No of pets": row % 4,
+    }
+    left_out = {
+        "Order #": 500 + 97 * row,
+        "CUSTOMERID": 97 * row,
+        "Respondent": row + (row > 30),
+        "Datum": 20240101 + row % 28,
+        "Monat": [f"{n % 12 + 1:02}/2024" for n in row],
+        "Tag": [f"{n % 9 + 1}. März 2024" for n in row],
+        "comment": [f"call back,\nabout {n}" if n % 30 == 0 else "" for n in row],
+    }
+    pd.DataFrame(kept | left_out).to_csv(tmp_path / "table.csv", index=False)
+    assert Table(str(tmp_path / "table.csv")).load().columns == tuple(kept)

@@ -3,7 +3,6 @@ import os
 import re
 import subprocess
 import sys
-from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -49,10 +48,8 @@ def test_the_plugin_page_runs_as_written(tmp_path):
         "PYTHONPATH": str(tmp_path / "site"),
         "PIP_TARGET": str(tmp_path / "site"),
         "PIP_NO_DEPS": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",  # So no index is needed. pip reads this one backwards.
     }
-    if any(int(found.version.split(".")[0]) > 70 for found in distributions(name="setuptools")):
-        # It builds wheels unaided, so no index is needed. pip reads this variable backwards.
-        environment["PIP_NO_BUILD_ISOLATION"] = "0"
     (tmp_path / "site").mkdir()
     files = {"python": "tries.py", "toml": "pyproject.toml"}
     for language, text in re.findall(r"^```(\w*)\n(.*?)^```", PAGE.read_text(), re.M | re.S):

@@ -38,7 +38,8 @@ def _measure(prepare: Callable[..., Any], arguments: tuple[Any, ...]) -> Measure
 def isolated(prepare: Callable[..., Any], *arguments: Any, limit: int = 300) -> Measurement | str:
     """`prepare` returns the call to time and a judge of its result. Text says why there is none."""
     print(prepare.__name__, arguments[0], file=sys.stderr)
-    with get_context("spawn").Pool(1) as pool:
+    # A spawned process would inherit this one's peak memory.
+    with get_context("forkserver").Pool(1) as pool:
         try:
             return pool.apply_async(_measure, (prepare, arguments)).get(limit)
         except ModuleNotFoundError:

@@ -96,10 +96,14 @@ def test_the_table_is_arvizs_summary_of_the_stored_draws(tmp_path):
     ours = pd.read_csv(tmp_path / "posterior.csv", index_col="parameter")
     assert list(ours) == "mean sd q2.5 q25 q50 q75 q97.5 r_hat ess_bulk ess_tail".split()  # noqa: SIM905
     assert {"weights[2]", "means[0,1]", "precisions[0,0,1]", "covariances[0,0,1]"} < set(ours.index)
-    theirs = az.summary(az.convert_to_dataset(Mixture.load(tmp_path).draws_), round_to="none")
+    opened = az.convert_to_dataset(Mixture.load(tmp_path).draws_)
+    theirs = az.summary(opened, round_to="none")
     theirs.index = theirs.index.str.replace(" ", "")
-    shared = ["mean", "sd", "r_hat", "ess_bulk", "ess_tail"]
+    shared = ["mean", "sd", "r_hat", "ess_bulk"]
     assert_allclose(ours.loc[theirs.index, shared], theirs[shared], rtol=0.02)
+    # The tails that its summary takes by default differ between versions.
+    tails = az.ess(opened, method="tail", prob=(0.05, 0.95))["means"]
+    assert_allclose(ours["ess_tail"].filter(like="means"), np.ravel(tails), rtol=0.02)
 
 
 @pytest.mark.parametrize("family", [Gaussian(), Gaussian("tied"), "poisson"])

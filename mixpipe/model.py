@@ -33,10 +33,6 @@ class Model:
         counts = self.family.count_parameters(self.parameters) | {"weights": self.n_components - 1}
         return sum(count for name, count in counts.items() if name not in self.family.fixes)
 
-    def occupied(self, counts: Array, one_row: float) -> Array:
-        """The components that hold a row, to the nearest row, or that the user has pinned."""
-        return np.flatnonzero(self.family.pinned | (counts >= one_row / 2))
-
     def keeping(self, components: Array) -> "Model":
         if len(components) == self.n_components:
             return self

@@ -23,7 +23,6 @@ from mixpipe.core.types import Array, Count
 Result = TypeVar("Result")
 
 _GRAIN = 6_000_000  # Multiplications that repay handing a block to another thread.
-_SOFTMAX_COST = 20  # In multiplications, per row and component.
 _CACHE_BYTES = 2**28  # Encoded blocks beyond this are encoded again on each pass.
 _PENDING_BYTES = 2**24  # Results that may wait to be added or written.
 
@@ -54,7 +53,7 @@ def _interruption(error: BaseException | None) -> BaseException | None:
 
 def _block_rows(data: Data, family: Family, n_components: int) -> int:
     """Blocks long enough to be worth a thread and short enough to be small beside the data."""
-    work = data.n_rows * n_components * (family.width + _SOFTMAX_COST)
+    work = family.work(data.n_rows, n_components)
     n_blocks = min(64, 2 ** (work // _GRAIN // 2).bit_length())
     longest = min(2**21 // len(data.columns), 2**19 // n_components)
     return max(128, min(longest, -(-data.n_rows // n_blocks)))

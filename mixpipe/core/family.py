@@ -14,6 +14,8 @@ from mixpipe.core.options import Configurable, as_array
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters
 
+_SOFTMAX_COST = 20  # In multiplications, per row and component.
+
 
 class CannotDraw(MixpipeError):
     pass
@@ -96,6 +98,10 @@ class Family(Configurable, ABC):
         """Whether something is fixed about particular components, which then cannot be moved."""
         return "weights" in self.held or any(len(values) > 1 for values in self.held.values())
 
+    def occupied(self, counts: Array, one_row: float) -> Array:
+        """The components that hold a row, to the nearest row, or that the user has pinned."""
+        return np.flatnonzero(self.pinned | (counts >= one_row / 2))
+
     def variants(self, bayesian: bool) -> dict[str, "Family"]:
         """The bound families to choose among, by a label for each."""
         return {"": self}
@@ -128,6 +134,10 @@ class Family(Configurable, ABC):
     def width(self) -> int:
         """Roughly how many multiplications score one row under one component."""
         return len(self.columns)
+
+    def work(self, n_rows: int, n_components: int) -> int:
+        """Roughly how many multiplications a pass takes."""
+        return n_rows * n_components * (self.width + _SOFTMAX_COST)
 
     @abstractmethod
     def scorer(self, parameters: Parameters) -> Scorer: ...

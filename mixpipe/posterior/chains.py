@@ -49,7 +49,7 @@ def sample_posterior(
         at = at._replace(draws=at.draws or {})
         watch(Progress(at, starts.problem, gibbs))
         sweeps = gibbs.most_iterations - gibbs.burn_in
-        work = sweeps * data.n_rows * len(at.state.statistics) * (starts.problem.family.width + 20)
+        work = sweeps * starts.problem.family.work(data.n_rows, len(at.state.statistics))
         while True:
             longer = replace(gibbs, draws=sweeps * at.stretch, thin=gibbs.thin * at.stretch)
             at = _run(starts, longer, at, watch)
@@ -145,7 +145,7 @@ def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:
     flat, _ = relabelled(family, flat, last)
     mean = Model(family, _means(family, flat))
     size, total = mean.n_components, data.total_weight
-    kept = mean.occupied(
+    kept = family.occupied(
         mean.parameters["weights"] * (total + size * gibbs.alpha0) - gibbs.alpha0, data.one_row
     )
     kept = kept[_numbering(mean.keeping(kept), plan)]

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
-import numpy as np
-
 from mixpipe.algorithms.em import EM
 from mixpipe.algorithms.starts import Starts
 from mixpipe.core.algorithm import State
 from mixpipe.core.types import Array
+from mixpipe.model import Model
 
 ROUGH = 2e-5
 """A gain per row that is small enough to compare fits at."""
@@ -31,7 +30,7 @@ def has_settled(gain: float, previous_gain: float, tolerance: float, objective: 
 def collapsed(starts: Starts, state: State) -> list[int]:
     """The components that hold rows, but only as a spike."""
     problem, counts = starts.problem, state.statistics[:, 0]
-    occupied = np.flatnonzero(problem.family.pinned | (counts >= starts.data.one_row / 2))
+    occupied = problem.family.occupied(counts, starts.data.one_row)
     statistics = state.statistics[occupied]
     if starts.algorithm.bayesian:  # A prior hides a spike, but does not make it a cluster.
         parameters = EM().update(problem, statistics, None)
@@ -68,6 +67,14 @@ class Climb:
             states = [state for state in states if state.objective > before[-1][0].objective]
             return [*before, (states[0], self.move), *((state, "") for state in states[1:])]
         return [(state, "") for state in states]
+
+    def model(self, prune: bool = False) -> Model:
+        """Where it stands; if pruned, without the components that hold no row."""
+        family = self.problem.family
+        model = Model(family, self.algorithm.parameters(self.problem, self.state.variables))
+        if not prune:
+            return model
+        return model.keeping(family.occupied(self.state.statistics[:, 0], self.starts.data.one_row))
 
     def step(self) -> None:
         before = self.state.objective

@@ -7,7 +7,6 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.model import Model
 from mixpipe.search.climbing import Climb
 
 MAXIMISED = ("held_out", "elbo")
@@ -35,9 +34,7 @@ class Scores(NamedTuple):
 
 def score(climb: Climb, label: str, data: Data, unseen: Data | None) -> Scores:
     problem, algorithm, state = climb.problem, climb.algorithm, climb.state
-    model = Model(problem.family, algorithm.parameters(problem, state.variables))
-    if algorithm.bayesian:
-        model = model.keeping(model.occupied(state.statistics[:, 0], data.one_row))
+    model = climb.model(prune=algorithm.bayesian)
     log_likelihood, doubt, weights = 0.0, 0.0, data.row_weights()
     scorer = problem.family.scorer(model.parameters)
     for rows, log_density, shares in problem.rows.assign(

@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 def scout_rows(data: Data, family: Family, plan: Plan) -> int:
     """How many rows a search looks at: as many as make a pass take a few milliseconds."""
     size = plan.size or _TYPICAL_SIZE
-    affordable = min(100_000, 2e8 / (size * (family.width + 20)), 5e7 / len(data.columns))
+    affordable = min(100_000, 2e8 / family.work(1, size), 5e7 / len(data.columns))
     return int(max(affordable, 10_000, 10 * size * family.rows_needed))
 
 

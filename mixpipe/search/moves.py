@@ -29,8 +29,7 @@ def _has_room(starts: Starts, n_components: int) -> bool:
 
 def restarts(starts: Starts, init: Any, n_components: int, rng: np.random.Generator) -> list[Climb]:
     """More of them where they are cheap."""
-    problem = starts.problem
-    work = starts.data.n_rows * n_components * (problem.family.width + 20)
+    work = starts.problem.family.work(starts.data.n_rows, n_components)
     count = int(np.clip(2e7 // work, 4, _MOST_STARTS))
     if n_components == 1 or not isinstance(init, str) or not _has_room(starts, n_components):
         count = 1

@@ -7,7 +7,6 @@ import numpy as np
 
 from mixpipe.algorithms import EM, VBEM
 from mixpipe.algorithms.starts import Starts
-from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
@@ -50,8 +49,9 @@ def optimise(
             *past, checkpoint = _retrace(found, choice, plan)
             for earlier in past:
                 watch(Progress(earlier, starts.problem, plan.algorithm))
-        elif found:
-            checkpoint = Checkpoint(choice, _carried_over(found, starts, plan.size is None))
+        elif found:  # It was fitted to a sample, and now starts on all the rows.
+            parameters = found.model(prune=plan.size is None).parameters
+            checkpoint = Checkpoint(choice, plan.algorithm.start(starts.problem, parameters))
         else:
             state = starts.make(plan.init, plan.size or 1, np.random.default_rng(plan.seed))
             checkpoint = Checkpoint(choice, state)
@@ -69,18 +69,6 @@ def require_finite(starts: Starts, at: Checkpoint) -> None:
             f"The {starts.algorithm.objective_name} is not finite at iteration {at.iteration}: "
             f"the {type(starts.problem.family).__name__} family gives some row no density."
         )
-
-
-def _carried_over(climb: Climb, starts: Starts, prune: bool) -> State:
-    """A fit to a sample, as a start on all the rows."""
-    model = Model(
-        starts.problem.family, climb.algorithm.parameters(climb.problem, climb.state.variables)
-    )
-    if prune:
-        model = model.keeping(
-            model.occupied(climb.state.statistics[:, 0], climb.starts.data.one_row)
-        )
-    return starts.algorithm.start(starts.problem, model.parameters)
 
 
 def _retrace(climb: Climb, choice: Choice, plan: Plan) -> list[Checkpoint]:
@@ -123,7 +111,7 @@ def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
     problem, algorithm, state = starts.problem, plan.algorithm, at.state
     family = problem.family
     whole = Model(family, algorithm.parameters(problem, state.variables), plan.backend)
-    kept = whole.occupied(state.statistics[:, 0], data.one_row)
+    kept = family.occupied(state.statistics[:, 0], data.one_row)
     model, log_likelihood = whole.keeping(kept), state.objective
     if model is not whole or not is_likelihood(algorithm):
         log_likelihood = EM().evaluate(problem, model.parameters).objective

@@ -10,7 +10,6 @@ import numpy as np
 
 from mixpipe.algorithms.starts import Starts
 from mixpipe.core.data import Data
-from mixpipe.model import Model
 from mixpipe.search.climbing import Climb, race
 from mixpipe.search.criteria import Scores, score
 from mixpipe.search.moves import best_of, improved, restarts, room_for
@@ -98,8 +97,7 @@ class Selection:
         """About the log-likelihood that a climb needs to be a finalist."""
         if not self.table or self.criterion == "held_out" or (best := self._best()).collapsed:
             return -inf
-        problem, state = climb.problem, climb.state
-        model = Model(problem.family, climb.algorithm.parameters(problem, state.variables))
+        problem, model = climb.problem, climb.model()
         penalty = (
             model.aic(0) if self.criterion == "aic" else model.bic(0, problem.rows.total_weight)
         )

@@ -11,6 +11,7 @@ from mixpipe.backends import CPU
 from mixpipe.core.backend import Assignment, Backend
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
+from mixpipe.core.source import InMemory
 from mixpipe.core.types import Array, Parameters
 
 
@@ -61,7 +62,9 @@ class Model:
     def _assign_all(self, rows: Any) -> Iterator[Assignment]:
         scorer, log_weights = self.family.scorer(self._scoring), np.log(self._scoring["weights"])
         data = Data(rows, self.family.columns)
-        with self.backend.open(data, self.family, len(log_weights)) as opened:
+        is_near = isinstance(data.source, InMemory)
+        backend = CPU() if self.backend.remote and is_near else self.backend
+        with backend.open(data, self.family, len(log_weights)) as opened:
             yield from opened.assign(scorer, log_weights)
 
     def log_density(self, rows: Any) -> Array:

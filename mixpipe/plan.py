@@ -1,6 +1,6 @@
 """What to fit, and how."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -72,6 +72,11 @@ class Plan:
             )
         if isinstance(self.algorithm, VBEM) and self.criterion != "bic":
             raise MixpipeError(f"criterion={self.criterion} is for EM; VBEM chooses by the ELBO.")
+
+    @property
+    def for_samples(self) -> "Plan":
+        """A search makes thousands of short passes, which are quickest on this machine's cores."""
+        return self if isinstance(self.backend, CPU) else replace(self, backend=CPU())
 
     @property
     def size(self) -> int | None:

@@ -22,6 +22,17 @@ def fit(
     report: Callable[[str], object] = ignore,
 ) -> Fit:
     """`watch` is shown each iteration; `report` is told what is being tried before they begin."""
+    with plan.backend.hosting(data) as hosted:
+        return _fit(hosted, plan, watch, resume, report)
+
+
+def _fit(
+    data: Data,
+    plan: Plan,
+    watch: Watcher,
+    resume: Checkpoint | None,
+    report: Callable[[str], object],
+) -> Fit:
     if (plan.size or 1) > max(data.n_rows, data.total_weight):
         raise MixpipeError(
             f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe import kernels
 from mixpipe.algorithms.em import EM
+from mixpipe.backends.block import one_hot
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
@@ -45,8 +46,7 @@ class Starts:
             return algorithm.start(problem, self._completed(init, n_components, rng))
         if not isinstance(init, str):
             labels = _codes(init, self.data.n_rows, n_components)
-            statistics = problem.rows.tally(lambda rows: one_hot(labels[rows], n_components))
-            return algorithm.restart(problem, statistics)
+            return algorithm.restart(problem, problem.rows.tally(labels, n_components))
         if init == "uniform":
             alike = pooled(problem, self.data.sample(), n_components)
             return algorithm.start(problem, family.holding(alike | family.uniform(alike, rng)))
@@ -92,10 +92,6 @@ def components_in(init: Any) -> int:
     if not isinstance(init, dict):
         return len(np.unique(init))
     return max((len(value) for value in init.values() if hasattr(value, "__len__")), default=1)
-
-
-def one_hot(labels: Array, n_components: int) -> Array:
-    return (labels == np.arange(n_components)[:, None]).astype(float)
 
 
 def kmeans_labels(points: Array, weights: Array, n_cells: int, rng: np.random.Generator) -> Array:

@@ -46,3 +46,8 @@ def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[A
     if block.log_base is not None:
         log_density += block.log_base
     return log_density, responsibilities
+
+
+def one_hot(labels: Array, n_components: int) -> Array:
+    """K x B responsibilities."""
+    return (labels == np.arange(n_components)[:, None]).astype(float)

@@ -1,6 +1,6 @@
 """One run of a resolved config: load, fit, draw, report."""
 
-from contextlib import AbstractContextManager, chdir, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, chdir, nullcontext, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -10,6 +10,7 @@ from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
 from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, check_owners, root_options
 from mixpipe.core import registry
+from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
 from mixpipe.plan import Plan
@@ -33,19 +34,20 @@ class Job:
     def run(self, folder: RunFolder, quiet: bool = False) -> dict[str, Any]:
         """Fit, or continue from the folder's checkpoint, then draw. Returns the summary."""
         started = perf_counter()
-        try:
-            with self._where_it_began():
-                data = self.dataset.load()
-        except Exception as error:
-            with suppress(OSError):  # The first failure is the one to report.
-                folder.record_failure(describe(error))
-            raise
-        loading_seconds = perf_counter() - started
-        if data.reading and not quiet:
-            print(*data.reading, sep="\n", end="\n\n", flush=True)
-        bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
-        with bar as (watch, report):
-            summary = folder.fit(data, self.plan, watch, loading_seconds, report)
+        with ExitStack() as stack:
+            try:
+                with self._where_it_began():
+                    data = stack.enter_context(self.plan.backend.hosting(self._load()))
+            except Exception as error:
+                with suppress(OSError):  # The first failure is the one to report.
+                    folder.record_failure(describe(error))
+                raise
+            loading_seconds = perf_counter() - started
+            if data.reading and not quiet:
+                print(*data.reading, sep="\n", end="\n\n", flush=True)
+            bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
+            with bar as (watch, report):
+                summary = folder.fit(data, self.plan, watch, loading_seconds, report)
         if not quiet:
             display.result(summary, folder)
         started = perf_counter()
@@ -57,6 +59,10 @@ class Job:
         if not quiet:
             display.footer(summary, folder.path)
         return summary
+
+    def _load(self) -> Data:
+        by_workers = self.plan.backend.remote and hasattr(self.dataset, "locate")
+        return self.dataset.locate() if by_workers else self.dataset.load()
 
     def _where_it_began(self) -> AbstractContextManager[None]:
         """Relative paths in a dataset's options mean what they meant when they were typed."""

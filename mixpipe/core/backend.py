@@ -1,11 +1,15 @@
 """The backend interface: where the rows live, and where a pass over them runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
+from mixpipe.core.options import Configurable
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array
 
@@ -17,6 +21,18 @@ class Assignment(NamedTuple):
     log_density: Array
     responsibilities: Array
     """B x K."""
+    weights: Array | None = None
+    labels: Array | None = None
+    """As in the rows' `Piece`."""
+
+    def total(self, values: Array) -> float:
+        """The weighted sum of a value for each row."""
+        return float(values.sum() if self.weights is None else self.weights @ values)
+
+    @property
+    def doubt(self) -> float:
+        """Minus the total log-probability of the likeliest components; ICL adds twice this."""
+        return -self.total(np.log(self.responsibilities.max(axis=1)))
 
 
 class Rows(Protocol):
@@ -36,10 +52,18 @@ class Rows(Protocol):
     def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
         """One pass that yields each row's result, in order and a block at a time."""
 
-    def tally(self, responsibilities: Callable[[slice], Array]) -> Array:
-        """The statistics under K x B responsibilities that are given for each run of rows."""
+    def tally(self, labels: Array, n_components: int) -> Array:
+        """The statistics with each row wholly in the component that its label numbers."""
 
 
-class Backend(Protocol):
+class Backend(Configurable, ABC):
+    remote: ClassVar[bool] = False
+    """Whether rows have to be sent to it, which a single pass does not repay."""
+
+    def hosting(self, data: Data) -> AbstractContextManager[Data]:
+        """The same data, kept where the passes will run for as long as a fit may open it."""
+        return nullcontext(data)
+
+    @abstractmethod
     def open(self, data: Data, family: Family, n_components: int) -> AbstractContextManager[Rows]:
         """`n_components` only guides how the work is divided; a pass may carry any number."""

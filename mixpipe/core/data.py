@@ -1,12 +1,16 @@
 """The rows to be fitted, and what is known about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import add
 from typing import Any, Protocol, Self
 
 import numpy as np
 
+from mixpipe.core import scans
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.source import InMemory, Piece, Source, Work, runs
 from mixpipe.core.types import Array, Parameters
 
 UNKNOWN_CLASS = "(unknown)"
@@ -23,7 +27,8 @@ class Data:
     """What a dataset plugin returns. Only `rows` is required."""
 
     rows: Any
-    """N x D numbers of any dtype: an array, or a SciPy CSR matrix. NaN is a missing cell."""
+    """N x D numbers of any dtype: an array, a SciPy CSR matrix, or a `Source`, which brings its
+    own labels and weights. NaN is a missing cell."""
     columns: tuple[str, ...] = ()
     labels: Array | None = None
     """Known classes (numbers or text), used to judge a fit and never to make it."""
@@ -55,16 +60,29 @@ class Data:
             if (values := getattr(self, name)) is not None and np.shape(values) != (self.n_rows,):
                 raise MixpipeError(f"The {name} have shape {np.shape(values)}, not one per row.")
         if self.weights is not None:
-            self._check_weights(self.weights)
+            self._weighing  # noqa: B018  (Checks them.)
 
-    @staticmethod
-    def _check_weights(weights: Array) -> None:
-        for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
-            raise MixpipeError(
-                f"Row {row + 1} has weight {weights[row]:g}; weights must be finite and at least 0."
-            )
-        if not weights.any():
+    @cached_property
+    def source(self) -> Source:
+        if isinstance(self.rows, Source):
+            return self.rows
+        if self.labels is None:
+            return InMemory(Piece(self.rows, self.weights))
+        classes, codes = np.unique(self.labels, return_inverse=True)
+        return InMemory(Piece(self.rows, self.weights, codes), classes)
+
+    @cached_property
+    def _weighing(self) -> tuple[float, int]:
+        """The total weight, and how many rows have some."""
+        if self.weights is not None:
+            total, count = scans.weigh(0, Piece(None, self.weights))
+        elif isinstance(self.rows, Source) and self.rows.weighted:
+            total, count = self.rows.fold(scans.weigh, add)
+        else:
+            total = count = self.n_rows
+        if not count:
             raise MixpipeError("All row weights are zero.")
+        return float(total), int(count)
 
     @property
     def has_names(self) -> bool:
@@ -76,73 +94,62 @@ class Data:
 
     @property
     def total_weight(self) -> float:
-        return float(self.n_rows if self.weights is None else self.weights.sum())
+        return self._weighing[0]
 
     @property
     def one_row(self) -> float:
         """The weight of one row's worth of data."""
-        if self.weights is None:
-            return 1.0
-        return min(1.0, self.total_weight / np.count_nonzero(self.weights))
+        return min(1.0, self.total_weight / self._weighing[1])
 
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""
-        rows = self.rows[selection]
-        return rows.toarray() if hasattr(rows, "toarray") else rows
+        return self._piece(selection).rows
 
-    def blocks(self, weighted_only: bool = False) -> Iterator[tuple[int, Array]]:
-        """All rows, a few megabytes at a time, each lot with the number of its first row."""
-        step = max(1, 2**18 // len(self.columns))
-        for start in range(0, self.n_rows, step):
-            rows = self.dense(slice(start, start + step))
-            if weighted_only and self.weights is not None:
-                rows = rows[self.weights[start : start + step] > 0]
-            yield start, rows
+    def _piece(self, selection: slice | Array) -> Piece:
+        if not isinstance(self.rows, Source):
+            return Piece(self.rows, self.weights, self.labels).at(selection)
+        if isinstance(selection, slice):
+            selection = np.arange(*selection.indices(self.n_rows))
+        places, order = np.unique(selection, return_inverse=True)
+        piece, classes = self.rows.take(places).at(order), self.rows.classes
+        return piece if classes is None else piece._replace(labels=classes[piece.labels])
 
     def take(self, selection: slice | Array) -> Self:
-        """Some rows, with all that belongs to them."""
-        per_row = {name: getattr(self, name) for name in ("labels", "weights", "originals")}
-        taken = {name: values[selection] for name, values in per_row.items() if values is not None}
-        return replace(self, rows=self.dense(selection), **taken)
+        """Some rows, in memory and with all that belongs to them."""
+        originals = None if self.originals is None else self.originals[selection]
+        return replace(self, **self._piece(selection)._asdict(), originals=originals)
 
     def thin(self, limit: int, seed: int = 0) -> Self:
         """At most `limit` rows of positive weight, chosen at random and kept in order."""
-        if self.weights is None and self.n_rows <= limit:
-            return self.take(slice(None))
-        if self.weights is None:
+        if self.weights is None and not getattr(self.rows, "weighted", False):
+            if self.n_rows <= limit:
+                return self.take(slice(None))
             rng = np.random.default_rng(seed)
             return self.take(np.sort(rng.choice(self.n_rows, limit, replace=False)))
-        if np.count_nonzero(self.weights) <= limit:
+        if self.weights is not None and self._weighing[1] <= limit:
             return self.take(np.flatnonzero(self.weights))
-        # Priority sampling: heavy rows are certain, and each light one stands for others like it.
-        priorities = self.weights / (1 - np.random.default_rng(seed).random(self.n_rows))
-        bar = np.partition(priorities, -limit - 1)[-limit - 1]
-        chosen = np.flatnonzero(priorities > bar)
-        weights = np.maximum(self.weights[chosen], bar) / max(bar, 1)
-        return replace(self.take(chosen), weights=weights)
+        places, bar = scans.priority_sample(self.source, limit, seed)
+        taken = self.take(places)
+        return replace(taken, weights=np.maximum(taken.row_weights(), bar) / max(bar, 1))
+
+    def changed(self, change: Work[Piece], columns: tuple[str, ...]) -> "Data":
+        """These rows with other columns or weights, made only as they are read."""
+        source = self.source.changed(change)
+        rows, weights, _ = source.piece if isinstance(source, InMemory) else Piece(source)
+        levels = {name: self.levels[name] for name in columns if name in self.levels}
+        return Data(rows, columns, weights=weights, levels=levels)
 
     def select(self, places: Sequence[int] | Array) -> "Data":
         """Some columns."""
         columns = tuple(self.columns[place] for place in places)
-        levels = {name: self.levels[name] for name in columns if name in self.levels}
-        return Data(self.rows[:, places], columns, weights=self.weights, levels=levels)
-
-    def values_in(self, place: int) -> Array:
-        """The distinct values of one column, over all rows of positive weight."""
-        cells = self.select([place]).dense()[:, 0]
-        values = np.unique(cells if self.weights is None else cells[self.weights > 0]).astype(float)
-        return values[~np.isnan(values)]
-
-    def spans(self, places: Array) -> Array:
-        """The largest less the smallest value of some columns, over all rows; NaN if none."""
-        ends = [f.reduce(rows[:, places]) for _, rows in self.blocks() for f in (np.fmin, np.fmax)]
-        return np.fmax.reduce(ends, dtype=float) - np.fmin.reduce(ends, dtype=float)
+        return self.changed(lambda _, piece: piece._replace(rows=piece.rows[:, places]), columns)
 
     def row_weights(self) -> Array:
+        """For rows in memory, as are the four methods that follow."""
         return np.ones(self.n_rows) if self.weights is None else self.weights.astype(float)
 
     def mean_and_variance(self) -> tuple[Array, Array]:
-        """Those of each column's observed cells. For samples: it copies the rows."""
+        """Those of each column's observed cells."""
         rows, weights = self.dense().astype(float), self.row_weights()
         origin = np.nan_to_num(np.fmin.reduce(rows))  # From one of its values, a constant is exact.
         seen = rows == rows
@@ -170,7 +177,8 @@ class Data:
         low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
         spans = np.where(high > low, high - low, 1)
         direction = np.random.default_rng(0).normal(size=len(low)) / spans
-        offsets = (np.subtract(block, low, order="C") for _, block in self.blocks())
+        cuts = runs(len(rows), max(1, 2**18 // len(low)))
+        offsets = (np.subtract(rows[run], low, order="C") for run in cuts)
         # fmax turns a missing cell into a value below all the others.
         keys = [
             np.einsum("nd,d->n", np.fmax(each, -spans / np.e, out=each), direction)
@@ -189,6 +197,10 @@ class Data:
 
 
 class Dataset(Protocol):
-    """A dataset plugin: a class whose arguments are its options."""
+    """A dataset plugin: a class whose arguments are its options.
+
+    It may also have `locate()`, which a cluster's run calls in place of `load`, to return rows
+    as a portable `Source` that the workers read for themselves.
+    """
 
     def load(self) -> Data: ...

@@ -11,6 +11,7 @@ from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, listed, unknown
 from mixpipe.core.features import Features
 from mixpipe.core.options import Configurable, as_array
+from mixpipe.core.scans import distinct_values
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters
 
@@ -65,7 +66,8 @@ class Family(Configurable, ABC):
                 "cannot fit. Leave it out, or use family=auto."
             )
         doubtful = np.flatnonzero(np.isnan(data.thin(20).rows).all(axis=0)).tolist()
-        if empty := [data.columns[i] for i in doubtful if not len(data.values_in(i))]:
+        found = zip(doubtful, distinct_values(data.source, doubtful), strict=True)
+        if empty := [data.columns[place] for place, values in found if not len(values)]:
             raise MixpipeError(f"Column {listed(empty)} has no values. Leave it out.")
         return self.rebind(data.columns, self.survey(data), data.levels)
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from mixpipe.core.scans import MAX_LEVELS
 from mixpipe.datasets.cells import Column
-from mixpipe.families.categorical import MAX_LEVELS
 
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"

@@ -14,10 +14,10 @@ from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
 from mixpipe.core.registry import register
+from mixpipe.core.scans import MAX_LEVELS, distinct_values
 from mixpipe.core.scorer import LinearScorer
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
 
-MAX_LEVELS = 1000
 _FLOOR = 1e-10  # The probability of a level that a component, or all of the data, never had.
 
 
@@ -35,11 +35,12 @@ class Categorical(Family):
     takes_missing = takes_text = True
 
     def survey(self, data: Data) -> Parameters:
-        found = [data.values_in(column) for column in range(len(data.columns))]
+        found = distinct_values(data.source, [*range(len(data.columns))])
         for name, values in zip(data.columns, found, strict=True):
             if len(values) > min(MAX_LEVELS, max(20, data.total_weight / 2)):
+                count = f"{len(values):,}" + " or more" * (len(values) > MAX_LEVELS)
                 raise MixpipeError(
-                    f"Column {name!r} has {len(values):,} values, too many for categories "
+                    f"Column {name!r} has {count} values, too many for categories "
                     f"(at most {MAX_LEVELS:,}, and half the rows). Leave it out."
                 )
         return {"values": np.concatenate(found), "sizes": np.array([*map(len, found)])}

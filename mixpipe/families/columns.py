@@ -4,6 +4,7 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.scans import are_binary, distinct_values
 
 
 def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, list[int]]:
@@ -30,23 +31,19 @@ def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, li
 
 def _decide(data: Data, places: list[int]) -> list[str]:
     """0 and 1 are Bernoulli; text and other pairs of values, categorical; numbers, Gaussian."""
-    binary = np.ones(len(data.columns), bool)
-    for _, rows in data.blocks(weighted_only=True):
-        binary &= ((rows == rows.astype(bool)) | (rows != rows)).all(axis=0)
-        if not binary.any():
-            break
-    first_rows, kinds = data.thin(50).rows, []
-    for place in places:
-        if data.columns[place] in data.levels:
-            kinds.append("categorical")
-        elif binary[place]:
-            kinds.append("bernoulli")
-        elif len({value for value in first_rows[:, place].tolist() if value == value}) > 2:
-            kinds.append("gaussian")
-        else:
-            values = data.values_in(place)
-            pair = len(values) == 2 and np.isfinite(values).all() and data.total_weight > 4
-            kinds.append("constant" if len(values) == 1 else "categorical" if pair else "gaussian")
+    sample = data.thin(50)
+    binary = np.flatnonzero(are_binary(sample.source, np.arange(len(data.columns))))
+    known = dict.fromkeys(binary[are_binary(data.source, binary)].tolist(), "bernoulli")
+    known |= {place: "categorical" for place in places if data.columns[place] in data.levels}
+    doubtful = [
+        place
+        for place in places
+        if place not in known and len({x for x in sample.rows[:, place].tolist() if x == x}) <= 2
+    ]
+    for place, values in zip(doubtful, distinct_values(data.source, doubtful), strict=True):
+        pair = len(values) == 2 and np.isfinite(values).all() and data.total_weight > 4
+        known[place] = "constant" if len(values) == 1 else "categorical" if pair else "gaussian"
+    kinds = [known.get(place, "gaussian") for place in places]
     # A constant tells nothing, so it should not be what makes a table mixed.
     ordinary = "categorical" if "gaussian" not in kinds and "categorical" in kinds else "gaussian"
     return [ordinary if kind == "constant" else kind for kind in kinds]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mixpipe.core.data import Data
+from mixpipe.core.source import Piece
 from mixpipe.plan import Plan
 from mixpipe.posterior.relabelling import relabelled
 from mixpipe.posterior.table import require_room, tabulate
@@ -19,11 +21,10 @@ def bootstrapped(fit: Fit, data: Data, plan: Plan, report: Callable[[str], objec
     family, best, one_row = fit.model.family, fit.model.parameters, data.one_row
     plan = replace(plan, algorithm=replace(plan.algorithm, tol=1e-8))
     require_room(plan.bootstrap, best, "Lower bootstrap.")
-    rng, refits = np.random.default_rng([plan.seed, plan.bootstrap]), []
-    repeats = data.row_weights() / one_row
+    refits = []
     for count in range(plan.bootstrap):
         report(f"bootstrap {count + 1} of {plan.bootstrap}")
-        reweighted = replace(data, weights=rng.standard_gamma(repeats) * one_row)
+        reweighted = data.changed(partial(_reweigh, one_row, [plan.seed, count]), data.columns)
         with opened(reweighted, family, plan, data) as starts:
             climb = Climb(starts, plan.algorithm.start(starts.problem, best)).finish()
             refits.append(climb.model().parameters)
@@ -32,3 +33,9 @@ def bootstrapped(fit: Fit, data: Data, plan: Plan, report: Callable[[str], objec
     )
     draws = {name: values[None] for name, values in draws.items()}
     return replace(fit, draws=draws, posterior=tabulate(family, draws))
+
+
+def _reweigh(one_row: float, seed: list[int], first_row: int, piece: Piece) -> Piece:
+    repeats = 1.0 if piece.weights is None else piece.weights / one_row
+    draws = np.random.default_rng([*seed, first_row]).standard_gamma(repeats, piece.rows.shape[0])
+    return piece._replace(weights=draws * one_row)

@@ -136,11 +136,8 @@ def _run(starts: Starts, gibbs: Gibbs, at: Checkpoint, watch: Watcher) -> Checkp
 
 def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:
     assert at.draws
-    family, data, last = (
-        starts.problem.family,
-        starts.data,
-        gibbs.parameters(starts.problem, at.state.variables),
-    )
+    family, data = starts.problem.family, starts.data
+    last = gibbs.parameters(starts.problem, at.state.variables)
     flat = {name: values.reshape(-1, *last[name].shape) for name, values in at.draws.items()}
     flat, _ = relabelled(family, flat, last)
     mean = Model(family, _means(family, flat))
@@ -161,7 +158,7 @@ def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:
     }
     predictive["weights"] /= len(some)
     model = Model(family, _means(family, flat), plan.backend, predictive)
-    log_likelihood = data.row_weights() @ replace(model, predictive=None).log_density(data.rows)
+    log_likelihood = EM().evaluate(starts.problem, model.parameters).objective
 
     draws = {
         name: np.stack([values[chain :: gibbs.chains] for chain in range(gibbs.chains)])

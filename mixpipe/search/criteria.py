@@ -35,13 +35,11 @@ class Scores(NamedTuple):
 def score(climb: Climb, label: str, data: Data, unseen: Data | None) -> Scores:
     problem, algorithm, state = climb.problem, climb.algorithm, climb.state
     model = climb.model(prune=algorithm.bayesian)
-    log_likelihood, doubt, weights = 0.0, 0.0, data.row_weights()
+    log_likelihood = doubt = 0.0
     scorer = problem.family.scorer(model.parameters)
-    for rows, log_density, shares in problem.rows.assign(
-        scorer, np.log(model.parameters["weights"])
-    ):
-        log_likelihood += weights[rows] @ log_density
-        doubt -= weights[rows] @ np.log(shares.max(axis=1))
+    for block in problem.rows.assign(scorer, np.log(model.parameters["weights"])):
+        log_likelihood += block.total(block.log_density)
+        doubt += block.doubt
     bic = model.bic(log_likelihood, data.total_weight)
     held_out = nan
     if unseen:

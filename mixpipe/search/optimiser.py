@@ -31,8 +31,10 @@ def optimise(
 
     scout = rows = data
     if exploring and named_start:
-        for first_row, block in data.blocks():
-            next(iter(variants.values())).check_rows(block, first_row)
+        check_rows = next(iter(variants.values())).check_rows
+        data.source.fold(
+            lambda first_row, piece: check_rows(piece.rows, first_row), lambda *_: None
+        )
         limit = scout_rows(data, list(variants.values())[-1], plan)
         scout = data.thin(limit, plan.seed).distinct()
         if data.n_rows <= limit:  # Then the order of the rows cannot change a digit.
@@ -41,7 +43,7 @@ def optimise(
 
     choice, found = resume.choice if resume else Choice(next(iter(variants))), None
     if exploring and not resume:
-        choice, found = explore(scout, variants, plan, rows is not scout, report)
+        choice, found = explore(scout, variants, plan.for_samples, rows is not scout, report)
     with opened(rows, variants[choice.variant], plan, scout) as starts:
         if resume:
             checkpoint = resume

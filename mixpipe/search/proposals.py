@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mixpipe.algorithms.em import EM
-from mixpipe.algorithms.starts import Starts, kmeans_labels, one_hot
-from mixpipe.backends.block import assign_block, expect_block
+from mixpipe.algorithms.starts import Starts, kmeans_labels
+from mixpipe.backends.block import assign_block, expect_block, one_hot
 from mixpipe.core.algorithm import Problem, State
 from mixpipe.core.backend import Rows
 from mixpipe.core.features import Features

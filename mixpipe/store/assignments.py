@@ -15,7 +15,6 @@ _UNLIKELY = 10
 
 class Tallies(NamedTuple):
     doubt: float
-    """Minus the total log-probability of the assigned components; ICL adds twice this to BIC."""
     confusion: Tree | None
     """The `classes`, and their `counts` by component, where the classes are known."""
     unlikely: Tree
@@ -27,25 +26,26 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     from pyarrow import csv
 
     names = ["component", *(f"p{k}" for k in range(model.n_components))]
-    classes, codes = np.unique([] if data.labels is None else data.labels, return_inverse=True)
+    classes = np.empty(0) if data.source.classes is None else data.source.classes
     counts, doubt = np.zeros((len(classes), model.n_components)), 0.0
     lowest = np.empty((0, 3))
     with replacing(path) as file:
         file.write((",".join(names) + "\n").encode())
-        for rows, log_density, responsibilities in model.assign(data.rows):
+        for block in model.assign(data.source):
+            rows, log_density, responsibilities, weights, codes = block
             components = responsibilities.argmax(axis=1)
             columns = [_arrow(column) for column in (components, *responsibilities.round(10).T)]
             csv.write_csv(pa.table(columns, names), file, csv.WriteOptions(include_header=False))
-            weights = 1.0 if data.weights is None else data.weights[rows]
-            doubt -= (weights * np.log(responsibilities.max(axis=1))).sum()
-            counted = np.where(weights > 0, log_density, np.inf)
+            doubt += block.doubt
+            counted = log_density if weights is None else np.where(weights, log_density, np.inf)
             few = np.argpartition(counted, min(_UNLIKELY, len(counted) - 1))[:_UNLIKELY]
             lowest = np.vstack(
                 [lowest, np.column_stack([counted[few], rows.start + few, components[few]])]
             )
             lowest = lowest[np.lexsort(lowest.T[::-1])[:_UNLIKELY]]
-            if len(classes):
-                np.add.at(counts, (codes[rows], components), weights)
+            if codes is not None:
+                cells = np.ravel_multi_index((codes, components), counts.shape)
+                counts += np.bincount(cells, weights, counts.size).reshape(counts.shape)
     lowest = lowest[lowest[:, 0] < np.inf]
     places, components = lowest[:, 1:].astype(int).T
     unlikely = {

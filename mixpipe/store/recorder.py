@@ -6,10 +6,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.scans import checksum
 from mixpipe.plan import Plan
 from mixpipe.results import Checkpoint, Fit, Progress, provisional
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
@@ -70,7 +69,4 @@ class Recorder:
 
 
 def _fingerprint(data: Data) -> int:
-    checksum = zlib.crc32(repr((data.columns, data.levels)).encode())
-    for _, rows in data.blocks():
-        checksum = zlib.crc32(np.ascontiguousarray(rows).data, checksum)
-    return checksum if data.weights is None else zlib.crc32(data.row_weights().data, checksum)
+    return checksum(data.source) ^ zlib.crc32(repr((data.columns, data.levels)).encode())

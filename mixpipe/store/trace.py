@@ -1,7 +1,7 @@
 """A run as figures see it: `trace.h5`, read back."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,7 +93,7 @@ def unpadded(parameters: Parameters, frame: int) -> Parameters:
 def sample_to_tree(sample: Data) -> Tree:
     shape = sample.image_shape and np.array(sample.image_shape)
     truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
-    return vars(sample) | {
+    return {field.name: getattr(sample, field.name) for field in fields(Data)} | {
         "reading": np.array(sample.reading, dtype=str),
         "columns": None,
         "levels": None,
@@ -104,6 +104,6 @@ def sample_to_tree(sample: Data) -> Tree:
 
 def _sample_from_tree(tree: Tree, family: Family) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
-    fields: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
-    fields["reading"] = tuple(tree["reading"].tolist())
-    return Data(**fields)
+    own: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
+    own["reading"] = tuple(tree["reading"].tolist())
+    return Data(**own)

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from copy import deepcopy
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from mixpipe.core.data import Data, Dataset
+from mixpipe.core.scans import checksum, distinct_values
+from mixpipe.core.source import Source
 from mixpipe.testing.contracts import enforce, require
 
 
@@ -18,14 +21,18 @@ def check_dataset(dataset: Dataset, *, skip: Collection[str] = ()) -> None:
 def well_formed(dataset: Dataset) -> None:
     data = dataset.load()
     require(isinstance(data, Data), f"`load` must return a Data, not a {type(data).__name__}.")
-    require(data.rows.dtype.kind in "biuf", "Rows must be numbers; text is codes with `levels`.")
-    require(not any(np.isinf(rows).any() for _, rows in data.blocks()), "A cell is infinite.")
+    require(
+        data.dense(slice(1)).dtype.kind in "biuf",
+        "Rows must be numbers; text is codes with `levels`.",
+    )
+    infinite = data.source.fold(lambda _, piece: bool(np.isinf(piece.rows).any()), max)
+    require(not infinite, "A cell is infinite.")
     size = len(data.columns)
     require(len(set(data.columns)) == size, "Two columns have the same name.")
     for name, words in data.levels.items():
+        codes = distinct_values(data.source, np.flatnonzero(np.equal(data.columns, name)).tolist())
         require(
-            name in data.columns
-            and np.isin(data.values_in(data.columns.index(name)), range(len(words))).all(),
+            bool(codes) and np.isin(codes, range(len(words))).all(),
             f"`levels` has {name!r}, which must be a column of codes from 0 to {len(words) - 1}.",
         )
     require(
@@ -38,12 +45,19 @@ def well_formed(dataset: Dataset) -> None:
 
 
 def repeatable(dataset: Dataset) -> None:
-    first, second = deepcopy(dataset.load()), dataset.load()
-    for name, value in vars(first).items():
+    first, second = deepcopy(_hashed(dataset.load())), _hashed(dataset.load())
+    for name in (field.name for field in fields(Data)):
         require(
-            _same(value, getattr(second, name)),
+            _same(getattr(first, name), getattr(second, name)),
             f"Resuming a run needs the same data again, but two loads differ in `{name}`.",
         )
+
+
+def _hashed(data: Data) -> Data:
+    """Rows that are kept elsewhere are known by their checksum."""
+    if not isinstance(data.rows, Source):
+        return data
+    return replace(data, rows=np.full((1, len(data.columns)), checksum(data.rows)))
 
 
 def _same(first: Any, second: Any) -> bool:

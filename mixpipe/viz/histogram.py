@@ -61,7 +61,8 @@ class Histogram(Visualisation):
 
     def _edges_and_grid(self, trace: Trace, discrete: bool) -> tuple[Array, Array]:
         if discrete:  # Values that occur are sure to be in the family's support.
-            return whole_edges(trace.sample.dense(), self.bins), trace.sample.values_in(0)
+            cells = trace.sample.dense()
+            return whole_edges(cells, self.bins), np.unique(cells[cells == cells]).astype(float)
         region = density_region(trace)
         assert region is not None
         low, high = region[0]

@@ -8,7 +8,7 @@ from support import blobs, coins, textbook
 from threadpoolctl import threadpool_info
 
 from mixpipe import MixpipeError, Mixture
-from mixpipe.backends import CPU, cpu, threads
+from mixpipe.backends import CPU, local, threads
 
 
 @pytest.mark.parametrize("make", [blobs, coins])
@@ -28,7 +28,7 @@ def test_threads_change_nothing_and_blocks_only_rounding(make):
 def test_layout_and_dtype_change_nothing(convert, family, monkeypatch):
     rows, _ = coins(size=5)
     expected = textbook(2, 5, family=family).fit(rows)
-    monkeypatch.setattr(cpu, "_CACHE_BYTES", 1)  # Most blocks are then encoded on every pass.
+    monkeypatch.setattr(local, "_CACHE_BYTES", 1)  # Most blocks are then encoded on every pass.
     model = textbook(2, 5, family=family, backend=CPU(block_rows=64)).fit(convert(rows))
     assert_allclose(model.score_samples(convert(rows)), expected.score_samples(rows), rtol=1e-8)
 

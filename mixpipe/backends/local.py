@@ -1,0 +1,126 @@
+"""Rows that this process can read, cut into blocks whose results are added in a fixed order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block, one_hot
+from mixpipe.backends.threads import Workers
+from mixpipe.core.backend import Assignment
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.family import Family
+from mixpipe.core.features import Features
+from mixpipe.core.scorer import Scorer
+from mixpipe.core.source import InMemory, Piece, Source, runs
+from mixpipe.core.types import Array
+
+Result = TypeVar("Result")
+
+_GRAIN = 6_000_000  # Multiplications that repay handing a block to another thread.
+_CACHE_BYTES = 2**28  # Encoded blocks beyond this are encoded again on each pass.
+_PENDING_BYTES = 2**24  # Results that may wait to be added or written.
+
+
+def block_length(n_rows: int, family: Family, n_components: int) -> int:
+    """Long enough to be worth a thread and short enough to be small beside the data."""
+    n_blocks = min(64, 2 ** (family.work(n_rows, n_components) // _GRAIN // 2).bit_length())
+    longest = min(2**21 // len(family.columns), 2**19 // n_components)
+    return max(128, min(longest, -(-n_rows // n_blocks)))
+
+
+class Block(NamedTuple):
+    features: Features
+    weights: Array
+    """Empty if each row counts once."""
+    labels: Array | None
+
+
+@dataclass
+class LocalRows:
+    source: Source
+    total_weight: float
+    family: Family
+    block_rows: int
+    workers: Workers
+    first_row: int = 0
+    """The number of the source's first row, where it is one part of the data."""
+
+    def __post_init__(self) -> None:
+        self.runs = list(runs(self.source.shape[0], self.block_rows))
+        self.kept: dict[int, Block] = {}
+        in_memory = self.source.piece.rows if isinstance(self.source, InMemory) else None
+        room = 0 if in_memory is None else _CACHE_BYTES
+
+        def prepare(rows: slice) -> MixpipeError | None:
+            nonlocal room
+            piece = self.source.read(rows)
+            try:
+                self.family.check_rows(piece.rows, self.first_row + rows.start)
+            except MixpipeError as error:
+                return error  # Raised in row order, not in the order that threads finish.
+            if room > 0:
+                block = self.kept[rows.start] = self._encode(piece)
+                room -= block.features.bytes_beside(in_memory)
+            return None
+
+        for error in filter(None, self._map(prepare, 1)):
+            raise error
+
+    def _encode(self, piece: Piece) -> Block:
+        rows, weights, labels = piece
+        weights = UNWEIGHTED if weights is None else np.require(weights, float, ["C", "W"])
+        return Block(self.family.encode(rows), weights, labels)
+
+    def block(self, rows: slice) -> Block:
+        return self.kept.get(rows.start) or self._encode(self.source.read(rows))
+
+    def _map(self, work: Callable[[slice], Result], result_size: int) -> Iterator[Result]:
+        wave = self.workers.count * max(1, _PENDING_BYTES // (8 * result_size * self.workers.count))
+        for first in range(0, len(self.runs), wave):
+            yield from self.workers.share(work, self.runs[first : first + wave])
+
+    def sums(self, scorer: Scorer, log_weights: Array, key: int | None) -> tuple[Array, float]:
+        """A pass whose result can still be added to those over other rows."""
+
+        def work(rows: slice) -> tuple[Array, float]:
+            own_key = None if key is None else key + self.first_row + rows.start
+            return expect_block(*self.block(rows)[:2], scorer, log_weights, own_key)
+
+        if len(self.runs) == 1:  # On small tables, the plumbing below would dominate.
+            return work(self.runs[0])
+        return reduce(add_results, self._map(work, log_weights.size * self.family.width))
+
+    def expect(
+        self, scorer: Scorer, log_weights: Array, key: int | None = None
+    ) -> tuple[Array, float]:
+        sums, total = self.sums(scorer, log_weights, key)
+        return scorer.finish(sums), total
+
+    def assignment(self, scorer: Scorer, log_weights: Array, rows: slice) -> Assignment:
+        """That of one of the `runs`."""
+        features, weights, labels = self.block(rows)
+        return Assignment(
+            slice(self.first_row + rows.start, self.first_row + rows.stop),
+            *assign_block(features, scorer, log_weights),
+            weights if len(weights) else None,
+            labels,
+        )
+
+    def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
+        size = len(log_weights) * self.block_rows
+        return self._map(lambda rows: self.assignment(scorer, log_weights, rows), size)
+
+    def tally(self, labels: Array, n_components: int) -> Array:
+        def work(rows: slice) -> Array:
+            features, weights, _ = self.block(rows)
+            shares = one_hot(labels[rows], n_components) * (weights if len(weights) else 1.0)
+            return self.family.statistics(features, shares)
+
+        return reduce(self.family.combine, self._map(work, _PENDING_BYTES))
+
+
+def add_results(first: tuple[Array, float], second: tuple[Array, float]) -> tuple[Array, float]:
+    return first[0] + second[0], first[1] + second[1]

@@ -1,0 +1,115 @@
+"""Rows wherever they are kept: in memory, in a file, on a cluster or on a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from mixpipe.core.types import Array
+
+Result = TypeVar("Result")
+
+_SCAN_CELLS = 2**18
+_WINDOW_CELLS = 2**22
+
+
+class Piece(NamedTuple):
+    """Some rows, with what belongs to each."""
+
+    rows: Any
+    weights: Array | None = None
+    labels: Array | None = None
+    """Places among the source's `classes`."""
+
+    def at(self, selection: slice | Array) -> "Piece":
+        """Some of them, as arrays."""
+        rows, *others = (None if values is None else values[selection] for values in self)
+        return Piece(rows.toarray() if hasattr(rows, "toarray") else rows, *others)  # type: ignore[union-attr]
+
+    @property
+    def counted(self) -> Array:
+        """The rows of positive weight."""
+        return self.rows if self.weights is None else self.rows[self.weights > 0]
+
+    @staticmethod
+    def join(pieces: Sequence["Piece"]) -> "Piece":
+        fields = zip(*pieces, strict=True)
+        return Piece(*(None if each[0] is None else np.concatenate(each) for each in fields))
+
+
+Work = Callable[[int, Piece], Result]
+"""A function of a piece, and of the number of its first row."""
+
+
+class Source(ABC):
+    """Stands for `Data.rows` where they are not an array in memory. Only `read` is required."""
+
+    shape: tuple[int, int]
+    weighted: bool = False
+    classes: Array | None = None
+    """The known classes in sorted order, if the pieces have labels."""
+    portable: bool = False
+    """Whether it pickles into a small recipe, by which another machine can read the rows."""
+    cuts: Sequence[int] | None = None
+    """The rows at which reading is cheap to begin, from 0, if that is not all of them."""
+
+    @abstractmethod
+    def read(self, rows: slice) -> Piece:
+        """A run of rows. Several threads may call this at once."""
+
+    def take(self, places: Array) -> Piece:
+        """The rows at these ascending places."""
+        step = max(1, _WINDOW_CELLS // self.shape[1])
+        windows = np.split(places, np.flatnonzero(np.diff(places // step)) + 1)
+        return Piece.join([self.read(slice(w[0], w[-1] + 1)).at(w - w[0]) for w in windows])
+
+    def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
+        """`work` on all the rows, a few megabytes at a time and where they are; merged in order."""
+        cuts = runs(self.shape[0], max(1, _SCAN_CELLS // self.shape[1]))
+        return reduce(merge, (work(rows.start, self.read(rows)) for rows in cuts))
+
+    def changed(self, change: Work[Piece]) -> "Source":
+        """The same rows, with other columns or weights."""
+        return Changed(self, change)
+
+
+class InMemory(Source):
+    def __init__(self, piece: Piece, classes: Array | None = None) -> None:
+        self.piece, self.classes = piece, classes
+        self.shape, self.weighted = piece.rows.shape, piece.weights is not None
+
+    def read(self, rows: slice) -> Piece:
+        return self.piece.at(rows)
+
+    def take(self, places: Array) -> Piece:
+        return self.piece.at(places)
+
+    def changed(self, change: Work[Piece]) -> "Source":
+        return InMemory(change(0, self.piece), self.classes)
+
+
+class Changed(Source):
+    def __init__(self, source: Source, change: Work[Piece]) -> None:
+        self.source, self.change, self.classes = source, change, source.classes
+        first = self.read(slice(0, 1))
+        self.shape = source.shape[0], first.rows.shape[1]
+        self.weighted = first.weights is not None
+
+    def read(self, rows: slice) -> Piece:
+        return self.change(rows.start, self.source.read(rows))
+
+    def take(self, places: Array) -> Piece:
+        return self.change(int(places[0]), self.source.take(places))
+
+    def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
+        return self.source.fold(partial(_after, self.change, work), merge)
+
+
+def _after(change: Work[Piece], work: Work[Result], first_row: int, piece: Piece) -> Result:
+    return work(first_row, change(first_row, piece))
+
+
+def runs(n_rows: int, length: int) -> Iterator[slice]:
+    return (slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length))

@@ -10,13 +10,15 @@ from mixpipe.core.types import Array
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
 _NO_STARTS, _NO_ONES = np.empty(0, np.int64), np.empty(0, np.uint32)
+_NO_CELLS = np.empty((0, 3), np.uint32)
 
 
 class Features(NamedTuple):
     """T(x) = [1, values - centre, products of pairs of those, binary columns].
 
     The products are formed tile by tile, and the binary columns are kept as the positions of
-    their ones, so neither takes the room of a full matrix.
+    their ones, so neither takes the room of a full matrix. A block on a device has the same
+    arithmetic, from `library` to `centred_sums`.
     """
 
     values: Array
@@ -55,6 +57,19 @@ class Features(NamedTuple):
             part.bytes_beside(rows) for part in self.parts
         )
 
+    @property
+    def missing_cells(self) -> Array:
+        return _NO_CELLS if self.gaps is None else self.gaps.cells
+
+    @property
+    def library(self) -> Any:
+        """The module whose functions suit this block's arrays."""
+        return np
+
+    def place(self, array: Array) -> Array:
+        """A NumPy array, brought to where this block is."""
+        return array
+
     def scores(self, coefficients: Array) -> Array:
         """W T(x) as K x B: the plain form of the compiled pass's first product."""
         dense = self._dense_part()
@@ -69,6 +84,15 @@ class Features(NamedTuple):
         if len(self.ones):
             return np.hstack([sums, (self._binary_part().T @ responsibilities.T).T])
         return np.hstack([sums, np.zeros((len(sums), self.n_binary))])
+
+    def distances(self, means: Array, whiteners: Array, filled: Array) -> Array:
+        """K x B squared lengths of (x - mean) U, with the missing cells `filled`."""
+        return kernels.distances(self.values, self.missing_cells, filled, means, whiteners)
+
+    def centred_sums(self, origins: Array, shares: Array, filled: Array) -> Array:
+        """Like `sums`, with x taken from each component's own origin."""
+        cells = self.missing_cells
+        return kernels.centred_sums(self.values, cells, filled, origins, self.pairs, shares)
 
     def _dense_part(self) -> Array:
         columns = (self.values - self.centre).T

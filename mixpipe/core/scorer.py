@@ -20,6 +20,11 @@ class Scorer(ABC):
         The function may reuse what scoring computed. The sums of different blocks must add.
         """
 
+    @property
+    def portable(self) -> bool:
+        """Whether `score` keeps to the block's own arithmetic, and so can run on a device."""
+        return False
+
     def finish(self, sums: Array) -> Array:
         """The family's statistics, from the sums over all blocks."""
         return sums
@@ -30,6 +35,10 @@ class LinearScorer(Scorer):
     """Scores of the form W[k] . T(x), which backends run as one fused kernel."""
 
     coefficients: Array
+
+    @property
+    def portable(self) -> bool:
+        return type(self).score is LinearScorer.score
 
     def score(self, block: Features) -> tuple[Array, Collector]:
         return block.scores(self.coefficients), block.sums

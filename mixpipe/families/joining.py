@@ -110,9 +110,13 @@ class _Sum(Scorer):
     scorers: list[Scorer]
     empty_blocks: list[Features]
 
+    @property
+    def portable(self) -> bool:
+        return all(scorer.portable for scorer in self.scorers)
+
     def score(self, block: Features) -> tuple[Array, Collector]:
         scores, collectors = _score_parts(self.scorers, block)
-        return scores, lambda shares: side_by_side([collect(shares) for collect in collectors])
+        return scores, lambda shares: block.library.hstack([each(shares) for each in collectors])
 
     def finish(self, sums: Array) -> Array:
         statistics = []

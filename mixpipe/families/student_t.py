@@ -97,23 +97,25 @@ class _Scorer(Scorer):
     freedom: Array
     pairs: Array
 
+    portable = True
+
     def score(self, block: Features) -> tuple[Array, Collector]:
         offsets, freedom = Offsets(block, self.means, self.whiteners), self.freedom
         n_seen = self.means.shape[1] - offsets.n_missing
         shape = (freedom + n_seen) / 2
         peaks = gammaln(shape) - gammaln(freedom / 2) - n_seen / 2 * np.log(np.pi * freedom)
         peaks += self.log_scales[:, None] + offsets.log_spread / 2
-        stretch = offsets.distances()
-        stretch /= freedom
-        log_stretch = np.log1p(stretch)
+        stretch, library = offsets.distances(), block.library
+        stretch /= block.place(freedom)
+        log_stretch = library.log1p(stretch)
 
         def collect(shares: Array) -> Array:
             # Given the row, u is Gamma with this shape, and rate (1 + stretch) * freedom / 2.
             scaled = shares * offsets.by_row(2 * shape / freedom) / (1 + stretch)
             log_u = offsets.by_row(digamma(shape) - np.log(freedom / 2)) - log_stretch
             sums, counts = offsets.sums(self.means, shares, scaled), shares.sum(axis=1)
-            excess = sums[:, 0] - np.vecdot(shares, log_u) - counts
-            return np.column_stack([counts, excess, sums])
+            excess = sums[:, 0] - library.linalg.vecdot(shares, log_u) - counts
+            return library.column_stack([counts, excess, sums])
 
         return offsets.by_row(peaks) - offsets.by_row(shape) * log_stretch, collect
 

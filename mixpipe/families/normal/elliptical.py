@@ -98,6 +98,15 @@ class Elliptical(Family):
         block = Features.dense(rows, self.facts["centre"], self.pairs)
         return block._replace(gaps=Gaps.find(block.values))
 
+    @property
+    def verbatim(self) -> bool:
+        """Whether the block is just the values, and each column's extremes vouch for the rest.
+
+        Rows that are on a device can then stay there. A subclass may have changed either.
+        """
+        methods = "encode", "supports", "check_rows"
+        return all(getattr(type(self), name) is getattr(Elliptical, name) for name in methods)
+
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         return first_moments(block, responsibilities, self.facts["variance"])
 
@@ -136,7 +145,7 @@ class Elliptical(Family):
         offsets = Offsets(
             self.encode(rows), parameters["means"], whiten(parameters["covariances"])[0]
         )
-        rows, (row, column, place) = rows.copy(), offsets.cells.T
+        rows, (row, column, place) = rows.copy(), offsets.block.missing_cells.T
         rows[row, column] = np.vecdot(responsibilities[row], offsets.filled.T[place])
         return rows
 

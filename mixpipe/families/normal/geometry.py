@@ -14,7 +14,6 @@ from mixpipe.core.types import Array
 LOG_TWO_PI = log(2 * pi)
 _MAX_CANCELLED = 1e6  # Expanded forms lose this times 1e-16 in each row's log-density.
 _MAX_PAIRS = 5000  # Beyond this, a tile of products no longer fits in the cache.
-_NO_CELLS = np.empty((0, 3), np.uint32)
 
 
 @cache
@@ -51,13 +50,12 @@ class Offsets:
 
     def __init__(self, block: Features, means: Array, whiteners: Array) -> None:
         self.block, self.means, self.whiteners = block, means, whiteners
-        self.cells, self.filled = _NO_CELLS, np.empty((len(means), 0))
+        self.filled = np.empty((len(means), 0))
         self.diagonal = whiteners.shape[2] == 1
         self.log_spread: Array = np.zeros((len(means), 1))
         """K x P: the log-determinant of each pattern's missing cells, given the others."""
         if (gaps := block.gaps) is None:
             return
-        self.cells = gaps.cells
         if self.diagonal:
             self.filled = np.empty((len(means), len(gaps.cells)))
             self.filled[:, gaps.cells[:, 2]] = means[:, gaps.cells[:, 1]]
@@ -80,13 +78,11 @@ class Offsets:
 
     def by_row(self, by_pattern: Array) -> Array:
         gaps = self.block.gaps
-        return by_pattern if gaps is None else by_pattern.take(gaps.pattern_of, axis=1)
+        return by_pattern.take(gaps.pattern_of, axis=1) if gaps else self.block.place(by_pattern)
 
     def distances(self) -> Array:
         """K x B squared Mahalanobis distances over the observed cells."""
-        return kernels.distances(
-            self.block.values, self.cells, self.filled, self.means, self.whiteners
-        )
+        return self.block.distances(self.means, self.whiteners, self.filled)
 
     def sums(self, origins: Array, shares: Array, scaled: Array | None = None) -> Array:
         """Expected sums of the quadratic features. A t scales each row's share of the values."""
@@ -108,10 +104,7 @@ class Offsets:
             unseen = kernels.conditional_scatter(
                 gaps.patterns, gaps.pattern_of, self.precisions, shares
             )[:, first, second]
-        weights = shares if scaled is None else scaled
-        sums = kernels.centred_sums(
-            block.values, self.cells, self.filled, origins, block.pairs, weights
-        )
+        sums = block.centred_sums(origins, shares if scaled is None else scaled, self.filled)
         if unseen is not None:
             sums[:, -len(block.pairs) :] += unseen
         return sums
@@ -177,6 +170,8 @@ class CentredScorer(Scorer):
     peaks: Array
     pairs: Array
 
+    portable = True
+
     def score(self, block: Features, origin: Array | None = None) -> tuple[Array, Collector]:
         offsets = Offsets(block, self.means, self.whiteners)
         origins = self.means if origin is None else np.tile(origin, (len(self.means), 1))
@@ -196,6 +191,8 @@ class ExpandedScorer(LinearScorer):
 
     centre: Array
     centred: CentredScorer
+
+    portable = True
 
     def score(self, block: Features) -> tuple[Array, Collector]:
         return self.centred.score(block, self.centre)

@@ -7,7 +7,17 @@ from pathlib import Path
 
 from rich.console import Console
 
-SUITES = ("iteration", "families", "answers", "sampling", "gif", "tables")
+SUITES = (
+    "iteration",
+    "families",
+    "answers",
+    "sampling",
+    "gif",
+    "tables",
+    "streaming",
+    "scaling",
+    "gpu",
+)
 
 
 def main() -> None:

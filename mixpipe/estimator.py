@@ -1,6 +1,7 @@
 """`Mixture`: the runner as a scikit-learn estimator."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,13 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from mixpipe.backends import CPU, Dask
+from mixpipe.backends.dask.collections import by_chunks, is_collection
 from mixpipe.core import registry
-from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import decode_frame, fill_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
-from mixpipe.inputs import column_names, read_rows
+from mixpipe.inputs import read_data, read_rows
+from mixpipe.model import Model
+from mixpipe.online import absorb, require_online
 from mixpipe.plan import Plan
 from mixpipe.posterior.variational import intervals
 from mixpipe.results import Fit, Progress
@@ -78,27 +82,38 @@ class Mixture(DensityMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows."""
-        plan, (rows, levels) = self._plan(), read_rows(self, X, None)
-        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        data = Data(rows, column_names(X, self.n_features_in_), weights=weights, levels=levels)
-        history, record = [], Record()
+        """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows.
+
+        X may also be a Dask collection, a PyTorch tensor, or the `Data` that a dataset loads.
+        """
+        plan, history, record = _placed(self._plan(), X), [], Record()
 
         def watch(progress: Progress) -> None:
             history.append(progress.objective)
             record(progress)
 
-        result = fit(data, plan, watch)
+        with read_data(self, X, sample_weight, plan.backend, None) as data:
+            result, sample = fit(data, plan, watch), sample_for_figures(data)
         self._adopt(plan, result, np.array(history))
         assert record.latest
-        course, sample = (
-            record.to_tree() | {"status": result.status, "n_rows": data.n_rows},
-            sample_for_figures(data),
-        )
+        course = record.to_tree() | {"status": result.status, "n_rows": data.n_rows}
         sample = replace(sample, rows=sample.rows.copy())
         self._trace: Trace | None = Trace.of(course, result, sample, record.latest.checkpoint.moves)
         for message in result.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. The first call is `fit`, and each later one a single update."""
+        fitted = hasattr(self, "weights_")
+        plan = _placed(self._fitted_plan if fitted else self._plan(), X)
+        require_online(plan)
+        if not fitted:
+            return self.fit(X, sample_weight=sample_weight)
+        with read_data(self, X, sample_weight, plan.backend, self.family_) as data:
+            result = absorb(self._fit, data, plan)
+        self._adopt(plan, result, np.append(self.history_, result.objective))
+        self._trace = None
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -106,15 +121,15 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable component of each row."""
-        return self._fitted().model.labels(self._rows(X))
+        return self._apply(Model.labels, X)
 
     def predict_proba(self, X: Any) -> Array:
         """Each component's responsibility for each row."""
-        return self._fitted().model.responsibilities(self._rows(X))
+        return self._apply(Model.responsibilities, X)
 
     def score_samples(self, X: Any) -> Array:
         """The log-density of each row."""
-        return self._fitted().model.log_density(self._rows(X))
+        return self._apply(Model.log_density, X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-density of the rows."""
@@ -138,7 +153,9 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def impute(self, X: Any) -> Any:
         """A copy of X with each missing cell at its expectation; a category, at its likeliest."""
-        rows = self._fitted().model.impute(self._rows(X))
+        if is_collection(X):
+            raise MixpipeError("To impute a Dask collection, map `impute` over its partitions.")
+        rows = self._apply(Model.impute, X)
         if not (hasattr(X, "iloc") or self.family_.levels):
             return rows
         import pandas as pd
@@ -158,7 +175,7 @@ class Mixture(DensityMixin, BaseEstimator):
         posterior = self.posterior_
         if self._trace is None:
             raise MixpipeError(
-                "Figures need rows of the data, which a saved model leaves out. "
+                "Figures need rows of the data, which `save` and `partial_fit` leave out. "
                 "Fit it again, or load a run's folder."
             )
         return Gallery.of(replace(self._trace, posterior=posterior), names)
@@ -231,14 +248,19 @@ class Mixture(DensityMixin, BaseEstimator):
             return int(check_random_state(self.random_state).randint(2**31))
         return self.random_state
 
-    def _rows(self, X: Any) -> Any:
-        return read_rows(self, X, self.family_)[0]
+    def _apply(self, method: Callable[[Model, Any], Array], X: Any) -> Array:
+        """A result for each row; for a Dask collection, as a lazy Dask array."""
+        model = self._fitted().model
+        if not is_collection(X):
+            return method(model, read_rows(self, X, self.family_)[0])
+        like = method(model, model.sample(1, np.random.default_rng(0))[0])[:0]
+        return by_chunks(lambda chunk: self._apply(method, chunk), X, like)
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        log_density = self.score_samples(X)
-        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        data = Data(log_density[:, None], weights=weights)
-        return float(data.row_weights() @ log_density), data.total_weight
+        model, backend = self._fitted().model, _placed(self._fitted_plan, X).backend
+        model = replace(model, backend=backend) if is_collection(X) else model
+        with read_data(self, X, sample_weight, backend, self.family_) as data:
+            return model.log_likelihood(data), data.total_weight
 
     def _fitted(self) -> Fit:
         check_is_fitted(self, "weights_")
@@ -261,3 +283,8 @@ class Mixture(DensityMixin, BaseEstimator):
         self.draws_ = result.draws
         self.selection_ = result.selection
         self.history_ = history
+
+
+def _placed(plan: Plan, X: Any) -> Plan:
+    """A Dask collection's cores are those of its cluster."""
+    return replace(plan, backend=Dask()) if is_collection(X) and type(plan.backend) is CPU else plan

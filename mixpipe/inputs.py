@@ -1,13 +1,48 @@
 """What `Mixture` is given, as rows of numbers."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from mixpipe.core.data import Levels, default_names
+from mixpipe.backends import Dask
+from mixpipe.backends.dask.collections import is_collection, partitions_of
+from mixpipe.core.backend import Backend
+from mixpipe.core.data import Data, Levels, default_names
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.frames import encode_frame
+
+
+@contextmanager
+def read_data(
+    estimator: Any, X: Any, weights: Any, backend: Backend, fitted: Family | None
+) -> Iterator[Data]:
+    """The data, wherever its rows are. Those of a Dask collection stay on the cluster."""
+    if isinstance(X, Data) and weights is not None:
+        raise MixpipeError("A Data brings its own weights, so leave out sample_weight.")
+    if is_collection(X):
+        if not isinstance(backend, Dask):
+            raise MixpipeError("A Dask collection needs backend='dask', or `.compute()` first.")
+        _note_columns(estimator, X, fitted)
+        names = fitted.columns if fitted else column_names(X, estimator.n_features_in_)
+        with backend.connected() as client:
+            rows, levels = partitions_of(
+                client, X, weights, names, fitted.levels if fitted else None
+            )
+            with rows:
+                yield Data(rows, names, levels=levels)
+        return
+    rows, levels = read_rows(estimator, X, fitted)
+    if weights is not None:
+        weights = np.asarray(weights.detach().cpu() if _is_tensor(weights) else weights, float)
+    if _is_tensor(X):
+        rows, weights = type(rows)(X, weights), None
+    names = fitted.columns if fitted else column_names(X, rows.shape[1])
+    yield X if isinstance(X, Data) else Data(rows, names, weights=weights, levels=levels)
 
 
 def column_names(X: Any, count: int) -> tuple[str, ...]:
@@ -18,6 +53,13 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
+    if isinstance(X, Data):
+        return _rows_of(estimator, X, fitted), X.levels
+    if _is_tensor(X):
+        from mixpipe.backends.gpu.tensors import TensorRows
+
+        _note_columns(estimator, X, fitted)
+        return TensorRows(X), {}
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float), np.nan)
     elif isinstance(X, list):
@@ -29,11 +71,34 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
         ), {}
     import pandas as pd
 
-    validate_data(estimator, X, reset=not fitted, skip_check_array=True)
+    _note_columns(estimator, X, fitted)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
     if fitted:
         return encode_frame(frame, fitted.columns, fitted.levels)
     return encode_frame(frame, column_names(X, frame.shape[1]))
+
+
+def _note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:
+    """Record their names and number, or check them against the fit's, and read no cell."""
+    if X.ndim != 2:
+        raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
+    if is_collection(X):
+        X = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+    validate_data(estimator, X, reset=not fitted, skip_check_array=True)
+
+
+def _rows_of(estimator: Any, data: Data, fitted: Family | None) -> Any:
+    import pandas as pd
+
+    if fitted and (data.columns, data.levels) != (fitted.columns, fitted.levels):
+        raise MixpipeError("This Data has other columns or levels than the model was fitted to.")
+    names = data.columns if data.has_names else range(len(data.columns))
+    _note_columns(estimator, pd.DataFrame(columns=names), fitted)
+    return data.rows
+
+
+def _is_tensor(X: Any) -> bool:
+    return "torch" in sys.modules and isinstance(X, sys.modules["torch"].Tensor)
 
 
 def _has_text(X: Any) -> bool:

@@ -1,6 +1,7 @@
 """A fitted mixture: it scores, assigns and draws rows, and knows nothing of how it was fitted."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import log
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from mixpipe.backends import CPU
-from mixpipe.core.backend import Assignment, Backend
+from mixpipe.core.backend import Assignment, Backend, Rows
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
+from mixpipe.core.scorer import Scorer
 from mixpipe.core.source import InMemory
 from mixpipe.core.types import Array, Parameters
 
@@ -59,13 +61,22 @@ class Model:
     def _scoring(self) -> Parameters:
         return self.predictive or self.parameters
 
-    def _assign_all(self, rows: Any) -> Iterator[Assignment]:
+    @contextmanager
+    def _opened(self, data: Data) -> Iterator[tuple[Rows, Scorer, Array]]:
         scorer, log_weights = self.family.scorer(self._scoring), np.log(self._scoring["weights"])
-        data = Data(rows, self.family.columns)
-        is_near = isinstance(data.source, InMemory)
-        backend = CPU() if self.backend.remote and is_near else self.backend
-        with backend.open(data, self.family, len(log_weights)) as opened:
+        backend = (
+            CPU() if self.backend.remote and isinstance(data.source, InMemory) else self.backend
+        )
+        with backend.open(data, self.family, len(log_weights)) as rows:
+            yield rows, scorer, log_weights
+
+    def _assign_all(self, rows: Any) -> Iterator[Assignment]:
+        with self._opened(Data(rows, self.family.columns)) as (opened, scorer, log_weights):
             yield from opened.assign(scorer, log_weights)
+
+    def log_likelihood(self, data: Data) -> float:
+        with self._opened(data) as (rows, scorer, log_weights):
+            return rows.expect(scorer, log_weights)[1]
 
     def log_density(self, rows: Any) -> Array:
         return np.concatenate([block.log_density for block in self._assign_all(rows)])

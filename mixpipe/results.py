@@ -77,6 +77,8 @@ class Fit:
     """The columns of `posterior.csv`, from those draws."""
     variables: Parameters | None = None
     """A variational posterior, from which such a table can be drawn when it is wanted."""
+    statistics: Array | None = None
+    """Those of all the rows so far, to which more can be added."""
 
     @property
     def status(self) -> str:

@@ -13,3 +13,12 @@ def shared_data():
     if "MIXPIPE_TEST_DATA" not in os.environ:
         pytest.skip("MIXPIPE_TEST_DATA does not name the folder of reference data")
     return Path(os.environ["MIXPIPE_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    pytest.importorskip("distributed")
+    from benchmarks.cluster import Cluster
+
+    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running

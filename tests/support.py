@@ -9,6 +9,26 @@ from mixpipe.algorithms import EM
 
 COVARIANCES = ["full", "tied", "diag", "spherical"]
 
+# Signals its own process at an exact point, with a checkpoint after every iteration.
+STOPPER = """
+import os, signal
+from mixpipe.store import folder, recorder
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+recorder._MIN_SECONDS = recorder._WORK_PER_WRITE = 0
+fit = folder.RunFolder.fit
+
+def stop_at(place):
+    if place == {place!r}:
+        os.kill(os.getpid(), {number})
+
+def fit_and_stop(self, data, plan, *_):
+    watch = lambda progress: stop_at(progress.iteration)
+    return fit(self, data, plan, watch, report=lambda _: stop_at("exploring"))
+
+folder.RunFolder.fit = fit_and_stop
+"""
+
 
 def blobs(n_rows=300, size=3, n_components=3, seed=0, spacing=3.0):
     """Correlated clusters of different shapes, and the cluster of each row."""

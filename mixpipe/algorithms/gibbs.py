@@ -32,6 +32,7 @@ class Gibbs(Algorithm):
     max_iter: int = field(init=False, repr=False, default=0)
     tol: float = field(init=False, repr=False, default=0)
     accelerate: bool = field(init=False, repr=False, default=False)
+    batch_size: None = field(init=False, repr=False, default=None)
     bayesian = True
 
     @property

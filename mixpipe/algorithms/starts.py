@@ -1,7 +1,7 @@
 """Where a fit starts. Starts are made of responsibilities, so they suit every family."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from math import log
 from typing import Any
 
@@ -14,6 +14,7 @@ from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.features import Features
+from mixpipe.core.source import runs
 from mixpipe.core.types import Array, Parameters
 
 NAMED_STARTS = ("auto", "kmeans", "random", "uniform")
@@ -46,7 +47,7 @@ class Starts:
             return algorithm.start(problem, self._completed(init, n_components, rng))
         if not isinstance(init, str):
             labels = _codes(init, self.data.n_rows, n_components)
-            return algorithm.restart(problem, problem.rows.tally(labels, n_components))
+            return algorithm.restart(problem, self._tally(labels, n_components))
         if init == "uniform":
             alike = pooled(problem, self.data.sample(), n_components)
             return algorithm.start(problem, family.holding(alike | family.uniform(alike, rng)))
@@ -61,6 +62,18 @@ class Starts:
         return self.problem.family.statistics(
             self.block, np.multiply(responsibilities, weights, order="C")
         )
+
+    def _tally(self, labels: Array, n_components: int) -> Array:
+        """In runs that no backend chooses, since missing cells are filled from their own run."""
+        family = self.problem.family
+
+        def statistics(run: slice) -> Array:
+            rows, weights, _ = self.data.source.read(run)
+            shares = one_hot(labels[run], n_components) * (1.0 if weights is None else weights)
+            return family.statistics(family.encode(rows), shares)
+
+        length = 2**20 // max(n_components, len(family.columns))
+        return reduce(family.combine, map(statistics, runs(len(labels), length)))
 
     def _drawn(self, init: str, n_components: int, rng: np.random.Generator) -> Array:
         if init == "random":

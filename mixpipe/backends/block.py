@@ -1,8 +1,11 @@
 """The pass over one block of rows. A backend maps it over the blocks and adds the results."""
 
+from typing import NamedTuple, cast
+
 import numpy as np
 
 from mixpipe import kernels
+from mixpipe.core.backend import Rows
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.types import Array
@@ -46,6 +49,20 @@ def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[A
     if block.log_base is not None:
         log_density += block.log_base
     return log_density, responsibilities
+
+
+class _OneBlock(NamedTuple):
+    block: Features
+    weights: Array
+
+    def expect(self, scorer: Scorer, log_weights: Array) -> tuple[Array, float]:
+        sums, total = expect_block(self.block, self.weights, scorer, log_weights)
+        return scorer.finish(sums), total
+
+
+def one_block(block: Features, weights: Array) -> Rows:
+    """For `evaluate` on so few rows that a backend would cost more than the pass."""
+    return cast(Rows, _OneBlock(block, weights))
 
 
 def one_hot(labels: Array, n_components: int) -> Array:

@@ -1,14 +1,14 @@
 """The algorithm interface: how parameters are updated. An algorithm knows no family."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from mixpipe.core.acceleration import squarem
 from mixpipe.core.backend import Rows
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.options import Configurable
-from mixpipe.core.types import Array, NonNegative, Parameters, Whole
+from mixpipe.core.types import Array, Count, NonNegative, Parameters, Whole
 
 
 class Problem(NamedTuple):
@@ -44,6 +44,8 @@ class Algorithm(Configurable, ABC):
     """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations."""
     accelerate: bool = True
     """False gives the textbook iteration."""
+    batch_size: Count | None = field(default=None, kw_only=True)
+    """Update from so many random rows at a time, and pass over all of them only at both ends."""
 
     bayesian: ClassVar[bool] = False
     objective_name: ClassVar[str] = "log-likelihood"

@@ -52,9 +52,6 @@ class Rows(Protocol):
     def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
         """One pass that yields each row's result, in order and a block at a time."""
 
-    def tally(self, labels: Array, n_components: int) -> Array:
-        """The statistics with each row wholly in the component that its label numbers."""
-
 
 class Backend(Configurable, ABC):
     remote: ClassVar[bool] = False

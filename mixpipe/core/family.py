@@ -13,7 +13,7 @@ from mixpipe.core.features import Features
 from mixpipe.core.options import Configurable, as_array
 from mixpipe.core.scans import distinct_values
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.types import Array, Numbers, Parameters
+from mixpipe.core.types import Array, Numbers, Parameters, Scales
 
 _SOFTMAX_COST = 20  # In multiplications, per row and component.
 
@@ -148,7 +148,7 @@ class Family(Configurable, ABC):
         """A block's statistics before there are any parameters."""
         return block.sums(responsibilities)
 
-    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+    def combine(self, first: Array, second: Array, scales: Scales = (1, 1)) -> Array:
         """The statistics of two sets of rows together, each counted `scales` times."""
         return scales[0] * first + scales[1] * second
 

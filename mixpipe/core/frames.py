@@ -14,29 +14,35 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def encode_frame(
-    frame: "pd.DataFrame", names: Sequence[str], levels: Levels | None = None
-) -> tuple[Array, Levels]:
-    """The rows, and each text column's levels in sorted order.
+def text_levels(frame: "pd.DataFrame", names: Sequence[str]) -> Levels:
+    """Each text column's levels, in sorted order."""
+    return {
+        name: tuple(sorted({_text(value) for value in cells.dropna().unique()}))
+        for name, (_, cells) in zip(names, frame.items(), strict=True)
+        if _is_text(cells, name)
+    }
 
-    Given the `levels` of a fitted model, text that it has not seen gets the code -1.
-    """
+
+def encode_frame(
+    frame: "pd.DataFrame", names: Sequence[str], levels: Levels | None = None, first_row: int = 0
+) -> tuple[Array, Levels]:
+    """The rows, and the levels. Given those of a fitted model, other text gets the code -1."""
     import pandas as pd
 
-    rows, found = np.empty(frame.shape), {}
+    rows = np.empty(frame.shape)
+    levels = text_levels(frame, names) if levels is None else levels
     for place, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=True)):
-        if not (_is_text(cells, name) if levels is None else name in levels):
-            rows[:, place] = _numbers(cells, name)
+        if name not in levels:
+            rows[:, place] = _numbers(cells, name, first_row)
             continue
         codes, values = pd.factorize(cells)
         texts = [_text(value) for value in values]
-        found[name] = tuple(sorted(set(texts))) if levels is None else levels[name]
-        ranks = pd.Index(found[name]).get_indexer(pd.Index(texts))
+        ranks = pd.Index(levels[name]).get_indexer(pd.Index(texts))
         if unseen := [text for text, rank in zip(texts, ranks, strict=True) if rank < 0]:
             message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
             warnings.warn(message, stacklevel=2)
         rows[:, place] = np.append(ranks, np.nan)[codes]
-    return rows, found
+    return rows, levels
 
 
 def decode_frame(rows: Array, names: Sequence[str], levels: Levels) -> "pd.DataFrame":
@@ -90,12 +96,12 @@ def _is_text(cells: "pd.Series", name: str) -> bool:
     return kind in ("string", "categorical")
 
 
-def _numbers(cells: "pd.Series", name: str) -> Array:
+def _numbers(cells: "pd.Series", name: str, first_row: int) -> Array:
     import pandas as pd
 
     numbers = pd.to_numeric(cells, errors="coerce")
     for row in np.flatnonzero(numbers.isna().to_numpy() & cells.notna().to_numpy())[:1]:
         raise MixpipeError(
-            f"Row {row + 1}, column {name!r} holds {cells.iloc[row]!r} among numbers."
+            f"Row {first_row + row + 1}, column {name!r} holds {cells.iloc[row]!r} among numbers."
         )
     return numbers.to_numpy(float, na_value=np.nan)

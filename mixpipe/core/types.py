@@ -13,6 +13,9 @@ Parameters: TypeAlias = dict[str, Array]
 Numbers: TypeAlias = Any
 """A number or nested lists of numbers, whose shape the plugin checks against the data."""
 
+Scales: TypeAlias = tuple[Any, Any]
+"""Two numbers, or two K x 1 arrays of them."""
+
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
 Whole: TypeAlias = Annotated[int, Meta(ge=0)]
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=1e300)]

@@ -14,13 +14,17 @@ ROUGH = 2e-5
 """A gain per row that is small enough to compare fits at."""
 _PATIENCE = 10  # How many of its last gains a climb may be behind its goal.
 _PATH_BYTES = 2**20
+_NOISE = 1e-5  # The most that rounding moves an objective, as a share of it.
 
 
 def has_settled(gain: float, previous_gain: float, tolerance: float, objective: float) -> bool:
     """Two small gains in a row, shrinking so fast that all the rest would be small too.
 
-    On a plateau the gains are small but do not shrink.
+    On a plateau the gains are small but do not shrink. In float32 they may never be small, as
+    rounding sends the fit round a cycle; two steps that get nowhere end that.
     """
+    if gain + previous_gain <= 0 and abs(gain) + abs(previous_gain) < _NOISE * abs(objective):
+        return True
     if not previous_gain < tolerance:
         return False
     rate = gain / previous_gain if previous_gain > 0 else 0.0

@@ -1,12 +1,15 @@
 """The loop that takes an algorithm to the best optimum it can find."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf, isfinite
 
 import numpy as np
 
 from mixpipe.algorithms import EM, VBEM
 from mixpipe.algorithms.starts import Starts
+from mixpipe.algorithms.stochastic import stochastic_round
+from mixpipe.core.algorithm import Algorithm, State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
@@ -37,9 +40,9 @@ def optimise(
         )
         limit = scout_rows(data, list(variants.values())[-1], plan)
         scout = data.thin(limit, plan.seed).distinct()
-        if data.n_rows <= limit:  # Then the order of the rows cannot change a digit.
-            rows = scout
-    searching = plan.search and rows is scout
+        if data.n_rows <= limit and not _is_batched(plan.algorithm, data):
+            rows = scout  # Then the order of the rows cannot change a digit.
+    searching = plan.search and rows is scout and not _is_batched(plan.algorithm, data)
 
     choice, found = resume.choice if resume else Choice(next(iter(variants))), None
     if exploring and not resume:
@@ -65,6 +68,10 @@ def optimise(
             checkpoint = _advance(starts, plan.seed, searching, checkpoint)
 
 
+def _is_batched(algorithm: Algorithm, data: Data) -> bool:
+    return (algorithm.batch_size or inf) < data.n_rows
+
+
 def require_finite(starts: Starts, at: Checkpoint) -> None:
     if not isfinite(at.state.objective):
         raise MixpipeError(
@@ -87,12 +94,19 @@ def _retrace(climb: Climb, choice: Choice, plan: Plan) -> list[Checkpoint]:
 
 def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Checkpoint:
     """One iteration, which is a move where the climb has slowed and one helps."""
-    algorithm, total = starts.algorithm, starts.problem.rows.total_weight
-    state, iteration = algorithm.advance(starts.problem, at.state), at.iteration + 1
+    algorithm, problem, iteration = starts.algorithm, starts.problem, at.iteration + 1
+    total, batched = problem.rows.total_weight, _is_batched(algorithm, starts.data)
+    if batched:
+        state = stochastic_round(algorithm, problem, starts.data, at.state, iteration, seed)
+    else:
+        state = algorithm.advance(problem, at.state)
     gain, searched_at, better = state.objective - at.state.objective, at.searched_at, None
-    if not algorithm.tol:
+    tolerance = algorithm.tol * total
+    converged = bool(tolerance) and has_settled(gain, at.gain, tolerance, state.objective)
+    if batched and (converged or iteration == algorithm.max_iter):  # The result is no estimate.
+        state = algorithm.step(problem, algorithm.evaluate(problem, state.variables))
+    if not tolerance:
         return at._replace(state=state, iteration=iteration, gain=gain)
-    converged = has_settled(gain, at.gain, algorithm.tol * total, state.objective)
     slowed = converged or gain < ROUGH * total
     if searching and slowed and state.objective > searched_at + 100 * ROUGH * total:
         better, searched_at = (
@@ -108,22 +122,28 @@ def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Chec
     return Checkpoint(at.choice, state, iteration, gain, converged, at.moves, searched_at)
 
 
-def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
-    """Drop the components that hold no row, measure what is left, and say what was amiss."""
-    problem, algorithm, state = starts.problem, plan.algorithm, at.state
-    family = problem.family
-    whole = Model(family, algorithm.parameters(problem, state.variables), plan.backend)
-    kept = family.occupied(state.statistics[:, 0], data.one_row)
+def measure(starts: Starts, plan: Plan, state: State, one_row: float) -> Fit:
+    """The state's model, without the components that hold no row."""
+    problem, algorithm = starts.problem, plan.algorithm
+    whole = Model(problem.family, algorithm.parameters(problem, state.variables), plan.backend)
+    kept = problem.family.occupied(state.statistics[:, 0], one_row)
     model, log_likelihood = whole.keeping(kept), state.objective
     if model is not whole or not is_likelihood(algorithm):
         log_likelihood = EM().evaluate(problem, model.parameters).objective
+    variables = state.variables if isinstance(algorithm, VBEM) else None
+    outcome = log_likelihood, state.objective, 0, False, kept
+    return Fit(model, *outcome, [], variables=variables, statistics=state.statistics)
 
-    warnings = [*at.choice.notes, *family.notes(data, model.parameters)]
-    if model is not whole and not algorithm.bayesian:  # Which is meant to empty components.
-        emptied = whole.n_components - model.n_components
-        warnings.append(
-            f"{emptied} of {whole.n_components} components held no rows and were dropped."
-        )
+
+def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
+    """Measure the result, and say what was amiss."""
+    algorithm, state, size = plan.algorithm, at.state, len(at.state.statistics)
+    result = measure(starts, plan, state, data.one_row)
+    model = result.model
+    warnings = [*at.choice.notes, *model.family.notes(data, model.parameters)]
+    if model.n_components < size and not algorithm.bayesian:  # Which is meant to empty some.
+        emptied = size - model.n_components
+        warnings.append(f"{emptied} of {size} components held no rows and were dropped.")
     if any(name == "restart" for _, name in at.moves):
         warnings.append("A component held no rows, and was restarted.")
     if n_collapsed := len(collapsed(starts, state)):
@@ -133,6 +153,10 @@ def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
         )
     if not at.converged and algorithm.tol:
         warnings.append(f"Not converged after {at.iteration} iterations; raise algorithm.max_iter.")
-    outcome = log_likelihood, state.objective, at.iteration, at.converged
-    variables = state.variables if isinstance(algorithm, VBEM) else None
-    return Fit(model, *outcome, kept, warnings, at.choice.table, variables=variables)
+    return replace(
+        result,
+        n_iter=at.iteration,
+        converged=at.converged,
+        warnings=warnings,
+        selection=at.choice.table,
+    )

@@ -1,18 +1,14 @@
 """Guesses, from a sample, at which components to split and which to do without."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from mixpipe.algorithms.em import EM
 from mixpipe.algorithms.starts import Starts, kmeans_labels
-from mixpipe.backends.block import assign_block, expect_block, one_hot
+from mixpipe.backends.block import assign_block, one_block, one_hot
 from mixpipe.core.algorithm import Problem, State
-from mixpipe.core.backend import Rows
-from mixpipe.core.features import Features
-from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array
 
 _SPLIT_ROWS, _SPLIT_STEPS = 1000, 4
@@ -31,18 +27,6 @@ class Removal(NamedTuple):
     component: int
     into: int | None = None
     """The component that it merges into. With none, all the others share out its rows."""
-
-
-@dataclass
-class _OneBlock:
-    """So few rows that a backend would cost more than the pass."""
-
-    block: Features
-    weights: Array
-
-    def expect(self, scorer: Scorer, log_weights: Array) -> tuple[Array, float]:
-        sums, total = expect_block(self.block, self.weights, scorer, log_weights)
-        return scorer.finish(sums), total
 
 
 class Proposals:
@@ -76,7 +60,7 @@ class Proposals:
         rows, weights = self.starts.sample.rows[own], shares[own] * self.weights[own]
         weights *= count / weights.sum()
         block = family.encode(rows)
-        local, em = Problem(family, cast(Rows, _OneBlock(block, weights))), EM()
+        local, em = Problem(family, one_block(block, weights)), EM()
         whole = em.restart(local, family.statistics(block, weights[None]))
         attempts = []
         for labels in self._halvings(own, weights, rng):

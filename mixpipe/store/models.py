@@ -15,7 +15,7 @@ from mixpipe.results import Checkpoint, Fit
 from mixpipe.search.exploration import Choice
 from mixpipe.store.hdf5 import Tree
 
-_OPTIONAL = ("selection", "draws", "posterior", "variables")
+_OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics")
 _PLUGINS = ("family", "algorithm", "backend")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import STOPPER
 
 from mixpipe.store.folder import RunFolder
 
@@ -22,26 +23,6 @@ LONG_RUN = (
     "algorithm.accelerate=false",
     "viz=none",
 )
-
-# Signals its own process at an exact point, with a checkpoint after every iteration.
-STOPPER = """
-import os, signal
-from mixpipe.store import folder, recorder
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-recorder._MIN_SECONDS = recorder._WORK_PER_WRITE = 0
-fit = folder.RunFolder.fit
-
-def stop_at(place):
-    if place == {place!r}:
-        os.kill(os.getpid(), {number})
-
-def fit_and_stop(self, data, plan, *_):
-    watch = lambda progress: stop_at(progress.iteration)
-    return fit(self, data, plan, watch, report=lambda _: stop_at("exploring"))
-
-folder.RunFolder.fit = fit_and_stop
-"""
 
 
 def wait_for(path, command):

@@ -1,0 +1,45 @@
+"""Adding rows to a fit whose earlier rows are gone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mixpipe.algorithms import Gibbs
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.plan import Plan
+from mixpipe.results import Fit
+from mixpipe.search.exploration import opened
+from mixpipe.search.optimiser import measure
+
+_EVIDENCE_ROWS = 1000
+
+
+def require_online(plan: Plan) -> None:
+    if isinstance(plan.algorithm, Gibbs) or plan.bootstrap:
+        raise MixpipeError("Gibbs sampling and the bootstrap need all rows at once: use `fit`.")
+
+
+def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
+    """One update. Its log-likelihood and objective are those of the new rows.
+
+    Rows count in proportion to how late they came, since early ones met poorer parameters.
+    """
+    if (statistics := fit.statistics) is None:
+        raise MixpipeError("This run has not finished. Resume it first.")
+    family, algorithm, evidence = fit.model.family, plan.algorithm, data
+    if algorithm.bayesian:  # Default priors follow the data's scale, which the model now knows.
+        rows, _ = fit.model.sample(_EVIDENCE_ROWS, np.random.default_rng(plan.seed))
+        evidence = Data(rows, family.columns, levels=family.levels)
+    near = plan.for_samples if plan.backend.remote and data.source is not data.rows else plan
+    with opened(data, family, replace(near, n_components=len(statistics)), evidence) as starts:
+        problem = starts.problem
+        whole = len(fit.kept) == len(statistics)
+        variables = fit.variables or (fit.model.parameters if whole else None)
+        variables = algorithm.update(problem, statistics, variables)
+        seen = algorithm.evaluate(problem, variables).statistics
+        share = data.total_weight / (data.total_weight + statistics[:, 0].sum())
+        statistics = family.combine(statistics, seen, (1 - share, 2 - share))
+        state = algorithm.evaluate(problem, algorithm.update(problem, statistics, variables))
+        result = measure(starts, plan, state._replace(statistics=statistics), data.one_row)
+    return replace(result, n_iter=fit.n_iter + 1, converged=fit.converged, selection=fit.selection)

@@ -1,0 +1,119 @@
+"""Every family under every algorithm gives the CPU's result, wherever the rows are."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import blobs, coins, counts, with_holes
+
+from examples.exponential import Exponential
+from mixpipe import Data, Mixture
+from mixpipe.algorithms import EM, VBEM, Gibbs
+from mixpipe.backends import CPU, GPU, Dask
+from mixpipe.datasets.stored import FileArray, Stored
+from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
+
+N_ROWS = 600
+REALS, LABELS = blobs(N_ROWS, spacing=5.0)
+COUNTS = counts(N_ROWS, size=6)[0]
+FAMILIES = {
+    "gaussian": (Gaussian(), REALS),
+    "tied": (Gaussian("tied"), REALS),
+    "VEV": (Gaussian("VEV"), REALS),
+    "far apart": (Gaussian("diag"), REALS + 1e5 * LABELS[:, None]),
+    "missing cells": (Gaussian(), with_holes(REALS, 0.1)),
+    "student_t": (StudentT(), REALS),
+    "bernoulli": (Bernoulli(), with_holes(coins(N_ROWS, 20)[0], 0.1)),
+    "categorical": (Categorical(), np.minimum(COUNTS // 4, 3)),
+    "poisson": (Poisson(), COUNTS),
+    "mixed": (Mixed({"poisson": [3]}), np.c_[REALS, COUNTS[:, 0], coins(N_ROWS, 3)[0]]),
+    "plugin": (Exponential(), np.random.default_rng(0).exponential(30.0**LABELS, (4, N_ROWS)).T),
+}
+TEXTBOOK = {"max_iter": 6, "tol": 0, "accelerate": False}
+ALGORITHMS = {
+    "em": EM(**TEXTBOOK),
+    "vbem": VBEM(**TEXTBOOK),
+    "mini-batch": EM(max_iter=2, tol=0, batch_size=100),
+    "gibbs": Gibbs(chains=4, draws=40, burn_in=10),
+}
+PAIRS = [
+    (family, name)
+    for family in FAMILIES
+    for name, algorithm in ALGORITHMS.items()
+    if not (algorithm.bayesian and family in ("VEV", "student_t"))
+]
+
+
+def fitted(family, algorithm, data, backend):
+    settings = {"family": FAMILIES[family][0], "algorithm": ALGORITHMS[algorithm]}
+    return Mixture(3, **settings, init=LABELS, search=False, backend=backend).fit(data)
+
+
+def in_memory(family):
+    weights = np.arange(N_ROWS) // 3 % 3.0 if family in ("tied", "poisson") else None
+    return Data(FAMILIES[family][1], weights=weights)
+
+
+@cache
+def on_the_cpu(family, algorithm):
+    return fitted(family, algorithm, in_memory(family), CPU())
+
+
+@pytest.fixture(params=["file", "dask", "gpu"])
+def elsewhere(request, tmp_path):
+    """A backend, and what puts the data where it is to be fitted from."""
+
+    def written(name, values):
+        values.tofile(tmp_path / name)
+        return FileArray(tmp_path / name, values.dtype, values.shape)
+
+    def stored(data):
+        weights = None if data.weights is None else written("weights", data.weights)
+        return replace(data, rows=Stored(written("rows", data.rows), weights), weights=None)
+
+    if request.param == "file":
+        return CPU(block_rows=128), stored
+    if request.param == "dask":
+        return Dask(request.getfixturevalue("cluster").address, workers=2), lambda data: data
+    torch = pytest.importorskip("torch")
+    return GPU(device="cuda" if torch.cuda.is_available() else "cpu"), lambda data: data
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("family", "algorithm"), PAIRS)
+def test_each_backend_gives_the_result_of_the_cpu(family, algorithm, elsewhere):
+    backend, place = elsewhere
+    expected = on_the_cpu(family, algorithm)
+    data = place(in_memory(family))
+    actual = fitted(family, algorithm, data, backend)
+    if algorithm == "gibbs":
+        ours, theirs = actual.posterior_, expected.posterior_
+        error = np.hypot(*(each["sd"] / np.sqrt(each["ess_bulk"]) for each in (ours, theirs)))
+        assert_array_equal(ours["parameter"], theirs["parameter"])
+        assert not (np.abs(ours["mean"] - theirs["mean"]) > 5 * error).any()
+        assert np.median(ours["sd"] / theirs["sd"].clip(1e-300)) == pytest.approx(1, abs=0.15)
+        return
+    assert_allclose(actual.history_, expected.history_, rtol=1e-9)
+    for name, values in expected._fit.model.parameters.items():
+        assert_allclose(getattr(actual, f"{name}_"), values, rtol=1e-9, atol=1e-13)
+    with backend.hosting(data) as hosted:
+        assert_allclose(actual.score_samples(hosted), expected.score_samples(data), rtol=1e-9)
+        assert_allclose(actual.predict_proba(hosted), expected.predict_proba(data), atol=1e-9)
+
+
+def test_so_does_a_search_with_defaults(elsewhere):
+    backend, place = elsewhere
+    data = Data(blobs(120_000, 2)[0])
+    actual, expected = Mixture(backend=backend).fit(place(data)), Mixture().fit(data)
+    assert actual.n_components_ == expected.n_components_ == 3
+    assert actual.log_likelihood_ == pytest.approx(expected.log_likelihood_, rel=1e-9)
+
+
+def test_the_bootstrap_is_as_wide_as_theory_says(elsewhere):
+    backend, place = elsewhere
+    rows = np.random.default_rng(0).normal(size=(N_ROWS, 8))
+    model = Mixture(1, family=Gaussian("diag"), bootstrap=30, backend=backend)
+    spread = model.fit(place(Data(rows))).draws_["means"].std(axis=1, ddof=1).mean()
+    assert spread == pytest.approx(N_ROWS**-0.5, rel=0.2)

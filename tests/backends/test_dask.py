@@ -1,0 +1,141 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import blobs
+
+from benchmarks.cluster import Cluster
+from mixpipe import Data, MixpipeError, Mixture
+from mixpipe.algorithms import EM
+from mixpipe.backends import Dask
+from mixpipe.core.source import Piece, Source
+from mixpipe.plan import Plan
+from mixpipe.runner import fit
+
+distributed = pytest.importorskip("distributed")
+da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster.address) as connected:
+        connected.wait_for_workers(2, 60)
+        yield connected
+
+
+def made_by_workers(n_rows):
+    """Rows that refuse to be read in this process."""
+    client_id = os.getpid()
+
+    class Waves(Source):
+        shape, portable = (n_rows, 2), True
+
+        def read(self, rows):
+            assert os.getpid() != client_id
+            places = np.arange(rows.start, rows.stop)[:, None]
+            return Piece(np.sin(places * [1.0, 2.3]) + np.cos(places**1.5) + places % 3)
+
+    return Data(Waves())
+
+
+@pytest.mark.parametrize(
+    "data", [Data(blobs(30_000)[0]), made_by_workers(30_000)], ids=["sent", "read"]
+)
+def test_killing_a_worker_changes_no_digit(data, tmp_path):
+    with Cluster(tmp_path) as cluster:
+        algorithm, backend = EM(max_iter=20, tol=0), Dask(cluster.address, workers=2)
+        plan = Plan(algorithm=algorithm, n_components=5, search=False, backend=backend)
+        unbroken = fit(data, plan)
+
+        def kill(progress):
+            if progress.iteration == 7:
+                cluster.workers[0].kill()
+
+        broken = fit(data, plan, kill)
+        assert cluster.workers[0].wait() != 0
+    assert broken.log_likelihood == unbroken.log_likelihood
+    assert_array_equal(broken.model.parameters["means"], unbroken.model.parameters["means"])
+
+
+def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):
+    with Cluster(tmp_path, 1) as cluster, pytest.raises(ConnectionError, match="scheduler"):
+        plan = Plan(n_components=5, search=False, backend=Dask(cluster.address))
+        fit(Data(blobs(3000)[0]), plan, lambda _: cluster.scheduler.kill())
+
+
+def test_an_array_is_fitted_and_scored_where_it_is(client):
+    rows, _ = blobs(3000)
+    weights, array = np.arange(3000) % 4, da.from_array(rows, chunks=(700, 2))
+    model = Mixture(3).fit(array, sample_weight=da.from_array(weights, chunks=1000))
+    expected = Mixture(3).fit(rows, sample_weight=weights)
+    assert_allclose(model.means_, expected.means_, rtol=1e-9)
+    assert model.bic(array, weights) == pytest.approx(expected.bic(rows, weights), rel=1e-9)
+    for method in ("predict", "predict_proba", "score_samples"):
+        lazy = getattr(model, method)(array)
+        assert_allclose(lazy.compute(), getattr(expected, method)(rows), atol=1e-9)
+    assert_array_equal(model.predict(rows), expected.predict(rows))
+
+
+def test_a_frame_has_the_levels_of_all_its_partitions(client):
+    rows, labels = blobs(3000)
+    frame = pd.DataFrame(rows, columns=list("abc")).assign(kind=np.take(list("zyx"), labels))
+    frame = frame.sort_values("kind", ascending=False, ignore_index=True)
+    frame.loc[:700, "kind"] = None
+    whole = dd.from_pandas(frame, npartitions=6)
+    kept = (frame.index < 1000) | (frame.index >= 1500)  # Which empties a partition.
+    lazy = whole.map_partitions(lambda part: part[kept[part.index]], meta=whole._meta)
+    model, expected = Mixture(3).fit(lazy), Mixture(3).fit(frame[kept])
+    assert model.family_.levels == {"kind": ("x", "y", "z")}
+    assert model.log_likelihood_ == pytest.approx(expected.log_likelihood_, rel=1e-9)
+    assert_allclose(
+        model.predict_proba(lazy).compute(), expected.predict_proba(frame[kept]), atol=1e-9
+    )
+    with pytest.raises(ValueError, match="feature names"):
+        model.score(lazy[["b", "a", "c", "kind"]])
+
+
+@pytest.mark.parametrize("search", [True, False])
+def test_bad_input_is_named_by_its_row_among_all(client, search):
+    rows, weights = blobs(3000)[0], np.ones(3000)
+    weights[2100] = -1
+    model = Mixture(2, search=search)
+    with pytest.raises(MixpipeError, match="Row 2101 has weight -1"):
+        model.fit(da.from_array(rows, chunks=500), sample_weight=weights)
+    rows[[1234, 2900], [2, 0]] = np.inf
+    with pytest.raises(MixpipeError, match="Row 1235, column 'x2' holds inf"):
+        model.fit(da.from_array(rows, chunks=500))
+
+
+def test_an_address_that_does_not_answer_is_named():
+    import dask
+
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
+        pytest.raises(MixpipeError, match=r"No Dask scheduler answers at tcp://127\.0\.0\.1:1 "),
+    ):
+        Mixture(2, backend=Dask("tcp://127.0.0.1:1")).fit(blobs()[0])
+
+
+UNGUARDED = """
+import numpy as np, psutil
+from mixpipe import Mixture
+from mixpipe.backends import Dask
+
+with Dask(workers=2).connected() as client:
+    Mixture(2, backend="dask").fit(np.random.default_rng(0).normal(size=(100, 2)))
+    everyone = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    hosts = {socket.laddr.ip for process in everyone for socket in process.net_connections()}
+    print(client.scheduler.address[:6], *hosts)
+"""
+
+
+def test_a_local_cluster_is_private_and_needs_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], capture_output=True, timeout=200
+    )
+    assert (done.stdout.split(), done.stderr) == ([b"tls://", b"127.0.0.1"], b"")

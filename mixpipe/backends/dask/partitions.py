@@ -54,6 +54,7 @@ class Partitions(Source):
         self.sizes = [run.stop - run.start for run in self.runs]
         self.shape = sum(self.sizes), n_columns
         self.futures = [make(run) for run in self.runs]
+        self.tasks: list[Any] = []
 
     @classmethod
     def of(cls, source: Source, client: Any) -> Self:
@@ -82,7 +83,7 @@ class Partitions(Source):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.futures.clear()
+        self.futures, self.tasks = [], []
 
     def call(
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
@@ -96,7 +97,9 @@ class Partitions(Source):
         for _ in range(_ATTEMPTS):
             try:
                 held = [self.futures[index] for index in indices]
-                results = self.client.gather(self.client.map(task, held, *arguments, pure=False))
+                # Releasing the last tasks before sending these would make them wait 10 ms.
+                self.tasks = self.client.map(task, held, *arguments, pure=False)
+                results = self.client.gather(self.tasks)
             except KilledWorker:
                 break
             except (CancelledError, CommClosedError):

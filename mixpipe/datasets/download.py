@@ -13,9 +13,13 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 from mixpipe.core.errors import MixpipeError
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("MIXPIPE_CACHE") or pooch.os_cache("mixpipe"))
+
+
 def fetch(name: str, sha256: str, mirrors: Sequence[str], folder: str) -> Path:
     """The cached file, downloaded first from the first mirror that has a sound copy."""
-    cache = Path(os.environ.get("MIXPIPE_CACHE") or pooch.os_cache("mixpipe")) / folder
+    cache = cache_folder() / folder
     get_logger().setLevel("WARNING")  # The progress bar already says what is downloading.
     failures = []
     for mirror in mirrors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
-from mixpipe.datasets.cells import parse_numbers
+from mixpipe.datasets.spellings import parse_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,50 +18,95 @@ if TYPE_CHECKING:
 _TOTAL = {"total", "totals", "grand total", "sum"}
 _FOOT = 4
 """Totals are looked for in so many last rows."""
+_HEAD = 200
+"""So many first rows show what is usual."""
+Again = Callable[[int], Iterable["pd.Series"]]
+"""Goes once more through the kept cells of the column at a place."""
 
 
 def trimmed(path: Path, cells: pd.DataFrame, decimal: str, notes: list[str]) -> pd.DataFrame:
-    """Without the empty rows, but with the old index. In a lone column they are missing cells."""
-    if cells.iloc[:, 0].hasnans:
-        filled = cells.notna().any(axis=1).to_numpy()
-        inside = np.logical_or.accumulate(filled[::-1])[::-1]
-        kept = filled if cells.shape[1] > 1 else inside
-        if count := int(np.count_nonzero(inside & ~kept)):
-            notes.append(f"{count:,} empty row{'s' * (count > 1)} skipped")
-        cells = cells[kept]
-        _refuse_notes(path, cells)
-    for _, column in cells.items() if len(cells) > 1 else ():
-        _refuse_totals(path, cells, column, decimal)
-    return cells
+    """A whole table without its empty rows, but with the old index."""
+    footer = Footer(path, decimal)
+    kept = next(footer.trimmed(cells), cells.iloc[:0])
+    footer.check(lambda place: [kept.iloc[:, place]])
+    notes += footer.notes
+    return kept
 
 
-def _refuse_notes(path: Path, cells: pd.DataFrame) -> None:
-    """Lone texts in the first column, after the last gap."""
-    gaps = np.flatnonzero(np.diff(cells.index) > 1)
-    if len(gaps) and not (foot := cells.iloc[gaps[-1] + 1 :]).iloc[:, 1:].notna().any(axis=None):
-        text = foot.iloc[0, 0]
-        if isinstance(text, str) and (cells.iloc[:, 0] == text).sum() == 1:
-            raise MixpipeError(f"Row {gaps[-1] + 2} of {path} is a note, {text[:60]!r}. Remove it.")
+class Footer:
+    """Is shown the chunks of a table in order, indexed by row, and checks its foot at the end."""
 
+    def __init__(self, path: Path, decimal: str) -> None:
+        self.path, self.decimal = path, decimal
+        self.n_rows, self.end = 0, 0
+        """How many rows were kept, and the old index that follows the last of them."""
+        self.note: tuple[int, object] | None = None
+        """The row after the last gap, while only the first column has been filled since."""
+        self.head: list[pd.DataFrame] = []
+        self.foot: list[pd.DataFrame] = []
 
-def _refuse_totals(path: Path, cells: pd.DataFrame, column: pd.Series, decimal: str) -> None:
-    """A row that is the sum of those above, and is called so or dwarfs them."""
+    @property
+    def notes(self) -> list[str]:
+        count = self.end - self.n_rows
+        return [f"{count:,} empty row{'s' * (count > 1)} skipped"] * bool(count)
 
-    def numbers(part: pd.Series) -> Array:
-        is_text = part.dtype.kind not in "iuf"
-        return np.nan_to_num(
-            parse_numbers(part.astype(str), decimal) if is_text else part.to_numpy(float),
-            posinf=0,
-            neginf=0,
+    def trimmed(self, cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """Without the empty rows. In a lone column, those above the last cell are missing cells."""
+        lone, length = cells.shape[1] == 1, len(cells)
+        if cells.iloc[:, 0].hasnans:
+            filled = cells.notna().any(axis=1).to_numpy()
+            cells = cells[np.logical_or.accumulate(filled[::-1])[::-1] if lone else filled]
+        if cells.empty:
+            return
+        while lone and self.end < cells.index[0]:  # Held back in case nothing followed them.
+            rows = range(self.end, min(self.end + max(length, _HEAD), cells.index[0]))
+            yield self._kept(cells.iloc[:0].astype(float).reindex(rows))
+        yield self._kept(cells)
+
+    def _kept(self, cells: pd.DataFrame) -> pd.DataFrame:
+        below, before = cells, self.end - 1 if self.n_rows else cells.index[0] - 1
+        if cells.index[-1] - before > len(cells):
+            gap = int(np.flatnonzero(np.diff(cells.index, prepend=before) > 1)[-1])
+            self.note, below = (self.n_rows + gap, cells.iloc[gap, 0]), cells.iloc[gap:]
+        if self.note and below.iloc[:, 1:].notna().any(axis=None):
+            self.note = None
+        if self.n_rows < _HEAD:
+            self.head.append(cells.iloc[: _HEAD - self.n_rows].copy())
+        self.foot = [*self.foot[-_FOOT:], cells.iloc[-_FOOT:].copy()]
+        self.n_rows, self.end = self.n_rows + len(cells), int(cells.index[-1]) + 1
+        return cells
+
+    def check(self, again: Again) -> None:
+        row, text = self.note or (0, None)
+        if isinstance(text, str) and sum((part == text).sum() for part in again(0)) == 1:
+            raise MixpipeError(f"Row {row + 1} of {self.path} is a note, {text[:60]!r}. Remove it.")
+        if self.n_rows < 2:
+            return
+        first = max(1, self.n_rows - _FOOT)
+        rows = [row for part in self.foot for row in part.to_numpy(object)][first - self.n_rows :]
+        called = [bool(_TOTAL & {str(cell).strip(" :").lower() for cell in row}) for row in rows]
+        for place in range(self.head[0].shape[1]):
+            self._refuse_totals(place, first, called, again)
+
+    def _refuse_totals(self, place: int, first: int, called: list[bool], again: Again) -> None:
+        """A row that is the sum of those above, and is called so or dwarfs them."""
+        head, foot = (
+            np.concatenate([self._numbers(part.iloc[:, place]) for part in parts])
+            for parts in (self.head, self.foot)
         )
-
-    first = max(1, len(column) - _FOOT)
-    foot, usual = numbers(column.iloc[first:]), np.abs(numbers(column.iloc[: min(first, 200)]))
-    for row, value in enumerate(foot, first):
-        if abs(value) <= usual.max():
-            continue
-        total = numbers(column.iloc[:row]).sum()
-        if abs(value - total) < 1e-3 * abs(total):
+        usual = np.abs(head[:first])
+        foot, everything = foot[first - self.n_rows :], None
+        for step, value in enumerate(foot):
             dwarfs = np.count_nonzero(usual) >= 5 and abs(value) > 2 * usual.max()
-            if dwarfs or _TOTAL & {str(cell).strip(" :").lower() for cell in cells.iloc[row]}:
-                raise MixpipeError(f"Row {row + 1} of {path} holds totals. Remove it.")
+            if dwarfs or (called[step] and abs(value) > usual.max()):
+                if everything is None:
+                    everything = sum(self._numbers(part).sum() for part in again(place))
+                total = everything - foot[step:].sum()
+                if abs(value - total) < 1e-3 * abs(total):
+                    row = first + step + 1
+                    raise MixpipeError(f"Row {row} of {self.path} holds totals. Remove it.")
+
+    def _numbers(self, cells: pd.Series) -> Array:
+        is_text = cells.dtype.kind not in "iuf"
+        found = parse_numbers(cells.astype(str), self.decimal) if is_text else cells.to_numpy(float)
+        return np.nan_to_num(found, posinf=0, neginf=0)

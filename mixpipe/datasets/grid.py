@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_COLUMNS = 10_000
-Verbatim = Callable[[str], bool]
-"""Says, by name, which columns must not be turned into numbers while they are read."""
 
 
 def folded(name: str) -> str:
@@ -27,6 +24,10 @@ def folded(name: str) -> str:
 def check_width(path: Path, width: int) -> None:
     if width > MAX_COLUMNS:
         raise MixpipeError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def no_rows(path: Path) -> MixpipeError:
+    return MixpipeError(f"{path} has no rows.")
 
 
 def choose_part(path: Path, what: str, parts: list[str], wanted: str) -> str:
@@ -42,17 +43,20 @@ class Grid:
     path: Path
     names: list[str]
     cells: pd.DataFrame
-    """Columns by position, since names may repeat. Only empty cells are NaN."""
+    """Columns by position, since names may repeat. Only empty cells are NaN.
+    Of a streamed file, the first rows."""
     notes: list[str] = field(default_factory=list)
     """What was decided about the file's form."""
     separator: str = ","
     decimal: str = "."
     originals: pd.DataFrame | None = None
     """The cells in their own types, where the file has types that text would lose."""
+    typed: bool = False
+    """Whether the file itself says which are the names."""
 
     def __post_init__(self) -> None:
         if self.cells.empty:
-            raise MixpipeError(f"{self.path} has no rows.")
+            raise no_rows(self.path)
         self.cells = self.cells.reset_index(drop=True)
 
     @cached_property

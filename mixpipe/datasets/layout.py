@@ -13,8 +13,8 @@ import numpy as np
 
 from mixpipe.core.data import default_names
 from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.cells import MISSING, parse_numbers
 from mixpipe.datasets.grid import check_width
+from mixpipe.datasets.spellings import MISSING, parse_numbers
 
 if TYPE_CHECKING:
     pass

@@ -1,12 +1,10 @@
 """The lines that tell a user what was read from their file."""
 
 from collections import defaultdict
-from typing import Any
-
-import numpy as np
 
 from mixpipe.core.data import Levels
 from mixpipe.core.errors import listed
+from mixpipe.datasets.column import Kind
 from mixpipe.datasets.grid import Grid
 
 MOST_LINES = 30
@@ -15,21 +13,21 @@ MOST_LINES = 30
 
 def describe(
     grid: Grid,
-    values: dict[str, Any],
+    n_rows: int,
+    fitted: list[tuple[str, Kind, int]],
     levels: Levels,
-    dates: set[str],
     others: list[tuple[str, str]],
 ) -> tuple[str, ...]:
-    """`values` are the fitted columns; the `others` each come with its part or its reason."""
+    """A fitted column comes with its count of missing cells, another with its part or reason."""
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
-    size = f"{_count(len(grid.cells), 'row')} and {_count(len(grid.names), 'column')}"
+    size = f"{_count(n_rows, 'row')} and {_count(len(grid.names), 'column')}"
     summarised = len(grid.names) > MOST_LINES
     entries = []
-    for name, cells in values.items():
-        kind = "dates, as days since 1970" if name in dates else "numbers"
+    for name, held, n_missing in fitted:
+        kind = "dates, as days since 1970" if held == "dates" else "numbers"
         if name in levels:
             kind = "text" if summarised else f"text, {_count(len(levels[name]), 'level')}"
-        entries.append((name, kind, int(np.count_nonzero(cells != cells))))
+        entries.append((name, kind, n_missing))
     groups = defaultdict(list)
     for place, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
         groups[kind, 0 if summarised else place].append((name, n_missing))

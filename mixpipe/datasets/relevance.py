@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from mixpipe.core.scans import MAX_LEVELS
-from mixpipe.datasets.cells import Column
+from mixpipe.datasets.cells import GLANCE
+from mixpipe.datasets.column import Column
 
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"
@@ -24,7 +25,7 @@ def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
     if column.is_empty:
         return "empty"
     # A name alone is not enough: `uses phone` is a flag, and `days to due date` a small number.
-    varied = column.cells.head(1000).nunique() > 2
+    varied = column.cells.head(GLANCE).nunique() > 2
     if column.holds_dates or (
         varied and _DATE_NAME.fullmatch(words) and not (column.as_numbers < 1000).any()
     ):
@@ -33,34 +34,43 @@ def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
         return "an identifier, by its name"
     if column.holds_words:
         column.refuse_units()
-        texts = column.words().dropna()
-        distinct = texts.nunique()
-        many = distinct > max(_MANY, len(texts) / 2) or distinct == len(texts) >= _MANY / 2
-        remarks = distinct == len(texts) >= 3 and len(column.cells) >= 5 * _MANY
-        if distinct > MAX_LEVELS or ((many or remarks) and not weighted):
+        distinct, filled = column.words().nunique(), column.census.answers
+        if distinct > MAX_LEVELS:
+            return f"identifiers or free text (over {MAX_LEVELS:,} different values)"
+        many = distinct > max(_MANY, filled / 2) or distinct == filled >= _MANY / 2
+        remarks = distinct == filled >= 3 and column.n_rows >= 5 * _MANY
+        if (many or remarks) and not weighted:
             return f"identifiers or free text ({distinct:,} different values)"
-        return None if column.name or distinct < len(texts) else "row names"
+        return None if column.name or distinct < filled else "row names"
     numbers = column.as_numbers
     if column.holds_fractions or np.isnan(numbers).any():
         return None
-    if not column.name and len(np.unique(numbers)) == len(numbers):
+    count = column.n_rows
+    if not column.name and column.all_differ():
         return "row numbers"
-    if weighted or len(numbers) < _MANY:
+    if weighted or count < _MANY:
         return None
     low, high = numbers.min(), numbers.max()
-    if 19000101 <= low <= high <= 21001231 and _are_days(numbers):
+    if 19000101 <= low <= high <= 21001231 and are_days(numbers).all():
         return "dates or times"
     # Measurements so crowded would repeat about ten times.
-    crowded = high - low < len(numbers) ** 2 / 20
+    crowded = high - low < count**2 / 20
     serial = low >= 1e8 and len(f"{low:.0f}") == len(f"{high:.0f}")
     suspect = crowded or serial or _SERIAL_NAME.fullmatch(words)
-    if suspect and high - low >= len(numbers) - 1 and len(np.unique(numbers)) == len(numbers):
-        counter = high - low == len(numbers) - 1
+    if suspect and high - low >= count - 1 and column.all_differ():
+        counter = high - low == count - 1
         return "row numbers" if counter else "identifiers (whole numbers that all differ)"
     return None
 
 
-def _are_days(numbers: np.ndarray) -> bool:
-    """Written as 20240131."""
+def is_surely_kept(first_rows: Column, weighted: bool) -> bool:
+    """Whether a column of numbers is kept whatever follows its first `GLANCE` rows or more."""
+    if reason_to_leave_out(first_rows, weighted):
+        return False
+    return first_rows.holds_fractions or not first_rows.all_differ()
+
+
+def are_days(numbers: np.ndarray) -> np.ndarray:
+    """Which are written as 20240131."""
     months, days = np.divmod(numbers % 10_000, 100)
-    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
+    return (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)

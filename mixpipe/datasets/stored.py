@@ -1,16 +1,19 @@
 """Rows in plain binary files, which are mapped anew for each read so that none stays resident."""
 
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from mixpipe.core.source import Piece, Source
 from mixpipe.core.types import Array
 
+_WINDOW_BYTES = 2**25
+
 
 class FileArray(NamedTuple):
-    file: Path | BinaryIO
+    file: Any
+    """A path, or an open file."""
     dtype: np.dtype
     shape: tuple[int, ...]
     offset: int = 0
@@ -20,6 +23,10 @@ class FileArray(NamedTuple):
         return np.asarray(
             np.memmap(self.file, self.dtype, "r", self.offset, self.shape, self.order)
         )
+
+    def copied(self, selection: slice | Array) -> Array:
+        # Adding 0 makes the copy, and turns -0.0 into 0.0 as `Encoding` does.
+        return np.add(self.mapped()[selection], 0, order="C")
 
 
 class Stored(Source):
@@ -34,5 +41,10 @@ class Stored(Source):
         self.shape, self.weighted = (rows.shape[0], rows.shape[1]), weights is not None
         self.portable = all(isinstance(array.file, Path) for array in self.arrays if array)
 
-    def read(self, rows: slice) -> Piece:
-        return Piece(*(array.mapped()[rows] if array else None for array in self.arrays))
+    def read(self, rows: slice | Array) -> Piece:
+        return Piece(*(array.copied(rows) if array else None for array in self.arrays))
+
+    def take(self, places: Array) -> Piece:
+        step = max(1, _WINDOW_BYTES // (8 * self.shape[1]))
+        windows = np.split(places, np.flatnonzero(np.diff(places // step)) + 1)
+        return Piece.join([self.read(window) for window in windows])

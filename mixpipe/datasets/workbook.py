@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile, ZipFile
 
 from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.datasets.footers import trimmed
-from mixpipe.datasets.grid import Grid, Verbatim, choose_part
+from mixpipe.datasets.grid import Grid, choose_part
 from mixpipe.datasets.layout import HEAD, find_layout, refuse_thousands
 
 if TYPE_CHECKING:
     from mixpipe.datasets.table import Table
 
 
-def read_workbook(path: Path, options: Table, verbatim: Verbatim) -> Grid:
+def read_workbook(path: Path, options: Table) -> Grid:
     import pandas as pd
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -48,6 +49,15 @@ def read_workbook(path: Path, options: Table, verbatim: Verbatim) -> Grid:
     cells = trimmed(path, cells.mask(cells == ""), decimal, notes)
     originals = pd.DataFrame(values[layout.first_row :], dtype=object).iloc[cells.index, margin:]
     return Grid(path, layout.names, cells, notes, decimal=decimal, originals=originals)
+
+
+def workbook_bytes(path: Path) -> int:
+    """Roughly what reading it takes: a cell's forty or so bytes of XML become several objects."""
+    try:
+        with ZipFile(path) as archive:
+            return 6 * max((member.file_size for member in archive.infolist()), default=0)
+    except BadZipFile:
+        return 12 * path.stat().st_size
 
 
 def _text(value: object, decimal: str) -> str:

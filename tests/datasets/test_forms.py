@@ -46,7 +46,7 @@ def clean(request, tmp_path):
 
 
 @pytest.mark.parametrize("name", [*FORMS, "book.xlsx", "rows.parquet"])
-def test_each_form_gives_the_clean_rows(clean, tmp_path, name):
+def test_each_form_gives_the_clean_rows(clean, tmp_path, name, alike):
     frame, path = pd.read_csv(clean), tmp_path / name
     if name == "book.xlsx":
         frame.to_excel(path, index=False, startrow=2, startcol=1)
@@ -54,7 +54,8 @@ def test_each_form_gives_the_clean_rows(clean, tmp_path, name):
         frame.to_parquet(path)
     else:
         path.write_bytes(FORMS[name](frame))
-    data, expected = Table(str(path)).load(), Table(str(clean)).load()
+    data = alike(path, [] if name == "book.xlsx" else [5 * len(frame) * frame.shape[1]])
+    expected = Table(str(clean)).load()
     assert (data.columns, data.levels) == (tuple(frame), expected.levels)
     np.testing.assert_array_equal(data.rows, expected.rows)
 
@@ -96,10 +97,10 @@ def test_sheets_are_chosen_by_name(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy", "npz", "h5", "csv.gz"])
-def test_a_damaged_file_gets_a_message(tmp_path, suffix):
+def test_a_damaged_file_gets_a_message(tmp_path, suffix, alike):
     (path := tmp_path / f"a.{suffix}").write_text("a,b\n1,2\n")
     with pytest.raises(MixpipeError, match="Cannot read"):
-        Table(str(path)).load()
+        alike(path, [] if suffix == "xlsx" else [1])
 
 
 def lines(make, count=60):
@@ -129,13 +130,13 @@ BODY = lines(lambda row: f"{'xy'[row % 2]},{row % 7 + 0.5},{row % 5}")
         ),
     ],
 )
-def test_what_is_not_a_row_is_refused(tmp_path, text, message):
+def test_what_is_not_a_row_is_refused(tmp_path, text, message, alike):
     (tmp_path / "table.txt").write_text(text)
     with pytest.raises(MixpipeError, match=message):
-        Table(str(tmp_path / "table.txt")).load()
+        alike(tmp_path / "table.txt")
 
 
-def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path):
+def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path, alike):
     row = np.arange(120)
     kept = {
         "days to due date": row % 30,
@@ -153,4 +154,4 @@ def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path):
         "comment": [f"call back,\nabout {n}" if n % 30 == 0 else "" for n in row],
     }
     pd.DataFrame(kept | left_out).to_csv(tmp_path / "table.csv", index=False)
-    assert Table(str(tmp_path / "table.csv")).load().columns == tuple(kept)
+    assert alike(tmp_path / "table.csv", [20_000]).columns == tuple(kept)

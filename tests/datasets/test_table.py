@@ -6,11 +6,11 @@ from mixpipe.datasets import Table
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, alike):
     def load(content, name="rows.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Table(str(path), **options).load()
+        return alike(path, **options)
 
     return load
 

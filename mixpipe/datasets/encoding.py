@@ -1,0 +1,64 @@
+"""From cells to rows, once it is settled what each column holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mixpipe.core.source import Piece
+from mixpipe.core.types import Array
+from mixpipe.datasets.column import Column, Kind
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BLOCK_ROWS = 4096
+
+
+class Spelling(NamedTuple):
+    """What the columns of a file have in common."""
+
+    path: str
+    names: list[str]
+    missing: list[str] | None
+    decimal: str
+
+    def column(self, cells: pd.DataFrame, place: int) -> Column:
+        return Column(self.path, self.names[place], cells[place], self.missing, self.decimal)
+
+
+@dataclass
+class Encoding:
+    """Columns are known by their places in the file."""
+
+    kinds: dict[int, Kind] = field(default_factory=dict)
+    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    weight: int | None = None
+    label: int | None = None
+    classes: Array | None = None
+
+    @property
+    def places(self) -> list[int]:
+        return [place for place in (*self.kinds, self.weight, self.label) if place is not None]
+
+    def values(self, column: Column, place: int) -> Array:
+        return column.encoded(self.kinds[place], self.levels.get(place, ()))
+
+    def piece(self, column: Callable[[int], Column]) -> Piece:
+        rows = stacked([self.values(column(place), place) for place in self.kinds])
+        weights = None if self.weight is None else column(self.weight).weights()
+        if self.label is None or self.classes is None:
+            return Piece(rows, weights)
+        return Piece(rows, weights, column(self.label).labels(self.classes))
+
+
+def stacked(columns: list[Array]) -> Array:
+    rows = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(rows), BLOCK_ROWS):  # Whole columns would each evict the cache.
+        block = rows[start : start + BLOCK_ROWS]
+        np.stack([column[start : start + BLOCK_ROWS] for column in columns], axis=1, out=block)
+        block += 0  # Else the sign of -0 would depend on whether its chunk holds a fraction.
+    return rows

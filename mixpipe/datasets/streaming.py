@@ -1,0 +1,146 @@
+"""A file too large for memory: surveyed a chunk at a time, then copied as rows or left in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixpipe.core.data import Data
+from mixpipe.core.source import Source
+from mixpipe.datasets.cells import GLANCE
+from mixpipe.datasets.choosing import Choice
+from mixpipe.datasets.chunked import Typed
+from mixpipe.datasets.column import Column
+from mixpipe.datasets.digest import Digester
+from mixpipe.datasets.encoding import Encoding
+from mixpipe.datasets.footers import Footer
+from mixpipe.datasets.grid import no_rows
+from mixpipe.datasets.located import Located
+from mixpipe.datasets.memory import chunk_bytes
+from mixpipe.datasets.scratch import Scratch, Spool
+from mixpipe.datasets.stored import FileArray, Stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mixpipe.datasets.delimited import Delimited
+    from mixpipe.datasets.table import Table
+
+Chunks = Callable[[Sequence[int]], Iterable["pd.DataFrame"]]
+"""Goes through the rows of the columns at these places."""
+
+STREAMED = "streamed, as it exceeds dataset.max_memory"
+
+
+def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[int]) -> Data:
+    spool, footer = Spool(options.scratch), Footer(file.path, file.decimal)
+    survey = None
+    for parsed in file.chunks(as_written, chunk_bytes(allowed)):
+        for cells in footer.trimmed(parsed):
+            spool.add(cells)
+            cells = cells.set_axis(spool.parts[-1][1])
+            survey = survey or Survey(Choice(options, file.grid(cells)), spool.chunks, allowed)
+            survey.add(cells)
+    if survey is None:
+        raise no_rows(file.path)
+    footer.check(lambda place: (cells[place] for cells in spool.chunks([place])))
+    choice, columns = survey.choice, survey.columns()
+    # Only if words turn up in a column that began with numbers, and outnumber them.
+    if (
+        late := {
+            place
+            for place, column in columns.items()
+            if survey.digesters[place].respelt and (column.holds_words or column.holds_dates)
+        }
+        - as_written
+    ):
+        del spool, survey, columns
+        return stream_text(file, options, allowed, as_written | late)
+    choice.grid.notes += [*footer.notes, STREAMED]
+    choice.settle(columns.__getitem__)
+    return choice.data(_copied(choice, spool.chunks, options.scratch), footer.n_rows)
+
+
+def stream_typed(file: Typed, options: Table, allowed: int) -> Data:
+    choice, length = Choice(options, file.head(1)), _length(file, options, allowed)
+    chunks = partial(file.chunks, slice(None), length=length)
+    survey = Survey(choice, chunks, allowed)
+    for cells in chunks(list(survey.digesters)):
+        survey.add(cells)
+    choice.grid.notes.append(STREAMED)
+    choice.settle(survey.columns().__getitem__)
+    if file.plain and _as_they_stand(choice.encoding, file, options):
+        return choice.data(Stored(file.plain), file.n_rows)
+    return choice.data(_copied(choice, chunks, options.scratch), file.n_rows)
+
+
+def locate(file: Typed, options: Table, allowed: int) -> Data:
+    """Only the columns that the first rows leave in doubt are read to their end."""
+    choice = Choice(options, file.head(GLANCE))
+    length = _length(file, options, allowed)
+    chunks = partial(file.chunks, slice(None), length=length)
+    sampled = {place: choice.spelling.column(choice.grid.cells, place) for place in choice.needed}
+    doubtful = [place for place in sampled if not choice.is_plain(sampled[place], place)]
+    survey = Survey(choice, chunks, allowed, doubtful)
+    for cells in chunks(doubtful) if doubtful else ():
+        survey.add(cells)
+    choice.grid.notes.append("read by the workers; missing cells are not counted")
+    choice.settle((sampled | survey.columns()).__getitem__)
+    source = Located(file, choice.spelling, choice.encoding, length)
+    return choice.data(source, file.n_rows, counted=False)
+
+
+class Survey:
+    """Digests of the columns that matter."""
+
+    def __init__(
+        self, choice: Choice, again: Chunks, allowed: int, places: list[int] | None = None
+    ) -> None:
+        self.choice, self.again, self.memory = choice, again, 2 * chunk_bytes(allowed)
+        self.digesters = {
+            place: Digester(place in choice.as_words)
+            for place in (choice.needed if places is None else places)
+        }
+
+    def add(self, cells: pd.DataFrame) -> None:
+        for place, digester in self.digesters.items():
+            digester.add(self.choice.spelling.column(cells, place))
+
+    def columns(self) -> dict[int, Column]:
+        like = partial(self.choice.spelling.column, self.choice.grid.cells)
+        return {
+            place: digester.digest(like(place), partial(self._parts, place), self.memory)
+            for place, digester in self.digesters.items()
+        }
+
+    def _parts(self, place: int) -> Iterator[Column]:
+        return (self.choice.spelling.column(cells, place) for cells in self.again([place]))
+
+
+def _length(file: Typed, options: Table, allowed: int) -> int:
+    return max(1, int(chunk_bytes(allowed) / file.row_bytes(bool(options.missing))))
+
+
+def _as_they_stand(encoding: Encoding, file: Typed, options: Table) -> bool:
+    every = [(place, "numbers") for place in range(len(file.names))]
+    return list(encoding.kinds.items()) == every and not options.missing
+
+
+def _copied(choice: Choice, chunks: Chunks, folder: str | None) -> Source:
+    encoding, n_rows = choice.encoding, 0
+    files = [Scratch(folder) for _ in range(3)]
+    for cells in chunks(encoding.places):
+        piece = encoding.piece(partial(choice.spelling.column, cells))
+        n_rows += len(cells)
+        for file, values in zip(files, piece, strict=True):
+            if values is not None:
+                file.append(np.ascontiguousarray(values))
+    rows, weights, labels = (
+        None if values is None else FileArray(file, values.dtype, (n_rows, *values.shape[1:]))
+        for file, values in zip(files, piece, strict=True)
+    )
+    assert rows is not None
+    return Stored(rows, weights, labels, encoding.classes)

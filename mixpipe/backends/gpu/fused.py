@@ -22,8 +22,8 @@ def sharing_options(size: int, n_features: int, itemsize: int, drawing: bool) ->
     """The largest tiles with which `share_out` spills no register."""
     components, features = _padded(size), _padded(n_features)
     if fused := not drawing and components * features <= 512:
-        # More warps would each repeat so small a product.
-        tiles = {"FEATURES": features, "ROWS": 8192 // (components * features), "num_warps": 1}
+        rows = max(16, 32768 // (itemsize * components * features))
+        tiles = {"FEATURES": features, "ROWS": rows, "num_warps": 1}  # More would repeat its work.
     else:
         tiles = {"FEATURES": 16, "ROWS": min(128, 16384 // (itemsize * components)), "num_warps": 4}
     fixed = {"NEGLIGIBLE": NEGLIGIBLE, "num_stages": 1, "enable_fp_fusion": True}

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block, one_hot
+from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block
 from mixpipe.backends.threads import Workers
 from mixpipe.core.backend import Assignment
 from mixpipe.core.errors import MixpipeError
@@ -112,14 +112,6 @@ class LocalRows:
     def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
         size = len(log_weights) * self.block_rows
         return self._map(lambda rows: self.assignment(scorer, log_weights, rows), size)
-
-    def tally(self, labels: Array, n_components: int) -> Array:
-        def work(rows: slice) -> Array:
-            features, weights, _ = self.block(rows)
-            shares = one_hot(labels[rows], n_components) * (weights if len(weights) else 1.0)
-            return self.family.statistics(features, shares)
-
-        return reduce(self.family.combine, self._map(work, _PENDING_BYTES))
 
 
 def add_results(first: tuple[Array, float], second: tuple[Array, float]) -> tuple[Array, float]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from mixpipe.backends import Dask
 from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
@@ -61,7 +62,7 @@ class Job:
         return summary
 
     def _load(self) -> Data:
-        by_workers = self.plan.backend.remote and hasattr(self.dataset, "locate")
+        by_workers = isinstance(self.plan.backend, Dask) and hasattr(self.dataset, "locate")
         return self.dataset.locate() if by_workers else self.dataset.load()
 
     def _where_it_began(self) -> AbstractContextManager[None]:

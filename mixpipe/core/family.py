@@ -133,6 +133,14 @@ class Family(Configurable, ABC):
         return Features.dense(rows)
 
     @property
+    def verbatim(self) -> bool:
+        """Whether a block is just the values, and each column's extremes vouch for its other cells.
+
+        Rows that are on a device can then stay there.
+        """
+        return False
+
+    @property
     def width(self) -> int:
         """Roughly how many multiplications score one row under one component."""
         return len(self.columns)

@@ -15,7 +15,7 @@ from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.options import plain, signature
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.types import Array, Numbers, Parameters
+from mixpipe.core.types import Array, Numbers, Parameters, Scales
 from mixpipe.families.columns import group_columns
 from mixpipe.families.joining import Joiner, Part, joined, side_by_side
 from mixpipe.families.normal.elliptical import Covariance
@@ -147,7 +147,7 @@ class Mixed(Family):
         each = zip(self.parts, block.parts, strict=True)
         return side_by_side([part.family.statistics(own, responsibilities) for part, own in each])
 
-    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+    def combine(self, first: Array, second: Array, scales: Scales = (1, 1)) -> Array:
         each = zip(self._each(first), self._joiner.split(second), strict=True)
         return side_by_side(
             [part.family.combine(one, other, scales) for (part, one), other in each]

@@ -11,7 +11,7 @@ from mixpipe.core.features import Features
 from mixpipe.core.options import as_array
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import Collector, Scorer
-from mixpipe.core.types import Array, Numbers, Parameters, Positive, per_component
+from mixpipe.core.types import Array, Numbers, Parameters, Positive, Scales, per_component
 from mixpipe.families.normal.elliptical import Elliptical
 from mixpipe.families.normal.geometry import Offsets, whiten
 
@@ -44,7 +44,7 @@ class StudentT(Elliptical):
         moments = super().statistics(block, responsibilities)
         return np.hstack([moments[:, :1], moments[:, :1] * _excess(_FIRST / 2), moments])
 
-    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+    def combine(self, first: Array, second: Array, scales: Scales = (1, 1)) -> Array:
         moments = super().combine(first[:, 2:], second[:, 2:], scales)
         return np.hstack([scales[0] * first[:, :2] + scales[1] * second[:, :2], moments])
 

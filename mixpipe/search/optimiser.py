@@ -34,12 +34,13 @@ def optimise(
 
     scout = rows = data
     if exploring and named_start:
-        check_rows = next(iter(variants.values())).check_rows
-        data.source.fold(
-            lambda first_row, piece: check_rows(piece.rows, first_row), lambda *_: None
-        )
-        limit = scout_rows(data, list(variants.values())[-1], plan)
-        scout = data.thin(limit, plan.seed).distinct()
+        family = list(variants.values())[-1]
+        limit = scout_rows(data, family, plan)
+        scout = data.thin(limit, plan.seed)
+        # Where the fit goes on to all the rows, the backend finds any bad cell that a sample lacks.
+        if data.n_rows <= limit or not _is_sound(family, scout):
+            data.source.fold(lambda at, piece: family.check_rows(piece.rows, at), lambda *_: None)
+        scout = scout.distinct()
         if data.n_rows <= limit and not _is_batched(plan.algorithm, data):
             rows = scout  # Then the order of the rows cannot change a digit.
     searching = plan.search and rows is scout and not _is_batched(plan.algorithm, data)
@@ -66,6 +67,14 @@ def optimise(
             if checkpoint.converged or checkpoint.iteration >= plan.algorithm.max_iter:
                 return _conclude(starts, plan, checkpoint, data)
             checkpoint = _advance(starts, plan.seed, searching, checkpoint)
+
+
+def _is_sound(family: Family, sample: Data) -> bool:
+    try:
+        family.check_rows(sample.rows)
+    except MixpipeError:
+        return False
+    return True
 
 
 def _is_batched(algorithm: Algorithm, data: Data) -> bool:

@@ -117,3 +117,13 @@ def test_the_bootstrap_is_as_wide_as_theory_says(elsewhere):
     model = Mixture(1, family=Gaussian("diag"), bootstrap=30, backend=backend)
     spread = model.fit(place(Data(rows))).draws_["means"].std(axis=1, ddof=1).mean()
     assert spread == pytest.approx(N_ROWS**-0.5, rel=0.2)
+
+
+def test_a_tensor_is_fitted_and_scored_like_an_array():
+    torch = pytest.importorskip("torch")
+    device, weights = "cuda" if torch.cuda.is_available() else "cpu", np.arange(N_ROWS) % 4
+    rows, own = (torch.tensor(values, device=device) for values in (REALS, weights))
+    model = Mixture(3, backend=GPU(device=device)).fit(rows.requires_grad_(), sample_weight=own)
+    expected = Mixture(3).fit(REALS, sample_weight=weights)
+    assert model.bic(rows, own) == pytest.approx(expected.bic(REALS, weights), rel=1e-9)
+    assert_allclose(model.predict_proba(rows), expected.predict_proba(REALS), atol=1e-6)

@@ -14,6 +14,7 @@ from support import blobs, coins, counts, with_holes
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM
 from mixpipe.backends import CPU, GPU
+from mixpipe.backends.block import one_hot
 from mixpipe.core.data import Data
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.types import stacked
@@ -75,8 +76,8 @@ def prepared(case, n_models=1, weights=None):
     family, rows, size = CASES[case]
     data = Data(rows, weights=weights)
     family = family.bind(data)
-    with CPU().open(data, family, size) as opened:
-        tallies = [opened.tally(np.arange(600) // (1 + m) % size, size) for m in range(n_models)]
+    turns = (one_hot(np.arange(600) // (1 + m) % size, size) for m in range(n_models))
+    tallies = [family.statistics(family.encode(rows), each * data.row_weights()) for each in turns]
     scorer = family.scorer(stacked([family.estimate(each, None) for each in tallies]))
     return data, family, scorer, np.log(np.random.default_rng(0).dirichlet([5] * size, n_models))
 

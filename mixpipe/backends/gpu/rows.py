@@ -144,9 +144,6 @@ class DeviceRows:
                 log_density += upload.log_base
             yield Assignment(rows, log_density, shares, upload.weights, upload.labels)
 
-    def tally(self, labels: Array, n_components: int) -> Array:
-        return self.slabs.host.tally(labels, n_components)
-
 
 def _suits_device(scorer: Scorer) -> bool:
     if isinstance(scorer, LinearScorer):  # The host skips a binary zero, and a product cannot.

@@ -79,7 +79,7 @@ class Slabs:
     def _sound_tensor(self) -> TensorRows | None:
         """The source, if it is a tensor whose rows the host need neither check nor encode."""
         source = self.data.source
-        if not (isinstance(source, TensorRows) and getattr(self.family, "verbatim", False)):
+        if not (isinstance(source, TensorRows) and self.family.verbatim):
             return None
         parts = (source.tensor[rows].double() for rows in self.runs)
         extremes = fetch(torch.vstack([torch.stack(part.aminmax(dim=0)) for part in parts]))

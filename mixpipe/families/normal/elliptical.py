@@ -11,7 +11,7 @@ from mixpipe.core.family import Family
 from mixpipe.core.features import Features
 from mixpipe.core.gaps import Gaps
 from mixpipe.core.options import as_array
-from mixpipe.core.types import Array, Numbers, Parameters
+from mixpipe.core.types import Array, Numbers, Parameters, Scales
 from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
 from mixpipe.families.normal.geometry import (
     Offsets,
@@ -100,17 +100,14 @@ class Elliptical(Family):
 
     @property
     def verbatim(self) -> bool:
-        """Whether the block is just the values, and each column's extremes vouch for the rest.
-
-        Rows that are on a device can then stay there. A subclass may have changed either.
-        """
+        """Unless a subclass has changed one of these."""
         methods = "encode", "supports", "check_rows"
         return all(getattr(type(self), name) is getattr(Elliptical, name) for name in methods)
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         return first_moments(block, responsibilities, self.facts["variance"])
 
-    def combine(self, first: Array, second: Array, scales: tuple[float, float] = (1, 1)) -> Array:
+    def combine(self, first: Array, second: Array, scales: Scales = (1, 1)) -> Array:
         return combine_moments(first, second, scales, len(self.columns))
 
     def moments(self, statistics: Array) -> tuple[Array, Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from mixpipe import kernels
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Collector, LinearScorer, Scorer
-from mixpipe.core.types import Array
+from mixpipe.core.types import Array, Scales
 
 LOG_TWO_PI = log(2 * pi)
 _MAX_CANCELLED = 1e6  # Expanded forms lose this times 1e-16 in each row's log-density.
@@ -135,7 +135,7 @@ def first_moments(block: Features, shares: Array, overall: Array) -> Array:
     )
 
 
-def combine_moments(first: Array, second: Array, scales: tuple[float, float], size: int) -> Array:
+def combine_moments(first: Array, second: Array, scales: Scales, size: int) -> Array:
     """The count, mean and covariance of two sets of rows together."""
     counts = scales[0] * first[:, :1] + scales[1] * second[:, :1]
     share = scales[1] * second[:, :1] / np.maximum(counts, 1e-300)

@@ -73,6 +73,12 @@ class Column(Cells):
             return False
         return self.census.numbers < self.census.words and le(*self._varieties())
 
+    @property
+    def may_hold_text(self) -> bool:
+        """Whether it could hold words or dates, were its numbers spelt otherwise."""
+        outnumbered = self.census.numbers < self.census.words
+        return self.holds_dates or (outnumbered and not self._holds_truths)
+
     def _varieties(self) -> tuple[int, int]:
         """How many different numbers there are, and how many different words."""
         texts = self.among_numbers[1]

@@ -48,12 +48,12 @@ def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[i
         raise no_rows(file.path)
     footer.check(lambda place: (cells[place] for cells in spool.chunks([place])))
     choice, columns = survey.choice, survey.columns()
-    # Only if words turn up in a column that began with numbers, and outnumber them.
+    # Where words outnumber what was parsed as numbers, the spelling of those matters: 01 is not 1.
     if (
         late := {
             place
             for place, column in columns.items()
-            if survey.digesters[place].respelt and (column.holds_words or column.holds_dates)
+            if survey.digesters[place].respelt and column.may_hold_text
         }
         - as_written
     ):

@@ -64,6 +64,13 @@ class Table:
             allowance(self.max_memory)  # Which checks it.
 
     def load(self) -> Data:
+        import pyarrow as pa
+
+        data = self._load()
+        pa.default_memory_pool().release_unused()  # Else it keeps what the cells took.
+        return data
+
+    def _load(self) -> Data:
         allowed = allowance(self.max_memory)
         file = self._open(allowed)
         if isinstance(file, Grid):

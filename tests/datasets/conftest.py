@@ -14,7 +14,8 @@ def outcome(load):
     try:
         return load()
     except MixpipeError as error:
-        return str(error)
+        # pandas respells the cells of a chunk that holds only truths.
+        return re.sub("(?i)true|false", lambda word: word[0].lower(), str(error))
 
 
 def assert_same(data, expected, counted=True):

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mixpipe import MixpipeError
@@ -85,6 +85,7 @@ OPTIONS = [{}, {"label": "a"}, {"weight": "a"}, {"text": ["a"]}, {"columns": ["a
 
 
 @settings(max_examples=int(os.environ.get("MIXPIPE_TEST_EXAMPLES", "60")))
+@example([[("1", 1), ("02", 1), ("u", 1), ("v", 2)]], {}, 400)
 @given(
     st.lists(RUNS, min_size=1, max_size=2),
     st.sampled_from([*OPTIONS, {"missing": ["2", "u"]}]),

@@ -1,5 +1,6 @@
 """Two one-thread Dask workers beside two local threads, and mini-batches beside whole passes."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -54,14 +55,10 @@ def run(data: Path | None) -> tuple[Table, bool]:
                 table.add_row(
                     "", f"{how} two workers", f"{1e3 * each:.0f}", f"{whole:.2f}", ratios, gap
                 )
-            exact, batched = (
-                fastest(
-                    lambda size=size, rows=rows: Mixture(8, algorithm=EM(batch_size=size)).fit(rows)
-                )
-                for size in (None, 4096)
-            )
+            models = (Mixture(8, algorithm=EM(tol=1e-6, batch_size=n)) for n in (None, 4096))
+            exact, batched = (fastest(partial(model.fit, rows)) for model in models)
             gap = (exact[1].log_likelihood_ - batched[1].log_likelihood_) / len(rows)
-            table.add_row("", "defaults", "", f"{exact[0]:.2f}")
-            table.add_row("", "batch_size=4096", "", f"{batched[0]:.2f}", "", f"{gap:.0e}")
+            table.add_row("", "search, tol=1e-6", "", f"{exact[0]:.2f}")
+            table.add_row("", "and batch_size=4096", "", f"{batched[0]:.2f}", "", f"{gap:.0e}")
             table.add_section()
     return table, passed

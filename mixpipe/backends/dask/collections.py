@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from mixpipe.backends.dask.partitions import Partition, Partitions, guarded
+from mixpipe.backends.dask.calls import guarded, raise_first
+from mixpipe.backends.dask.partitions import Partition, Partitions
 from mixpipe.core.data import Levels
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import encode_frame, text_levels
@@ -24,9 +25,7 @@ def partitions_of(
     whole = X if hasattr(X, "columns") else X.rechunk({1: -1})
     chunks = client.compute(list(np.ravel(whole.to_delayed())))
     surveys = client.gather([client.submit(guarded, _survey, chunk, names) for chunk in chunks])
-    for error in (survey for survey in surveys if isinstance(survey, Exception)):
-        raise error
-    sizes, found = zip(*surveys, strict=True)
+    sizes, found = zip(*raise_first(surveys), strict=True)
     if levels is None:
         texts = [name for name in names if any(name in own for own in found)]
         levels = {n: tuple(sorted({w for own in found for w in own.get(n, ())})) for n in texts}

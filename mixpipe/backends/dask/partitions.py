@@ -1,18 +1,18 @@
 """Rows that a cluster's workers keep, and that are made again when a worker is lost."""
 
-import pickle
-import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import cycle, pairwise
+from time import sleep
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from mixpipe.core import registry
-from mixpipe.core.errors import MixpipeError
+from mixpipe.backends.dask.calls import call_workers, packed, raise_first, unpack_and_call
 from mixpipe.core.source import InMemory, Piece, Source, Work
 from mixpipe.core.types import Array
 
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 _PARTITION_CELLS = 2**24
 _ATTEMPTS = 5
-_TRAVELLING = "dataset", "family"
+_BROKEN = "The Dask scheduler has gone, or its workers keep dying (perhaps for want of memory)."
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Partitions(Source):
         self.sizes = [run.stop - run.start for run in self.runs]
         self.shape = sum(self.sizes), n_columns
         self.futures = [make(run) for run in self.runs]
-        self.tasks: list[Any] = []
+        self.holders: list[str] = []
 
     @classmethod
     def of(cls, source: Source, client: Any) -> Self:
@@ -71,7 +71,7 @@ class Partitions(Source):
             if source.portable:
                 place = {"workers": [next(turns)], "allow_other_workers": True}
                 return client.submit(
-                    _run, _packed(partial(_read, source)), run, pure=False, **place
+                    unpack_and_call, packed(partial(_read, source)), run, pure=False, **place
                 )
             alive = client.nthreads() or client.wait_for_workers(1)
             workers = [worker] if (worker := next(turns)) in (alive or ()) else None
@@ -83,41 +83,46 @@ class Partitions(Source):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.futures, self.tasks = [], []
+        self.futures.clear()
 
     def call(
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
         """`function(partition, *arguments)` for each (the partition's index, *arguments)."""
-        from distributed import KilledWorker
-        from distributed.comm import CommClosedError
-
-        indices, *arguments = zip(*calls, strict=True)
-        task = partial(_run, _packed(function))
+        results: dict[int, Result] = {}
+        sent = packed(function)
         for _ in range(_ATTEMPTS):
-            try:
-                held = [self.futures[index] for index in indices]
-                # Releasing the last tasks before sending these would make them wait 10 ms.
-                self.tasks = self.client.map(task, held, *arguments, pure=False)
-                results = self.client.gather(self.tasks)
-            except KilledWorker:
+            with suppress(CancelledError, OSError):
+                self.holders = self.holders or self._settle()
+                waiting = defaultdict(list)
+                for number, (index, *arguments) in enumerate(calls):
+                    if number not in results:
+                        call = number, self.futures[index].key, tuple(arguments)
+                        waiting[self.holders[index]].append(call)
+                results |= call_workers(self.client, sent, waiting)
+            if len(results) == len(calls):
+                return raise_first([results[number] for number in range(len(calls))])
+            if self.client.status != "running":
                 break
-            except (CancelledError, CommClosedError):
-                self._replace_lost()
-                continue
-            for error in (result for result in results if isinstance(result, Exception)):
-                raise error
-            return results
-        raise ConnectionError("Dask's workers keep dying, perhaps for want of memory.")
+            self.holders = []
+        raise ConnectionError(_BROKEN)
 
-    def _replace_lost(self) -> None:
-        """Dask reads a lost partition again by itself, but not one that the client sent."""
-        if self.client.status != "running":
-            raise ConnectionError("The Dask scheduler has gone.")
-        holders = self.client.who_has([each for each in self.futures if not each.cancelled()])
-        for index, future in enumerate(self.futures):
-            if not holders.get(future.key):
-                self.futures[index] = self.make(self.runs[index])
+    def _settle(self) -> list[str]:
+        """The worker that has each partition. Dask reads a lost one again, unless it was sent."""
+        from distributed import KilledWorker, wait
+
+        while True:
+            for index, future in enumerate(self.futures):
+                if future.cancelled():
+                    self.futures[index] = self.make(self.runs[index])
+            with suppress(CancelledError):
+                wait(self.futures)
+            for error in (each.exception() for each in self.futures if each.status == "error"):
+                raise ConnectionError(_BROKEN) if isinstance(error, KilledWorker) else error
+            holders = self.client.who_has(self.futures)
+            if all(holders.get(future.key) for future in self.futures):
+                return [holders[future.key][0] for future in self.futures]
+            sleep(0.01)  # Until news of the loss reaches the futures.
 
     def each(self, function: Callable[[Partition], Result]) -> list[Result]:
         return self.call(function, [(index,) for index in range(len(self.runs))])
@@ -139,39 +144,7 @@ class Partitions(Source):
         return reduce(merge, self.each(folded))
 
 
-def _packed(function: Callable[..., Any]) -> bytes:
-    """With the code of plugins, which the workers may be unable to import."""
-    import cloudpickle
-
-    names = {cls.__module__ for kind in _TRAVELLING for cls in registry.available(kind).values()}
-    for name in names & sys.modules.keys():
-        if not name.startswith("mixpipe."):
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-    return cloudpickle.dumps(function)
-
-
 def _read(source: Source, run: slice) -> Partition:
     """A copy, since a source may hand out a view of a file."""
     piece = source.read(run)
     return Partition(run.start, piece if isinstance(source, InMemory) else Piece.join([piece]))
-
-
-def _run(function: bytes, subject: Any, *arguments: Any) -> Any:
-    if isinstance(subject, Exception):  # The partition could not be read.
-        return subject
-    return guarded(lambda: pickle.loads(function)(subject, *arguments))
-
-
-def guarded(function: Callable[..., Result], *arguments: Any) -> Result | Exception:
-    """Bad input is a result, which the client raises in row order and no worker logs."""
-    try:
-        with np.errstate(all="ignore"):
-            return function(*arguments)
-    except MixpipeError as error:
-        return error
-    except ModuleNotFoundError as error:
-        return MixpipeError(f"A Dask worker lacks the module {error.name!r}. Install it there.")
-    except FileNotFoundError as error:
-        return MixpipeError(
-            f"A Dask worker cannot see the data, which needs one path on every machine: {error}"
-        )

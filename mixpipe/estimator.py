@@ -19,7 +19,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import decode_frame, fill_frame
 from mixpipe.core.options import checked
 from mixpipe.core.types import Array, Count
-from mixpipe.inputs import read_data, read_rows
+from mixpipe.inputs import note_columns, read_data, read_rows
 from mixpipe.model import Model
 from mixpipe.online import absorb, require_online
 from mixpipe.plan import Plan
@@ -253,6 +253,7 @@ class Mixture(DensityMixin, BaseEstimator):
         model = self._fitted().model
         if not is_collection(X):
             return method(model, read_rows(self, X, self.family_)[0])
+        note_columns(self, X, self.family_)
         like = method(model, model.sample(1, np.random.default_rng(0))[0])[:0]
         return by_chunks(lambda chunk: self._apply(method, chunk), X, like)
 

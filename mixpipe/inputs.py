@@ -14,7 +14,7 @@ from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data, Levels, default_names
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
-from mixpipe.core.frames import encode_frame
+from mixpipe.core.frames import encode_frame, unmasked
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def read_data(
     if is_collection(X):
         if not isinstance(backend, Dask):
             raise MixpipeError("A Dask collection needs backend='dask', or `.compute()` first.")
-        _note_columns(estimator, X, fitted)
+        note_columns(estimator, X, fitted)
         names = fitted.columns if fitted else column_names(X, estimator.n_features_in_)
         with backend.connected() as client:
             rows, levels = partitions_of(
@@ -36,11 +36,11 @@ def read_data(
             with rows:
                 yield Data(rows, names, levels=levels)
         return
-    rows, levels = read_rows(estimator, X, fitted)
-    if weights is not None:
-        weights = np.asarray(weights.detach().cpu() if _is_tensor(weights) else weights, float)
     if _is_tensor(X):
-        rows, weights = type(rows)(X, weights), None
+        rows, levels, weights = _tensor_rows(estimator, X, weights, fitted), {}, None
+    else:
+        rows, levels = read_rows(estimator, X, fitted)
+        weights = None if weights is None else np.asarray(weights, float)
     names = fitted.columns if fitted else column_names(X, rows.shape[1])
     yield X if isinstance(X, Data) else Data(rows, names, weights=weights, levels=levels)
 
@@ -56,14 +56,9 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
     if isinstance(X, Data):
         return _rows_of(estimator, X, fitted), X.levels
     if _is_tensor(X):
-        from mixpipe.backends.gpu.tensors import TensorRows
-
-        _note_columns(estimator, X, fitted)
-        return TensorRows(X), {}
-    if np.ma.isMaskedArray(X):
-        X = np.ma.filled(X.astype(float), np.nan)
-    elif isinstance(X, list):
-        X = np.array(X, dtype=object)  # Keeps None, numbers and text apart.
+        return _tensor_rows(estimator, X, None, fitted), {}
+    # As objects, None, numbers and text stay apart.
+    X = np.array(X, dtype=object) if isinstance(X, list) else unmasked(X)
     if not ((fitted and fitted.levels) or _has_text(X)):
         # The family checks the cells, because its message can name the row and the column.
         return validate_data(
@@ -71,18 +66,20 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
         ), {}
     import pandas as pd
 
-    _note_columns(estimator, X, fitted)
+    note_columns(estimator, X, fitted)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
     if fitted:
         return encode_frame(frame, fitted.columns, fitted.levels)
     return encode_frame(frame, column_names(X, frame.shape[1]))
 
 
-def _note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:
+def note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:
     """Record their names and number, or check them against the fit's, and read no cell."""
     if X.ndim != 2:
         raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
     if is_collection(X):
+        if np.isnan(X.shape[1]):
+            raise MixpipeError("This Dask array's columns are uncounted: `compute_chunk_sizes()`.")
         X = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
     validate_data(estimator, X, reset=not fitted, skip_check_array=True)
 
@@ -93,8 +90,15 @@ def _rows_of(estimator: Any, data: Data, fitted: Family | None) -> Any:
     if fitted and (data.columns, data.levels) != (fitted.columns, fitted.levels):
         raise MixpipeError("This Data has other columns or levels than the model was fitted to.")
     names = data.columns if data.has_names else range(len(data.columns))
-    _note_columns(estimator, pd.DataFrame(columns=names), fitted)
+    note_columns(estimator, pd.DataFrame(columns=names), fitted)
     return data.rows
+
+
+def _tensor_rows(estimator: Any, X: Any, weights: Any, fitted: Family | None) -> Any:
+    from mixpipe.backends.gpu.tensors import TensorRows
+
+    note_columns(estimator, X, fitted)
+    return TensorRows(X, weights)
 
 
 def _is_tensor(X: Any) -> bool:

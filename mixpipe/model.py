@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mixpipe.backends import CPU
+from mixpipe.backends.cpu import CPU, for_one_pass
 from mixpipe.core.backend import Assignment, Backend, Rows
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.source import InMemory
 from mixpipe.core.types import Array, Parameters
 
 
@@ -64,9 +63,7 @@ class Model:
     @contextmanager
     def _opened(self, data: Data) -> Iterator[tuple[Rows, Scorer, Array]]:
         scorer, log_weights = self.family.scorer(self._scoring), np.log(self._scoring["weights"])
-        backend = (
-            CPU() if self.backend.remote and isinstance(data.source, InMemory) else self.backend
-        )
+        backend = for_one_pass(self.backend, data)
         with backend.open(data, self.family, len(log_weights)) as rows:
             yield rows, scorer, log_weights
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mixpipe.algorithms import Gibbs
+from mixpipe.backends.cpu import for_one_pass
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.plan import Plan
@@ -31,8 +32,8 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
     if algorithm.bayesian:  # Default priors follow the data's scale, which the model now knows.
         rows, _ = fit.model.sample(_EVIDENCE_ROWS, np.random.default_rng(plan.seed))
         evidence = Data(rows, family.columns, levels=family.levels)
-    near = plan.for_samples if plan.backend.remote and data.source is not data.rows else plan
-    with opened(data, family, replace(near, n_components=len(statistics)), evidence) as starts:
+    near = replace(plan, n_components=len(statistics), backend=for_one_pass(plan.backend, data))
+    with opened(data, family, near, evidence) as starts:
         problem = starts.problem
         whole = len(fit.kept) == len(statistics)
         variables = fit.variables or (fit.model.parameters if whole else None)

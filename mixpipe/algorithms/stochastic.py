@@ -23,7 +23,8 @@ def stochastic_round(
     algorithm: Algorithm, problem: Problem, data: Data, state: State, iteration: int, seed: int
 ) -> State:
     """One iteration. Its statistics are an average, and its gain is measured on fresh rows."""
-    size, family = algorithm.batch_size or data.n_rows, problem.family
+    size, family = algorithm.batch_size, problem.family
+    assert size
     count = int(np.clip(data.n_rows // size, _FEWEST_BATCHES, _MOST_BATCHES))
     rng = np.random.default_rng([seed, iteration])
     variables, statistics = state.variables, state.statistics
@@ -44,11 +45,14 @@ def stochastic_round(
 def _batches(
     problem: Problem, data: Data, size: int, count: int, rng: np.random.Generator
 ) -> Iterator[Problem]:
-    """Each stands for all the rows. Several are fetched at once, in the order they are kept in."""
-    for lot in runs(count, max(1, _LOT_CELLS // (size * len(data.columns)))):
+    """Each stands for all the rows, of which heavy ones are drawn more often."""
+    most, chances = max(1, _LOT_CELLS // (size * len(data.columns))), None
+    weights = np.full(size, data.total_weight / size)
+    if data.source.weighted:
+        data = data.thin(size * min(count, 4 * most), int(rng.integers(2**62)))
+        chances = data.row_weights() / data.total_weight
+    for lot in runs(count, most):  # Several are fetched at once, in the order they are kept in.
         n_rows = size * (lot.stop - lot.start)
-        drawn = data.source.take(np.sort(rng.integers(data.n_rows, size=n_rows)))
+        drawn = data.source.take(np.sort(rng.choice(data.n_rows, n_rows, p=chances))).rows
         for places in rng.permutation(n_rows).reshape(-1, size):
-            rows, weights, _ = drawn.at(places)
-            weights = np.full(size, data.n_rows / size) * (1 if weights is None else weights)
-            yield problem._replace(rows=one_block(problem.family.encode(rows), weights))
+            yield problem._replace(rows=one_block(problem.family.encode(drawn[places]), weights))

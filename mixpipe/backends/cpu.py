@@ -10,6 +10,7 @@ from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.registry import register
+from mixpipe.core.source import InMemory
 from mixpipe.core.types import Count
 
 
@@ -29,6 +30,11 @@ class CPU(Backend):
                 yield LocalRows(data.source, data.total_weight, family, size, workers)
             except SystemError as error:  # What Ctrl-C becomes if it lands as a kernel returns.
                 raise _interruption(error) or error from None
+
+
+def for_one_pass(backend: Backend, data: Data) -> Backend:
+    """Sending rows to a cluster or a device takes longer than passing over them here."""
+    return CPU() if backend.remote and isinstance(data.source, InMemory) else backend
 
 
 def _interruption(error: BaseException | None) -> BaseException | None:

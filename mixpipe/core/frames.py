@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def unmasked(rows: Array) -> Array:
+    return np.ma.filled(rows.astype(float), np.nan) if np.ma.isMaskedArray(rows) else rows
+
+
 def text_levels(frame: "pd.DataFrame", names: Sequence[str]) -> Levels:
     """Each text column's levels, in sorted order."""
     return {

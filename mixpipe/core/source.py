@@ -63,7 +63,10 @@ class Source(ABC):
         """The rows at these ascending places."""
         step = max(1, _WINDOW_CELLS // self.shape[1])
         windows = np.split(places, np.flatnonzero(np.diff(places // step)) + 1)
-        return Piece.join([self.read(slice(w[0], w[-1] + 1)).at(w - w[0]) for w in windows])
+        return Piece.join([*map(self._take_near, windows)])
+
+    def _take_near(self, places: Array) -> Piece:
+        return self.read(slice(places[0], places[-1] + 1)).at(places - places[0])
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         """`work` on all the rows, a few megabytes at a time and where they are; merged in order."""

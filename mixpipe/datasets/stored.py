@@ -8,8 +8,6 @@ import numpy as np
 from mixpipe.core.source import Piece, Source
 from mixpipe.core.types import Array
 
-_WINDOW_BYTES = 2**25
-
 
 class FileArray(NamedTuple):
     file: Any
@@ -44,7 +42,4 @@ class Stored(Source):
     def read(self, rows: slice | Array) -> Piece:
         return Piece(*(array.copied(rows) if array else None for array in self.arrays))
 
-    def take(self, places: Array) -> Piece:
-        step = max(1, _WINDOW_BYTES // (8 * self.shape[1]))
-        windows = np.split(places, np.flatnonzero(np.diff(places // step)) + 1)
-        return Piece.join([self.read(window) for window in windows])
+    _take_near = read

@@ -47,6 +47,15 @@ def test_batches_follow_the_weights():
     assert ours.log_likelihood_ > exact.log_likelihood_ - ours.n_parameters_ * 2.5 / 2
 
 
+@pytest.mark.parametrize("law", ["pareto", "mostly zero"])
+def test_very_uneven_weights_do_not_mislead_the_batches(law):
+    (rows, _), rng = blobs(N_ROWS, 2, spacing=5.0), np.random.default_rng(3)
+    weights = rng.pareto(0.8, N_ROWS) if law == "pareto" else 1.0 * (rng.random(N_ROWS) < 0.005)
+    models = (Mixture(3, algorithm=EM(batch_size=size)) for size in (256, None))
+    ours, exact = (model.fit(rows, sample_weight=weights) for model in models)
+    assert (exact.log_likelihood_ - ours.log_likelihood_) / weights.sum() < 1e-2
+
+
 def test_a_batch_of_all_rows_is_the_ordinary_algorithm():
     rows, _ = blobs()
     batched, plain = (Mixture(3, algorithm=EM(batch_size=n)).fit(rows) for n in (300, None))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import coo_matrix
 from support import blobs
 
 from benchmarks.cluster import Cluster
@@ -139,3 +140,27 @@ def test_a_local_cluster_is_private_and_needs_no_main_guard(tmp_path):
         [sys.executable, tmp_path / "script.py"], capture_output=True, timeout=200
     )
     assert (done.stdout.split(), done.stderr) == ([b"tls://", b"127.0.0.1"], b"")
+
+
+def test_masked_and_sparse_chunks_are_read_as_in_memory(client):
+    rows = blobs(3000)[0]
+    masked = np.ma.masked_greater(np.where(rows > 4, 9999, rows), 1000)
+    model = Mixture(3).fit(masked)
+    lazy = da.from_array(masked, chunks=(700, 3), asarray=False)
+    assert model.score(lazy) == pytest.approx(model.score(masked), rel=1e-12)
+    sparse = da.from_array(rows, chunks=(700, 3)).map_blocks(coo_matrix)
+    assert model.score(sparse) == pytest.approx(model.score(rows), rel=1e-12)
+    with pytest.raises(ValueError, match="has 2 features"):
+        model.predict(lazy[:, :2])
+
+
+def test_losing_every_worker_is_an_error_and_no_wait(tmp_path):
+    import dask
+
+    with Cluster(tmp_path, 1) as cluster, Dask(cluster.address).connected():
+        plan = Plan(n_components=5, search=False, backend=Dask(cluster.address))
+        with (
+            dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+            pytest.raises(MixpipeError, match="has 0 workers"),
+        ):
+            fit(made_by_workers(3000), plan, lambda _: cluster.workers[0].kill())

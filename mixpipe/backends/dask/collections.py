@@ -9,7 +9,7 @@ from mixpipe.backends.dask.calls import guarded, raise_first
 from mixpipe.backends.dask.partitions import Partition, Partitions
 from mixpipe.core.data import Levels
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.frames import encode_frame, text_levels
+from mixpipe.core.frames import encode_frame, text_levels, unmasked
 from mixpipe.core.source import Piece
 from mixpipe.core.types import Array
 
@@ -66,14 +66,19 @@ def _partition(
         chunk = encode_frame(chunk, names, levels, first_row)[0]
     elif chunk.dtype.kind not in "biuf":
         raise MixpipeError(f"A Dask array must hold numbers, not {chunk.dtype}. Use a data frame.")
-    return Partition(first_row, Piece(chunk, weights).at(slice(None)))
+    return Partition(
+        first_row, Piece(chunk.toarray() if hasattr(chunk, "toarray") else unmasked(chunk), weights)
+    )
 
 
 def by_chunks(method: Callable[[Any], Array], X: Any, like: Array) -> Any:
     """A lazy Dask array of a result for each row. `like` is the result for no rows."""
 
     def applied(chunk: Any) -> Array:
-        return method(chunk) if chunk.shape[0] else like
+        try:
+            return method(chunk) if chunk.shape[0] else like
+        except MixpipeError as error:
+            raise MixpipeError(f"Counting from the start of its chunk: {error}") from None
 
     if hasattr(X, "columns"):
         return X.map_partitions(applied, meta=like)

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from mixpipe.backends.dask.calls import call_workers, packed, raise_first, unpack_and_call
+from mixpipe.backends.dask.cluster import await_workers
 from mixpipe.core.source import InMemory, Piece, Source, Work
 from mixpipe.core.types import Array
 
@@ -73,8 +74,7 @@ class Partitions(Source):
                 return client.submit(
                     unpack_and_call, packed(partial(_read, source)), run, pure=False, **place
                 )
-            alive = client.nthreads() or client.wait_for_workers(1)
-            workers = [worker] if (worker := next(turns)) in (alive or ()) else None
+            workers = [worker] if (worker := next(turns)) in client.nthreads() else None
             return client.scatter([_read(source, run)], workers, hash=False)[0]
 
         return cls(client, bounds.tolist(), make, n_columns, source.weighted, source.classes)
@@ -112,11 +112,12 @@ class Partitions(Source):
         from distributed import KilledWorker, wait
 
         while True:
+            await_workers(self.client)
             for index, future in enumerate(self.futures):
                 if future.cancelled():
                     self.futures[index] = self.make(self.runs[index])
-            with suppress(CancelledError):
-                wait(self.futures)
+            with suppress(CancelledError, TimeoutError):
+                wait(self.futures, timeout=1)
             for error in (each.exception() for each in self.futures if each.status == "error"):
                 raise ConnectionError(_BROKEN) if isinstance(error, KilledWorker) else error
             holders = self.client.who_has(self.futures)

@@ -52,7 +52,7 @@ def find_device(name: str, dtype: str, memory_gb: float | None, triton: bool) ->
     if memory_gb is None:
         room, slab_cells = 0.8 * _free_bytes(where) - _WORKSPACE, _SLAB_CELLS
     else:
-        room, slab_cells = memory_gb * 1e9, int(min(_SLAB_CELLS, memory_gb * 1e9 / 32))
+        room, slab_cells = memory_gb * 1e9, int(min(_SLAB_CELLS, max(1024, memory_gb * 1e9 / 32)))
     has_triton = triton and find_spec("triton") is not None
     return Device(where, getattr(torch, dtype), room, slab_cells, has_triton)
 

@@ -40,7 +40,7 @@ def test_a_model_that_is_passed_on_holds_no_rows(tmp_path):
     # Each column's median is kept, and nothing else.
     assert sum(cell.tobytes() in stored for cell in FRAME.to_numpy().ravel()) == 2
     assert model.plot("weights")
-    with pytest.raises(MixpipeError, match="saved model leaves out"):
+    with pytest.raises(MixpipeError, match="Figures need rows"):
         Mixture.load(tmp_path / "model.h5").plot()
 
 

@@ -42,4 +42,5 @@ class Stored(Source):
     def read(self, rows: slice | Array) -> Piece:
         return Piece(*(array.copied(rows) if array else None for array in self.arrays))
 
-    _take_near = read
+    def _take_near(self, places: Array) -> Piece:
+        return self.read(places)

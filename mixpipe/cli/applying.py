@@ -21,8 +21,8 @@ from mixpipe.cli.spreadsheet import Text, check_output, write_table
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.frames import decode_frame
-from mixpipe.datasets.grid import folded
 from mixpipe.datasets.table import Table
+from mixpipe.datasets.table.grid import folded
 from mixpipe.model import Model
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_tree

@@ -4,23 +4,22 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import pooch
-from pooch.utils import get_logger
-from requests import RequestException
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
-
 from mixpipe.core.errors import MixpipeError
 
 
 def cache_folder() -> Path:
+    import pooch
+
     return Path(os.environ.get("MIXPIPE_CACHE") or pooch.os_cache("mixpipe"))
 
 
 def fetch(name: str, sha256: str, mirrors: Sequence[str], folder: str) -> Path:
     """The cached file, downloaded first from the first mirror that has a sound copy."""
+    import pooch
+    from requests import RequestException
+
     cache = cache_folder() / folder
-    get_logger().setLevel("WARNING")  # The progress bar already says what is downloading.
+    pooch.get_logger().setLevel("WARNING")  # The progress bar already says what is downloading.
     failures = []
     for mirror in mirrors:
         bar = _Bar(name)
@@ -47,6 +46,9 @@ class _Bar:
     total = 0
 
     def __init__(self, name: str) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
         columns = TextColumn(f"Downloading {name}"), BarColumn(), DownloadColumn()
         self._progress = Progress(*columns, console=Console(stderr=True))
         self._task = self._progress.add_task(name)

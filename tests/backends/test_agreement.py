@@ -12,7 +12,7 @@ from examples.exponential import Exponential
 from mixpipe import Data, Mixture
 from mixpipe.algorithms import EM, VBEM, Gibbs
 from mixpipe.backends import CPU, GPU, Dask
-from mixpipe.datasets.stored import FileArray, Stored
+from mixpipe.datasets.table.stored import FileArray, Stored
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
 
 N_ROWS = 600

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mixpipe.datasets import memory
+from mixpipe.datasets.table import memory
 from mixpipe.store import recorder
 from mixpipe.store.folder import RunFolder
 

@@ -7,7 +7,8 @@ import pytest
 from mixpipe import MixpipeError
 from mixpipe.core.scans import checksum
 from mixpipe.core.source import Source
-from mixpipe.datasets import Table, memory
+from mixpipe.datasets import Table
+from mixpipe.datasets.table import memory
 
 
 def outcome(load):

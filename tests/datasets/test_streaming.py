@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from mixpipe import MixpipeError
 from mixpipe.core.source import Source
-from mixpipe.datasets import Table, digest, memory
-from mixpipe.datasets.delimited import Delimited
-from mixpipe.datasets.parquet import Parquet
+from mixpipe.datasets import Table
+from mixpipe.datasets.table import digest, memory
+from mixpipe.datasets.table.delimited import Delimited
+from mixpipe.datasets.table.parquet import Parquet
 from mixpipe.testing import check_dataset
 
 N = 1500

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from mixpipe.core.scans import MAX_LEVELS
-from mixpipe.datasets.cells import GLANCE
-from mixpipe.datasets.column import Column
+from mixpipe.datasets.table.cells import GLANCE
+from mixpipe.datasets.table.column import Column
 
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"

@@ -13,16 +13,16 @@ import numpy as np
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import Piece, Source
-from mixpipe.datasets.column import Column
-from mixpipe.datasets.encoding import Encoding, Spelling
-from mixpipe.datasets.grid import Grid
-from mixpipe.datasets.layout import HEADER
-from mixpipe.datasets.reading import describe
-from mixpipe.datasets.relevance import is_surely_kept, reason_to_leave_out
-from mixpipe.datasets.spellings import parse_numbers
+from mixpipe.datasets.table.column import Column
+from mixpipe.datasets.table.encoding import Encoding, Spelling
+from mixpipe.datasets.table.grid import Grid
+from mixpipe.datasets.table.layout import HEADER
+from mixpipe.datasets.table.reading import describe
+from mixpipe.datasets.table.relevance import is_surely_kept, reason_to_leave_out
+from mixpipe.datasets.table.spellings import parse_numbers
 
 if TYPE_CHECKING:
-    from mixpipe.datasets.table import Table
+    from mixpipe.datasets.table.dataset import Table
 
 
 class Choice:

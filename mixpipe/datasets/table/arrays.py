@@ -14,10 +14,10 @@ from numpy.lib import format as npy
 
 from mixpipe.core.data import default_names
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.chunked import Typed, readable
-from mixpipe.datasets.grid import check_width, choose_part
-from mixpipe.datasets.scratch import Scratch
-from mixpipe.datasets.stored import FileArray
+from mixpipe.datasets.table.chunked import Typed, readable
+from mixpipe.datasets.table.grid import check_width, choose_part
+from mixpipe.datasets.table.scratch import Scratch
+from mixpipe.datasets.table.stored import FileArray
 
 if TYPE_CHECKING:
     import pandas as pd

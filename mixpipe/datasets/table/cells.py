@@ -12,7 +12,7 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.types import Array
-from mixpipe.datasets.spellings import (
+from mixpipe.datasets.table.spellings import (
     FORMATTED,
     MISSING,
     MISSING_AMONG_NUMBERS,

@@ -14,16 +14,16 @@ from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
-from mixpipe.datasets import streaming
-from mixpipe.datasets.arrays import Hdf5, Npy, Npz
-from mixpipe.datasets.choosing import Choice
-from mixpipe.datasets.chunked import TooLarge, Typed
-from mixpipe.datasets.delimited import Delimited
-from mixpipe.datasets.encoding import Spelling, stacked
-from mixpipe.datasets.grid import Grid, folded
-from mixpipe.datasets.memory import allowance
-from mixpipe.datasets.parquet import Parquet
-from mixpipe.datasets.workbook import read_workbook, workbook_bytes
+from mixpipe.datasets.table import streaming
+from mixpipe.datasets.table.arrays import Hdf5, Npy, Npz
+from mixpipe.datasets.table.choosing import Choice
+from mixpipe.datasets.table.chunked import TooLarge, Typed
+from mixpipe.datasets.table.delimited import Delimited
+from mixpipe.datasets.table.encoding import Spelling, stacked
+from mixpipe.datasets.table.grid import Grid, folded
+from mixpipe.datasets.table.memory import allowance
+from mixpipe.datasets.table.parquet import Parquet
+from mixpipe.datasets.table.workbook import read_workbook, workbook_bytes
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.chunked import Typed, readable
-from mixpipe.datasets.grid import check_width
+from mixpipe.datasets.table.chunked import Typed, readable
+from mixpipe.datasets.table.grid import check_width
 
 if TYPE_CHECKING:
     import pandas as pd

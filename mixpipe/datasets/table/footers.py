@@ -10,7 +10,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
-from mixpipe.datasets.spellings import parse_numbers
+from mixpipe.datasets.table.spellings import parse_numbers
 
 if TYPE_CHECKING:
     import pandas as pd

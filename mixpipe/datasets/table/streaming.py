@@ -10,24 +10,24 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.source import Source
-from mixpipe.datasets.cells import GLANCE
-from mixpipe.datasets.choosing import Choice
-from mixpipe.datasets.chunked import Typed
-from mixpipe.datasets.column import Column
-from mixpipe.datasets.digest import Digester
-from mixpipe.datasets.encoding import Encoding
-from mixpipe.datasets.footers import Footer
-from mixpipe.datasets.grid import no_rows
-from mixpipe.datasets.located import Located
-from mixpipe.datasets.memory import chunk_bytes
-from mixpipe.datasets.scratch import Scratch, Spool
-from mixpipe.datasets.stored import FileArray, Stored
+from mixpipe.datasets.table.cells import GLANCE
+from mixpipe.datasets.table.choosing import Choice
+from mixpipe.datasets.table.chunked import Typed
+from mixpipe.datasets.table.column import Column
+from mixpipe.datasets.table.digest import Digester
+from mixpipe.datasets.table.encoding import Encoding
+from mixpipe.datasets.table.footers import Footer
+from mixpipe.datasets.table.grid import no_rows
+from mixpipe.datasets.table.located import Located
+from mixpipe.datasets.table.memory import chunk_bytes
+from mixpipe.datasets.table.scratch import Scratch, Spool
+from mixpipe.datasets.table.stored import FileArray, Stored
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mixpipe.datasets.delimited import Delimited
-    from mixpipe.datasets.table import Table
+    from mixpipe.datasets.table.dataset import Table
+    from mixpipe.datasets.table.delimited import Delimited
 
 Chunks = Callable[[Sequence[int]], Iterable["pd.DataFrame"]]
 """Goes through the rows of the columns at these places."""

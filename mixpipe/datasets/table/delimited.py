@@ -17,17 +17,17 @@ from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.chunked import TooLarge, row_bytes
-from mixpipe.datasets.dialect import SEPARATORS, Dialect
-from mixpipe.datasets.footers import trimmed
-from mixpipe.datasets.grid import Grid
-from mixpipe.datasets.layout import HEAD, LAYOUT, find_layout, refuse_thousands
-from mixpipe.datasets.memory import NUMBER_BYTES, TEXT_BYTES
+from mixpipe.datasets.table.chunked import TooLarge, row_bytes
+from mixpipe.datasets.table.dialect import SEPARATORS, Dialect
+from mixpipe.datasets.table.footers import trimmed
+from mixpipe.datasets.table.grid import Grid
+from mixpipe.datasets.table.layout import HEAD, LAYOUT, find_layout, refuse_thousands
+from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mixpipe.datasets.table import Table
+    from mixpipe.datasets.table.dataset import Table
 
 
 class Delimited:

@@ -7,8 +7,8 @@ import numpy as np
 
 from mixpipe.core.source import Piece, Result, Source, Work
 from mixpipe.core.types import Array
-from mixpipe.datasets.chunked import Typed
-from mixpipe.datasets.encoding import Encoding, Spelling
+from mixpipe.datasets.table.chunked import Typed
+from mixpipe.datasets.table.encoding import Encoding, Spelling
 
 
 class Located(Source):

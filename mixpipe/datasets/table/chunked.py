@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.grid import Grid, no_rows
-from mixpipe.datasets.layout import HEAD
-from mixpipe.datasets.memory import NUMBER_BYTES, TEXT_BYTES
-from mixpipe.datasets.stored import FileArray
+from mixpipe.datasets.table.grid import Grid, no_rows
+from mixpipe.datasets.table.layout import HEAD
+from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
+from mixpipe.datasets.table.stored import FileArray
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
-from mixpipe.datasets.cells import GLANCE, Census
-from mixpipe.datasets.column import Column
-from mixpipe.datasets.relevance import are_days
+from mixpipe.datasets.table.cells import GLANCE, Census
+from mixpipe.datasets.table.column import Column
+from mixpipe.datasets.table.relevance import are_days
 
 if TYPE_CHECKING:
     import pandas as pd

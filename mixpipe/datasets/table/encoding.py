@@ -10,7 +10,7 @@ import numpy as np
 
 from mixpipe.core.source import Piece
 from mixpipe.core.types import Array
-from mixpipe.datasets.column import Column, Kind
+from mixpipe.datasets.table.column import Column, Kind
 
 if TYPE_CHECKING:
     import pandas as pd

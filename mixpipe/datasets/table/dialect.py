@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.layout import HEAD, Lines
+from mixpipe.datasets.table.layout import HEAD, Lines
 
 if TYPE_CHECKING:
-    from mixpipe.datasets.table import Table
+    from mixpipe.datasets.table.dataset import Table
 
 # Left to choose among all code pages, the detector takes a few accents for Urdu or Czech.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]

@@ -7,17 +7,13 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.data import default_names
 from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.grid import check_width
-from mixpipe.datasets.spellings import MISSING, parse_numbers
-
-if TYPE_CHECKING:
-    pass
+from mixpipe.datasets.table.grid import check_width
+from mixpipe.datasets.table.spellings import MISSING, parse_numbers
 
 HEAD = 200
 """How many lines are looked at to find the layout."""

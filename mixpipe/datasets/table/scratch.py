@@ -13,7 +13,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.download import cache_folder
-from mixpipe.datasets.stored import FileArray
+from mixpipe.datasets.table.stored import FileArray
 
 if TYPE_CHECKING:
     import pandas as pd

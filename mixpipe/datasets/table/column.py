@@ -13,8 +13,8 @@ from mixpipe.core.data import UNKNOWN_CLASS
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.types import Array
-from mixpipe.datasets.cells import GLANCE, Cells
-from mixpipe.datasets.spellings import (
+from mixpipe.datasets.table.cells import GLANCE, Cells
+from mixpipe.datasets.table.spellings import (
     DATE,
     FORMATTED,
 )

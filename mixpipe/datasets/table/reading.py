@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from mixpipe.core.data import Levels
 from mixpipe.core.errors import listed
-from mixpipe.datasets.column import Kind
-from mixpipe.datasets.grid import Grid
+from mixpipe.datasets.table.column import Kind
+from mixpipe.datasets.table.grid import Grid
 
 MOST_LINES = 30
 """Beyond this many columns, those of one kind share a line."""

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.footers import trimmed
-from mixpipe.datasets.grid import Grid, choose_part
-from mixpipe.datasets.layout import HEAD, find_layout, refuse_thousands
+from mixpipe.datasets.table.footers import trimmed
+from mixpipe.datasets.table.grid import Grid, choose_part
+from mixpipe.datasets.table.layout import HEAD, find_layout, refuse_thousands
 
 if TYPE_CHECKING:
-    from mixpipe.datasets.table import Table
+    from mixpipe.datasets.table.dataset import Table
 
 
 def read_workbook(path: Path, options: Table) -> Grid:

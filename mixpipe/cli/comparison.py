@@ -30,13 +30,10 @@ def job_folders(path: Path) -> list[RunFolder]:
 def report(path: Path) -> list[dict[str, Any]]:
     """Write and show the comparison. It is read from the jobs' folders, whoever launched them."""
     from mixpipe.report.sweep import write_sweep_page
-    from mixpipe.viz import draw_sweep
 
     jobs, swept = _collect(path)
     _write_csv(jobs, path / "sweep.csv")
-    picture = path / "sweep.png"
-    draw_sweep(jobs, swept, picture)
-    write_sweep_page(jobs, swept, path, picture)
+    write_sweep_page(jobs, swept, path)
     columns = ["job", *swept, *(name for name in SHOWN if name in jobs[0])]
     table = Table(box=None, pad_edge=False)
     for name in columns:

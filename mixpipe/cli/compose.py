@@ -1,5 +1,6 @@
 """From the words of a command line to a plain config, through Hydra."""
 
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mixpipe.cli.overrides import key_of
-from mixpipe.cli.settings import GROUPS, PLUGIN, check_key, defaults, root_options
+from mixpipe.cli.settings import CONFIG_FOLDER, GROUPS, PLUGIN, check_key, defaults, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import signature
@@ -57,7 +58,26 @@ def resolve(config: DictConfig, hydra_config: Any) -> dict[str, Any]:
         resolved[group] = {name: value for name, value in node.items() if value != "???"}
         if choices.get("experiment") and typed.keys() & _keys_that_swap(group):
             _drop_leftovers(group, resolved[group], typed)
-    return resolved | {"invocation": {"directory": hydra_config.runtime.cwd, "overrides": typed}}
+    invocation = {
+        "directory": hydra_config.runtime.cwd,
+        "overrides": typed,
+        "flags": _config_flags(hydra_config),
+        "plugins": os.environ.get("MIXPIPE_PLUGINS"),
+    }
+    return resolved | {"invocation": invocation}
+
+
+def _config_flags(hydra_config: Any) -> dict[str, str]:
+    """The flags that chose where configs come from, as Hydra passes them on to each job."""
+    sources: Any = OmegaConf.to_container(hydra_config.runtime.config_sources)
+    names = {"main": "--config-path", "config-dir": "--config-dir"}
+    flags = {
+        names[source["provider"]]: source["path"]
+        for source in sources
+        if source["provider"] in names and source["path"] != str(CONFIG_FOLDER)
+    }
+    name = hydra_config.job.config_name
+    return flags if name == "config" else flags | {"--config-name": name}
 
 
 @contextmanager

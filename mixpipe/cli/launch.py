@@ -63,11 +63,11 @@ def _create_app(flags: Namespace) -> Hydra:
     main_folder = Path(flags.config_path or CONFIG_FOLDER).absolute()
     search_path = create_config_search_path(f"file://{main_folder}")
     # A user's own root config can still build on the packaged one.
-    others = [flags.config_dir, CONFIG_FOLDER if flags.config_path else None]
-    for folder in map(Path, filter(None, others)):
+    others = {"config-dir": flags.config_dir, "mixpipe": flags.config_path and CONFIG_FOLDER}
+    for provider, folder in ((name, Path(path)) for name, path in others.items() if path):
         if not folder.is_dir():
             raise MixpipeError(f"There is no config folder {folder}.")
-        search_path.prepend("mixpipe", f"file://{folder.absolute()}", SearchPathQuery("schema"))
+        search_path.prepend(provider, f"file://{folder.absolute()}", SearchPathQuery("schema"))
     return Hydra.create_main_hydra2("mixpipe", search_path)
 
 

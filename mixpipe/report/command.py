@@ -1,4 +1,4 @@
-"""The command line that repeats a run or a sweep, from the overrides that its config records."""
+"""The command line that repeats a run or a sweep, from the invocation that its config records."""
 
 import json
 import re
@@ -6,21 +6,29 @@ import shlex
 from math import prod
 from typing import Any
 
-Overrides = dict[str, Any]
+Invocation = dict[str, Any]
 _BARE = re.compile(r"(?!(null|true|false|inf|nan)$)(\.*/|[a-z_])[\w./-]*", re.ASCII | re.IGNORECASE)
 
 
-def run_command(overrides: Overrides) -> str:
-    return shlex.join(["mixpipe", *(f"{key}={_spelt(value)}" for key, value in overrides.items())])
+def run_command(invocation: Invocation) -> str:
+    words = [f"{key}={_spelt(value)}" for key, value in invocation["overrides"].items()]
+    return _command(invocation, words)
 
 
-def sweep_command(jobs: list[Overrides]) -> str | None:
+def sweep_command(invocations: list[Invocation]) -> str | None:
     """None unless the jobs are every combination of their values."""
+    jobs = [invocation["overrides"] for invocation in invocations]
     choices = {key: dict.fromkeys(_spelt(job.get(key)) for job in jobs) for key in jobs[0]}
     if prod(map(len, choices.values())) != len(jobs):
         return None
     words = (f"{key}={','.join(values)}" for key, values in choices.items())
-    return shlex.join(["mixpipe", "-m", *words])
+    return _command(invocations[0], ["-m", *words])
+
+
+def _command(invocation: Invocation, words: list[str]) -> str:
+    flags = [f"{flag}={value}" for flag, value in invocation.get("flags", {}).items()]
+    command, plugins = shlex.join(["mixpipe", *flags, *words]), invocation.get("plugins")
+    return f"MIXPIPE_PLUGINS={shlex.quote(plugins)} {command}" if plugins else command
 
 
 def _spelt(value: Any) -> str:

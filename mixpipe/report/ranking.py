@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.wording import SCORE_NAMES, counted
 from mixpipe.store.folder import RunFolder
-from mixpipe.store.hdf5 import read_tree
+from mixpipe.store.hdf5 import read_attributes
 from mixpipe.store.trace import locate
 
 Job = dict[str, Any]
@@ -34,39 +35,66 @@ class Basis:
         return self.criterion in SMALLER_IS_BETTER
 
 
-def rank(jobs: list[tuple[Job, RunFolder]]) -> tuple[dict[Basis, list[Job]], list[Job]]:
+class Rows(NamedTuple):
+    """What a likelihood is of. Two jobs' can be compared exactly when these are equal."""
+
+    fingerprint: int
+    measures: frozenset[tuple[str, str]]
+    """Each column, and whether it is modelled as discrete or continuous."""
+
+
+class Entrant:
+    """A line of sweep.csv, with what its folder says of how far it can be compared."""
+
+    def __init__(self, job: Job, folder: RunFolder) -> None:
+        self.job, self.config, self.summary = job, folder.config(), folder.summary() or {}
+        self.finished = bool(self.summary) and job["status"] not in ("failed", "interrupted")
+        self.rows: Rows | None = None
+        if self.finished:
+            with suppress(MixpipeError):
+                trace = read_attributes(locate(folder.path))
+                self.objective_name = trace["objective_name"]
+                measures = frozenset(
+                    (column, _MEASURES.get(family, family))
+                    for family, columns in self.summary["column_families"].items()
+                    for column in columns
+                )
+                self.rows = Rows(trace["fingerprint"], measures)
+
+    def basis(self) -> Basis | None:
+        criterion = self.config.get("sweep_metric", "bic")
+        if not self.finished or self.job.get(criterion) is None:
+            return None
+        name, rows = SCORE_NAMES.get(criterion), counted(self.summary["n_rows"], "row")
+        if name and criterion in AGREEMENTS:  # These judge assignments, from whichever columns.
+            dataset = self.config["dataset"] | {"columns": None, "exclude": None}
+            return Basis(criterion, name, f"{rows} with known classes", repr(dataset))
+        if self.rows is None:
+            return None
+        kinds = " and ".join(sorted({kind for _, kind in self.rows.measures}))
+        # Each algorithm has an objective of its own, even where two have the same name.
+        name = name or f"{self.objective_name} under {self.summary['algorithm']}"
+        description = f"{rows} of {counted(len(self.rows.measures), 'column')}, modelled as {kinds}"
+        return Basis(criterion, name, description, self.rows)
+
+
+def rank(entrants: list[Entrant]) -> tuple[dict[Basis, list[Job]], list[Job]]:
     """Groups of comparable jobs with the best first, and the jobs that have no score."""
     groups, unranked = defaultdict(list), []
-    for job, folder in jobs:
-        if basis := _basis(job, folder):
-            groups[basis].append(job)
+    for entrant in entrants:
+        if basis := entrant.basis():
+            groups[basis].append(entrant.job)
         else:
-            unranked.append(job)
+            unranked.append(entrant.job)
     for basis, members in groups.items():
         members.sort(key=lambda job: job[basis.criterion], reverse=not basis.smaller_is_better)
     return dict(groups), unranked
 
 
-def _basis(job: Job, folder: RunFolder) -> Basis | None:
-    config, summary = folder.config(), folder.summary()
-    criterion = config.get("sweep_metric", "bic")
-    if not summary or job["status"] in ("failed", "interrupted") or job.get(criterion) is None:
-        return None
-    rows = counted(summary["n_rows"], "row")
-    if criterion in AGREEMENTS:  # These judge the assignments, whichever columns led to them.
-        dataset = config["dataset"] | {"columns": None, "exclude": None}
-        return Basis(criterion, SCORE_NAMES[criterion], f"{rows} with known classes", repr(dataset))
-    try:
-        tree = read_tree(locate(folder.path))
-    except MixpipeError:
-        return None
-    measures = {
-        column: _MEASURES.get(family, family)
-        for family, columns in summary["column_families"].items()
-        for column in columns
-    }
-    kinds = " and ".join(sorted(set(measures.values())))
-    # Each algorithm has an objective of its own, even where two have the same name.
-    name = SCORE_NAMES.get(criterion) or f"{tree['objective_name']} under {summary['algorithm']}"
-    description = f"{rows} of {counted(len(measures), 'column')}, modelled as {kinds}"
-    return Basis(criterion, name, description, (tree["fingerprint"], frozenset(measures.items())))
+def by_rows(entrants: list[Entrant]) -> list[list[Job]]:
+    """Groups of jobs whose likelihoods can be compared, whatever the sweep ranks by."""
+    groups = defaultdict(list)
+    for entrant in entrants:
+        if entrant.rows:
+            groups[entrant.rows].append(entrant.job)
+    return list(groups.values())

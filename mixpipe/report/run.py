@@ -39,7 +39,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         intervals=trace.posterior and tables.intervals(trace.posterior, model, [*profiles.columns]),
         cells=cells,
         unlikely=trace.unlikely and tables.unlikely_rows(trace.unlikely, trace, cells),
-        command=invocation and run_command(invocation["overrides"]),
+        command=invocation and run_command(invocation),
         directory=invocation and invocation["directory"],
         versions=summary.get("versions") or {},
     )

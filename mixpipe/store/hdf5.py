@@ -1,6 +1,8 @@
 """Nested dicts as HDF5 files: dicts are groups, arrays are datasets, the rest are attributes."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,26 @@ def read_tree(path: Path) -> Tree:
 
     def read(node: Any) -> Any:
         if isinstance(node, h5py.Group):
-            plain = {name: np.asarray(value).item() for name, value in node.attrs.items()}
-            return plain | {name: read(child) for name, child in node.items()}
+            return _attributes(node) | {name: read(child) for name, child in node.items()}
         return node.asstr()[...].astype(str) if h5py.check_string_dtype(node.dtype) else node[...]
+
+    with _opened(path) as file:
+        return read(file)
+
+
+def read_attributes(path: Path) -> Tree:
+    """The root's single values, without the arrays."""
+    with _opened(path) as file:
+        return _attributes(file)
+
+
+def _attributes(group: Any) -> Tree:
+    return {name: np.asarray(value).item() for name, value in group.attrs.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
 
     if not path.is_file():
         raise MixpipeError(f"{path} does not exist.")
@@ -54,6 +73,6 @@ def read_tree(path: Path) -> Tree:
                 raise MixpipeError(
                     f"{path} has format version {version}; upgrade mixpipe to read it."
                 )
-            return read(file)
+            yield file
     except (OSError, KeyError, RuntimeError) as error:
         raise MixpipeError(f"{path} is damaged, or is not an HDF5 file: {error}") from None

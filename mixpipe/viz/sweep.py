@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
@@ -28,45 +27,71 @@ MEASURES = {
     "accuracy": "accuracy",
     "ari": "adjusted Rand index",
 }
+LIKELIHOODS = ("log_likelihood", "bic")
 MARKERS = "osD^vP<X>"
-MOST_IN_LEGEND = 20
+MOST_IN_LEGEND, MOST_GROUPS = 20, 6
 
 
-def draw_sweep(jobs: list[Job], swept: list[str], path: Path) -> None:
+def draw_sweep(
+    jobs: list[Job], swept: list[str], path: Path, groups: Sequence[list[Job]] = ()
+) -> None:
     """Write the comparison of `jobs`, the lines of sweep.csv, as a PNG file."""
-    write(Path(path), encode(sweep_figure(jobs, swept))[1])
+    write(Path(path), encode(sweep_figure(jobs, swept, groups))[1])
 
 
-def sweep_figure(jobs: list[Job], swept: list[str]) -> Figure:
-    """A panel per measure. One key runs along x, others make lines, and seeds are repeats."""
+def sweep_figure(jobs: list[Job], swept: list[str], groups: Sequence[list[Job]] = ()) -> Figure:
+    """A panel per measure. One key runs along x, others make lines, and seeds are repeats.
+
+    Likelihoods share an axis only within one of the `groups`, whose jobs fitted the same data.
+    """
     done = [job for job in jobs if job.get("status") != "failed"]
-    measures = [name for name in MEASURES if any(_is_number(job.get(name)) for job in done)]
+    panels = _panels(done, swept, groups)
     failed = f", {len(jobs) - len(done)} failed" if len(done) < len(jobs) else ""
     title = f"Sweep of {len(jobs)} job{'s' * (len(jobs) != 1)}{failed}"
-    if not measures:
+    if not panels:
         figure = blank_figure((6, 1.5))
         figure.text(0.5, 0.5, f"{title}: nothing to compare", size=13, ha="center", va="center")
         return figure
 
     along, others = _roles(jobs, swept)
-    lines = defaultdict(list)
-    for job in done:
-        lines[", ".join(literal(f"{key}={job.get(key)}") for key in others)].append(job)
-    if len(done) > len({(name, str(job.get(along))) for name in lines for job in lines[name]}):
+    names = list(dict.fromkeys(_settings(job, others) for job in done))
+    if len(done) > len({(_settings(job, others), str(job.get(along))) for job in done}):
         title += ": a mark per job, lines through the means"
-    n_lines = 1 + (len(measures) > 3)
-    n_columns = -(-len(measures) // n_lines)
-    listed = len(lines) if others and len(lines) <= MOST_IN_LEGEND else 0
+    if len(groups) > 1:
+        title += "\nThe jobs differ in their data or its kind, so their BICs share no axis"
+    n_lines = -(-len(panels) // 3)
+    n_columns = -(-len(panels) // n_lines)
+    listed = len(names) if others and len(names) <= MOST_IN_LEGEND else 0
     figure = blank_figure((max(7, 3.9 * n_columns), 0.5 + 3 * n_lines + 0.12 * listed))
     figure.suptitle(title, size=13)
-    for index, measure in enumerate(measures):
+    for index, (measure, shown, heading) in enumerate(panels):
         axes = figure.add_subplot(n_lines, n_columns, index + 1)
-        label(axes, literal(along), MEASURES[measure])
+        label(axes, literal(along), MEASURES[measure]).set_title(heading, y=1, size=9)
+        lines: dict[str, list[Job]] = {name: [] for name in names}
+        for job in shown:
+            lines[_settings(job, others)].append(job)
         _panel(axes, lines, measure, along, _place(axes, [job.get(along) for job in jobs]))
     if listed:
-        entries = axes.lines[1::2], list(lines)
+        entries = axes.lines[1::2], names
         figure.legend(*entries, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
+
+
+def _panels(
+    jobs: list[Job], swept: list[str], groups: Sequence[list[Job]]
+) -> list[tuple[str, list[Job], str]]:
+    """Each panel's measure, jobs and heading."""
+    apart = len(groups) > 1
+    panels = [(name, jobs, "") for name in MEASURES if not (apart and name in LIKELIHOODS)]
+    if apart and len(groups) <= MOST_GROUPS and max(map(len, groups)) > 1:
+        for group in groups:
+            shared = [key for key in swept if all(job[key] == group[0][key] for job in group)]
+            panels.append(("bic", group, _settings(group[0], shared)))
+    return [panel for panel in panels if any(_is_number(job.get(panel[0])) for job in panel[1])]
+
+
+def _settings(job: Job, keys: list[str]) -> str:
+    return ", ".join(literal(f"{key}={job.get(key)}") for key in keys)
 
 
 def _roles(jobs: list[Job], swept: list[str]) -> tuple[str, list[str]]:

@@ -20,9 +20,13 @@ def text_of(folder):
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
-def repeating_words(folder):
+def repeating_command(folder):
     command = re.search(r'<pre id="command">(.*?)</pre>', text_of(folder), re.DOTALL)[1]
-    return shlex.split(html.unescape(command))[1:]
+    return shlex.split(html.unescape(command))
+
+
+def repeating_words(folder):
+    return repeating_command(folder)[1:]
 
 
 def rankings(folder):
@@ -36,6 +40,19 @@ def test_the_command_repeats_the_run(run, awkward_table):
     data = "dataset=table", f"dataset.path={awkward_table}", columns
     first = run(*data, *words, "n_components=2", *QUICK)
     assert RunFolder(run(*repeating_words(first))).config() == RunFolder(first).config()
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]], ids=["run", "sweep"])
+def test_the_command_names_config_folders_and_plugin_files(run, tmp_path, monkeypatch, sweep):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "two.yaml").write_text("# @package _global_\nn_components: 2\n")
+    (tmp_path / "root.yaml").write_text("defaults: [config, _self_]\n")
+    plugin = tmp_path / f"no plugins {len(sweep)}.py"
+    plugin.touch()
+    monkeypatch.setenv("MIXPIPE_PLUGINS", str(plugin))
+    monkeypatch.setenv("PYTHONPATH", "")  # Loading a plugin file adds to it.
+    words = [f"--config-dir={tmp_path}", "--config-name=root", *sweep, "experiment=two", *QUICK]
+    assert repeating_command(run(*words)) == [f"MIXPIPE_PLUGINS={plugin}", "mixpipe", *words]
 
 
 def test_a_page_without_figures_needs_no_matplotlib(tmp_path):

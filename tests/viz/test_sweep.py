@@ -30,6 +30,20 @@ def test_other_keys_make_lines():
     assert figure.legends[0].get_texts()[1].get_text() == "algorithm=vbem"
 
 
+def test_likelihoods_of_different_data_share_no_axis():
+    scores = {"a": 10.0, "b": 9000.0}
+    groups = [
+        [job(k, data=name, k=k, bic=score + k, log_likelihood=-score) for k in (1, 2)]
+        for name, score in scores.items()
+    ]
+    _, first, second = sweep_figure([*groups[0], *groups[1]], ["data", "k"], groups).axes
+    assert (first.get_title(), second.get_title()) == ("data=a", "data=b")
+    assert first.get_ylim()[1] < 20 < 8000 < second.get_ylim()[0]
+    alone = [group[:1] for group in groups]
+    (axes,) = sweep_figure([*alone[0], *alone[1]], ["data"], alone).axes
+    assert axes.get_ylabel() == "components found"
+
+
 @pytest.mark.parametrize(
     ("jobs", "swept"),
     [

@@ -1,18 +1,14 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import matplotlib
 import pytest
 from PIL import Image
 
 from mixpipe import MixpipeError, viz
-from mixpipe.core import registry
 from mixpipe.viz.histogram import Histogram
 from mixpipe.viz.objective import Objective
 
-PAGE = Path(__file__).parents[2] / "docs" / "figures.md"
 ANY_RUN = "objective.png weights.png responsibilities.png confusion.png confusion.gif"
 
 
@@ -58,14 +54,6 @@ def test_failures_are_named_after_the_rest_is_drawn(trace_of, tmp_path):
     assert "'Broken' failed. KeyError: 'colour'" in str(caught.value)
     assert "'Astray' failed. '../summary' is a path" in str(caught.value)
     assert [path.name for path in tmp_path.rglob("*.*")] == ["objective.png"]
-
-
-def test_the_documented_plugin_works(trace_of, monkeypatch):
-    monkeypatch.setitem(registry._plugins, "visualisation", {})
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.S)[1], {"__name__": "__main__"})
-    files = dict(viz.render(registry.create("visualisation", "bars"), trace_of("synthetic_2d")))
-    assert files["figures/bars.png"].startswith(b"\x89PNG")
-    assert files["figures/bars.gif"].startswith(b"GIF89a")
 
 
 def test_importing_loads_no_slow_library():

@@ -1,5 +1,7 @@
 """The `mixpipe` command. Nothing outside this package knows Hydra."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +21,10 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if arguments is None:
+        # Importing makes objects that last; searching them for garbage took a quarter of a run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         # A column's name that the terminal cannot show must not stop the run.

@@ -2,28 +2,23 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
 
-from mixpipe.cli.comparison import SWEEP_MARKER
-from mixpipe.cli.compose import readable_errors
 from mixpipe.cli.failures import Parser
-from mixpipe.cli.overrides import key_of, protect
-from mixpipe.cli.settings import PLUGIN
-from mixpipe.cli.spreadsheet import Text, check_output, write_table
+from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
+from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
-from mixpipe.core.frames import decode_frame
 from mixpipe.datasets.table import Table
-from mixpipe.datasets.table.grid import folded
+from mixpipe.datasets.table.grid import Grid, folded
 from mixpipe.model import Model
+from mixpipe.store.assignments import assigned, joined
+from mixpipe.store.delimited import BLOCK_CELLS
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_tree
 from mixpipe.store.models import fit_from_tree
@@ -46,32 +41,48 @@ def predict(words: list[str]) -> int:
     model = _load(arguments.model)
     options = _run_options(arguments.model, source) | _typed_options(arguments.options)
     table: Table = registry.create("dataset", "table", options | {"path": str(source)})
-    grid = table.read()
-    check_output(output, len(grid.cells))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        rows = table.rows_for(grid, model.family.columns, model.family.levels)
-    for warning in caught:
-        print(f"Warning: {warning.message}", file=sys.stderr)
-    shares, log_density = np.empty((len(rows), model.n_components)), np.empty(len(rows))
-    for block in model.assign(rows):
-        shares[block.rows], log_density[block.rows] = block.responsibilities, block.log_density
+    grids = table.grids()
+    grid = next(grids)
     added = ["component", *(f"p{k}" for k in range(model.n_components)), "log_density"]
     added = _unused(added, grid.names)
-    own = [cells for _, cells in grid.cells.items()]
-    if grid.originals is not None and output.suffix.lower() == ".xlsx":
-        marked = (
-            [Text(cell) if isinstance(cell, str) else cell for cell in cells]
-            for _, cells in grid.originals.items()
-        )
-        own = [pd.Series(cells, dtype=object) for cells in marked]
-    results = [shares.argmax(axis=1), *shares.round(10).T, log_density]
+
+    def blocks() -> Iterator[Block]:
+        nonlocal grid
+        for grid in chain([grid], grids):  # noqa: B020
+            check_output(output, grid.first_row + len(grid.cells))
+            rows = table.rows_for(grid, model.family.columns, model.family.levels)
+            own = _own_cells(grid, is_workbook(output))
+            for block in joined(model.assign(rows)):
+                yield [*(cells[block.rows] for cells in own), *assigned(block), block.log_density]
+
     # A spreadsheet that saves semicolons or decimal commas expects them back.
     separator = ";" if grid.separator == ";" or grid.decimal == "," else ","
-    write_table(output, [*grid.names, *added], [*own, *results], separator, grid.decimal)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        write_table(output, [*grid.names, *added], blocks(), separator, grid.decimal)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print(f"Warning: {message}", file=sys.stderr)
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
     print(f"Read {source}{notes}")
-    print(f"Wrote {len(rows):,} rows to {output}, adding {added[0]} ... {added[-1]}")
+    n_rows = grid.first_row + len(grid.cells)
+    print(f"Wrote {n_rows:,} rows to {output}, adding {added[0]} ... {added[-1]}")
     return 0
+
+
+def _own_cells(grid: Grid, for_workbook: bool) -> Block:
+    import pyarrow as pa
+
+    if for_workbook and grid.originals is not None:
+        return [cells.tolist() for _, cells in grid.originals.items()]
+    columns = []
+    for _, cells in grid.cells.items():
+        if cells.dtype.kind == "b":
+            columns.append(cells.tolist() if for_workbook else pa.array(map(str, cells)))
+        elif cells.dtype.kind in "iuf":
+            columns.append(cells.to_numpy(float if cells.dtype.kind == "f" else None))
+        else:
+            texts = pa.chunked_array(pa.array(cells.astype("string")))
+            columns.append(texts.cast(pa.string()).combine_chunks())
+    return columns
 
 
 def sample(words: list[str]) -> int:
@@ -84,12 +95,26 @@ def sample(words: list[str]) -> int:
     output = arguments.output.expanduser()
     check_output(output, arguments.n_rows)
     model = _load(arguments.model)
-    rows, components = model.sample(arguments.n_rows, np.random.default_rng(arguments.seed))
     names = model.family.columns
-    drawn = [cells for _, cells in decode_frame(rows, names, model.family.levels).items()]
-    write_table(output, [*names, *_unused(["component"], names)], [*drawn, components])
-    print(f"Wrote {len(rows):,} rows to {output}")
+    blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
+    write_table(output, [*names, *_unused(["component"], names)], blocks)
+    print(f"Wrote {arguments.n_rows:,} rows to {output}")
     return 0
+
+
+def _drawn(model: Model, n_rows: int, rng: np.random.Generator) -> Iterator[Block]:
+    import pyarrow as pa
+
+    names = model.family.columns
+    levels = {name: pa.array(words) for name, words in model.family.levels.items()}
+    length = max(2**12, BLOCK_CELLS // len(names))
+    for start in range(0, n_rows, length):
+        rows, components = model.sample(min(length, n_rows - start), rng)
+        columns = [
+            levels[name].take(cells.astype(int)) if name in levels else cells
+            for name, cells in zip(names, rows.astype(float, copy=False).T, strict=True)
+        ]
+        yield [*columns, components]
 
 
 def _parser(command: str, description: str) -> Parser:
@@ -120,16 +145,15 @@ def _run_options(path: Path, source: Path) -> dict[str, Any]:
 
 
 def _typed_options(words: list[str]) -> dict[str, Any]:
-    keys, options = [f"dataset.{name}" for name in READING], OmegaConf.create()
-    with readable_errors():
-        for word in words:
-            if (key := key_of(word)) not in keys:
-                raise unknown("option", key, keys)
-            override = OverridesParser.create().parse_override(protect(word, sweeping=False))
-            if override.is_sweep_override():
-                raise MixpipeError(f"Cannot read {word!r}: give one value.")
-            options[key.partition(".")[2]] = override.value()
-        return dict(OmegaConf.to_container(options, resolve=True))  # type: ignore[arg-type]
+    if not words:
+        return {}
+    from mixpipe.cli import compose, overrides  # Hydra is slow to import.
+
+    keys = [f"dataset.{name}" for name in READING]
+    for key in map(overrides.key_of, words):
+        if key not in keys:
+            raise unknown("option", key, keys)
+    return compose.applied({}, words)["dataset"]
 
 
 def _unused(names: list[str], taken: Sequence[str]) -> list[str]:

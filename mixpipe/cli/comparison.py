@@ -15,9 +15,6 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import RunFolder
 
-SWEEP_MARKER = "multirun.yaml"
-"""Hydra writes this file in a sweep's folder."""
-
 SCORES = ("n_iter", "log_likelihood", "objective", "bic", "aic", "icl")
 SHOWN = ("status", "n_components_found", "n_iter", "bic", "ari")
 

@@ -9,11 +9,12 @@ from typing import Any, cast
 
 from hydra._internal.hydra import Hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mixpipe.cli.overrides import key_of
+from mixpipe.cli.overrides import key_of, protect
 from mixpipe.cli.settings import CONFIG_FOLDER, GROUPS, PLUGIN, check_key, defaults, root_options
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
@@ -78,6 +79,18 @@ def _config_flags(hydra_config: Any) -> dict[str, str]:
     }
     name = hydra_config.job.config_name
     return flags if name == "config" else flags | {"--config-name": name}
+
+
+def applied(values: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """The values under a few overrides, for the commands that compose no config."""
+    config = OmegaConf.create(values)
+    with readable_errors():
+        for word in words:
+            override = OverridesParser.create().parse_override(protect(word, sweeping=False))
+            if override.is_sweep_override():
+                raise MixpipeError(f"Cannot read {word!r}: give one value, or a list as [a,b].")
+            OmegaConf.update(config, override.key_or_group, override.value())
+        return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
+from mixpipe.datasets import Table
 from mixpipe.plan import Plan
 from mixpipe.store.folder import RunFolder
 
@@ -32,13 +33,18 @@ class Job:
         self.dataset = plugins.pop("dataset")
         self.plan = Plan(**plugins, **values)
 
-    def run(self, folder: RunFolder, quiet: bool = False) -> dict[str, Any]:
-        """Fit, or continue from the folder's checkpoint, then draw. Returns the summary."""
+    def run(
+        self, folder: RunFolder, quiet: bool = False, loaded: dict[str, Data] | None = None
+    ) -> dict[str, Any]:
+        """Fit, or continue from the folder's checkpoint, then draw. Returns the summary.
+
+        `loaded` carries a file's rows from one job to the next.
+        """
         started = perf_counter()
         with ExitStack() as stack:
             try:
                 with self._where_it_began():
-                    data = stack.enter_context(self.plan.backend.hosting(self._load()))
+                    data = stack.enter_context(self.plan.backend.hosting(self._load(loaded)))
             except Exception as error:
                 with suppress(OSError):  # The first failure is the one to report.
                     folder.record_failure(describe(error))
@@ -61,9 +67,15 @@ class Job:
             display.footer(summary, folder.path)
         return summary
 
-    def _load(self) -> Data:
-        by_workers = isinstance(self.plan.backend, Dask) and hasattr(self.dataset, "locate")
-        return self.dataset.locate() if by_workers else self.dataset.load()
+    def _load(self, loaded: dict[str, Data] | None) -> Data:
+        if isinstance(self.plan.backend, Dask) and hasattr(self.dataset, "locate"):
+            return self.dataset.locate()
+        if loaded is None or type(self.dataset) is not Table:
+            return self.dataset.load()
+        if (key := repr(self.dataset)) not in loaded:
+            loaded.clear()
+            loaded[key] = self.dataset.load()
+        return loaded[key]
 
     def _where_it_began(self) -> AbstractContextManager[None]:
         """Relative paths in a dataset's options mean what they meant when they were typed."""

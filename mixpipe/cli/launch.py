@@ -16,11 +16,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from mixpipe.cli import compose, sweep
-from mixpipe.cli.comparison import SWEEP_MARKER
 from mixpipe.cli.failures import Parser, exit_status, resumable
 from mixpipe.cli.job import Job
+from mixpipe.cli.loader import SweepLoader
 from mixpipe.cli.overrides import literal, protect
-from mixpipe.cli.settings import CONFIG_FOLDER
+from mixpipe.cli.settings import CONFIG_FOLDER, SWEEP_MARKER
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.folder import RunFolder
 
@@ -68,7 +68,9 @@ def _create_app(flags: Namespace) -> Hydra:
         if not folder.is_dir():
             raise MixpipeError(f"There is no config folder {folder}.")
         search_path.prepend(provider, f"file://{folder.absolute()}", SearchPathQuery("schema"))
-    return Hydra.create_main_hydra2("mixpipe", search_path)
+    app = Hydra("mixpipe", SweepLoader(search_path))
+    GlobalHydra.instance().initialize(app)
+    return app
 
 
 def _start(app: Hydra, name: str, overrides: list[str], sweeping: bool) -> int:

@@ -17,6 +17,8 @@ PLUGIN = "plugin"
 """The key in a group that names the plugin; the others are that plugin's options."""
 COLUMN_GROUPS = "family.groups"
 FINISHED = ("converged", "max_iter")
+SWEEP_MARKER = "multirun.yaml"
+"""Hydra writes this file in a sweep's folder."""
 CONFIG_FOLDER = Path(mixpipe.conf.__file__).parent
 
 

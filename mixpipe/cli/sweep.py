@@ -15,10 +15,14 @@ from omegaconf import DictConfig, OmegaConf
 from mixpipe.cli import comparison, compose, display
 from mixpipe.cli.failures import EXPECTED, describe
 from mixpipe.cli.job import Job
-from mixpipe.cli.settings import FINISHED
+from mixpipe.cli.settings import FINISHED, SWEEP_MARKER
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.ranking import SMALLER_IS_BETTER
 from mixpipe.store.folder import RunFolder
+
+_loaded: dict[str, dict[str, Data]] = {}
+"""The rows that this process's last job read, under its sweep's folder."""
 
 
 def run(launch_jobs: Callable[[], Any], path: Path) -> int:
@@ -33,7 +37,7 @@ def run(launch_jobs: Callable[[], Any], path: Path) -> int:
             error.add_note(f"Continue a job with: mixpipe resume {path / 'JOB'}")
         else:
             with suppress(OSError):
-                (path / comparison.SWEEP_MARKER).unlink()
+                (path / SWEEP_MARKER).unlink()
                 for folder in new_folders:
                     folder.rmdir()
         if isinstance(error, BrokenExecutor):
@@ -41,6 +45,8 @@ def run(launch_jobs: Callable[[], Any], path: Path) -> int:
                 "A worker process was killed, perhaps for want of memory."
             ) from error
         raise
+    finally:
+        _loaded.clear()
     jobs = comparison.report(path)
     if failed := [job for job in jobs if job["error"] or job["status"] not in FINISHED]:
         raise MixpipeError(f"{len(failed)} of {len(jobs)} jobs failed. See {path / 'sweep.csv'}.")
@@ -60,7 +66,7 @@ def run_job(task_config: DictConfig) -> float:
     worst = math.inf if metric in SMALLER_IS_BETTER else -math.inf
     try:
         with chdir(config["invocation"]["directory"]):
-            summary = Job(config).run(folder, quiet=True)
+            summary = Job(config).run(folder, quiet=True, loaded=_rows_of(hydra_config.sweep.dir))
     except Exception as error:
         with suppress(OSError):
             folder.record_failure(describe(error))
@@ -76,3 +82,9 @@ def run_job(task_config: DictConfig) -> float:
         display.warn(f"job {number} has no {metric} (sweep_metric), and counts as the worst.")
         return worst
     return float(value)
+
+
+def _rows_of(sweep: str) -> dict[str, Data]:
+    if sweep not in _loaded:  # A launcher's worker may outlive a sweep, and a file may change.
+        _loaded.clear()
+    return _loaded.setdefault(sweep, {})

@@ -1,13 +1,18 @@
 """`assignments.csv`, written a block at a time, and what else that last pass can tell."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixpipe.core.backend import Assignment
 from mixpipe.core.data import Data
+from mixpipe.core.types import Array
 from mixpipe.model import Model
 from mixpipe.store.atomic import replacing
+from mixpipe.store.delimited import BLOCK_CELLS, bare_lines, write_blocks
 from mixpipe.store.hdf5 import Tree
 
 _UNLIKELY = 10
@@ -22,30 +27,25 @@ class Tallies(NamedTuple):
 
 
 def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
-    import pyarrow as pa
-    from pyarrow import csv
-
     names = ["component", *(f"p{k}" for k in range(model.n_components))]
     classes = np.empty(0) if data.source.classes is None else data.source.classes
     counts, doubt = np.zeros((len(classes), model.n_components)), 0.0
     lowest = np.empty((0, 3))
+
+    def tallied() -> Iterator[list[Array]]:
+        nonlocal counts, doubt, lowest
+        for block in joined(model.assign(data.source)):
+            yield (columns := assigned(block))
+            components = columns[0]
+            doubt += block.doubt
+            lowest = _least_likely(lowest, block, components)
+            if block.labels is not None:
+                cells = np.ravel_multi_index((block.labels, components), counts.shape)
+                counts += np.bincount(cells, block.weights, counts.size).reshape(counts.shape)
+
     with replacing(path) as file:
         file.write((",".join(names) + "\n").encode())
-        for block in model.assign(data.source):
-            rows, log_density, responsibilities, weights, codes = block
-            components = responsibilities.argmax(axis=1)
-            columns = [_arrow(column) for column in (components, *responsibilities.round(10).T)]
-            csv.write_csv(pa.table(columns, names), file, csv.WriteOptions(include_header=False))
-            doubt += block.doubt
-            counted = log_density if weights is None else np.where(weights, log_density, np.inf)
-            few = np.argpartition(counted, min(_UNLIKELY, len(counted) - 1))[:_UNLIKELY]
-            lowest = np.vstack(
-                [lowest, np.column_stack([counted[few], rows.start + few, components[few]])]
-            )
-            lowest = lowest[np.lexsort(lowest.T[::-1])[:_UNLIKELY]]
-            if codes is not None:
-                cells = np.ravel_multi_index((codes, components), counts.shape)
-                counts += np.bincount(cells, weights, counts.size).reshape(counts.shape)
+        write_blocks(file, bare_lines, tallied())
     lowest = lowest[lowest[:, 0] < np.inf]
     places, components = lowest[:, 1:].astype(int).T
     unlikely = {
@@ -58,9 +58,29 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     return Tallies(float(doubt), confusion, unlikely)
 
 
-def _arrow(column: np.ndarray) -> object:
-    """Wraps the buffer; `pyarrow.array` would import pandas, which takes a quarter of a second."""
-    import pyarrow as pa
+def assigned(block: Assignment) -> list[Array]:
+    """The columns `component`, `p0`, `p1`, ..."""
+    return [block.responsibilities.argmax(axis=1), *block.responsibilities.round(10).T]
 
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(column))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
+
+def joined(blocks: Iterable[Assignment]) -> Iterator[Assignment]:
+    """A pass's blocks fit the cache, and are too short to be written one by one."""
+    for _, group in groupby(blocks, _stretch):
+        rows, *fields = zip(*group, strict=True)
+        arrays: list[Any] = [None if each[0] is None else np.concatenate(each) for each in fields]
+        yield Assignment(slice(rows[0].start, rows[-1].stop), *arrays)
+
+
+def _stretch(block: Assignment) -> int:
+    return block.rows.start * block.responsibilities.shape[1] // BLOCK_CELLS
+
+
+def _least_likely(lowest: Array, block: Assignment, components: Array) -> Array:
+    """A line of log-density, row and component for each, among `lowest` and the block."""
+    counted = block.log_density
+    if block.weights is not None:
+        counted = np.where(block.weights, counted, np.inf)
+    few = np.argpartition(counted, min(_UNLIKELY, len(counted) - 1))[:_UNLIKELY]
+    own = np.column_stack([counted[few], block.rows.start + few, components[few]])
+    lowest = np.vstack([lowest, own])
+    return lowest[np.lexsort(lowest.T[::-1])[:_UNLIKELY]]

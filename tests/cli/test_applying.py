@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mixpipe import Mixture
+from mixpipe.datasets.table import memory
 
 
 @pytest.fixture
@@ -47,6 +48,28 @@ def test_predict_keeps_cells_and_matches_names(cli, run):
     cells = openpyxl.load_workbook("o.xlsx").active[2][:4]
     assert [cell.value for cell in cells] == ["007", "a", -0.5, "=1+1"]
     assert cells[3].data_type == "s"
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
+def test_predict_goes_a_chunk_at_a_time(cli, run, monkeypatch, name):
+    notes = ["plain", 'a "b", c', None, "=1", "two\nlines", "-1e-3", "@x", "+", "x", "größe"]
+    frame = pd.DataFrame({"size": np.arange(10) - 0.5, "ward": "a", "note": notes, "ok": True})
+
+    def predict():
+        (frame.to_csv if name == "new.csv" else frame.to_parquet)(name, index=False)
+        return cli("predict", run, name, "-o", "o.csv")
+
+    predict()
+    whole = Path("o.csv").read_bytes()
+    monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
+    assert "Wrote 10 rows" in predict().out
+    assert Path("o.csv").read_bytes() == whole
+    assert whole.startswith(b"\xef\xbb\xbfsize,")
+    notes[2:4], notes[6] = ["", "'=1"], "'@x"
+    assert pd.read_csv("o.csv", keep_default_na=False)["note"].tolist() == notes
+    frame.loc[8, "size"] = np.inf
+    assert "row 9, column 'size'" in predict().refusal
+    assert Path("o.csv").read_bytes() == whole
 
 
 def test_predict_takes_the_readers_options(cli, run):

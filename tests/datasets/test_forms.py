@@ -136,12 +136,42 @@ def test_what_is_not_a_row_is_refused(tmp_path, text, message, alike):
         alike(tmp_path / "table.txt")
 
 
+def grouped(total, first=False):
+    """Three regions of five rows, each with one more row."""
+    text = ""
+    for n, region in enumerate(["North", "East", "West"]):
+        rows = [f"{region},2024,{n + row * 1.5}\n" for row in range(5)]
+        rows.insert(0 if first else 5, f"{region} Total,2024,{total(n)}\n")
+        text += "".join(rows)
+    return f"region,year,sales\n{text}" + "South,2024,4\n" * 5
+
+
+@pytest.mark.parametrize(("first", "row"), [(False, 6), (True, 1)])
+def test_subtotals_are_refused_but_not_the_mere_word(tmp_path, alike, first, row):
+    (path := tmp_path / "table.csv").write_text(grouped(lambda n: 5 * n + 15, first))
+    with pytest.raises(MixpipeError, match=f"Row {row} .* holds subtotals"):
+        alike(path, [2000])
+    path.write_text(grouped(lambda n: 15, first))
+    assert len(alike(path, [2000]).rows) == 23
+
+
+def test_a_workbooks_error_cells_are_named(tmp_path):
+    pd.DataFrame({"a": [1, "#N/A", "#DIV/0!", 4]}).to_excel(
+        path := tmp_path / "a.xlsx", index=False
+    )
+    with pytest.raises(MixpipeError, match="row 3, column 'a': '#DIV/0!'"):
+        Table(str(path)).load()
+    assert np.isnan(Table(str(path), missing=["#N/A", "#DIV/0!"]).load().rows).sum() == 2
+
+
 def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path, alike):
     row = np.arange(120)
     kept = {
         "days to due date": row % 30,
         "uses phone": row % 2,
         "income": row**3,
+        "population": 1_000_000_000 + row // 2 * 7_000_000,
+        "response time": 900 + row**2,
         "No of pets": row % 4,
     }
     left_out = {
@@ -149,6 +179,8 @@ def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path, alik
         "CUSTOMERID": 97 * row,
         "Respondent": row + (row > 30),
         "Datum": 20240101 + row % 28,
+        "created_at": 1.7e9 + row**4 / 8,
+        "seen": 1_700_000_000_000 + row // 2 * 60_000,
         "Monat": [f"{n % 12 + 1:02}/2024" for n in row],
         "Tag": [f"{n % 9 + 1}. März 2024" for n in row],
         "comment": [f"call back,\nabout {n}" if n % 30 == 0 else "" for n in row],

@@ -173,7 +173,7 @@ def test_a_folder_is_one_table_in_natural_order(alike, folder, frame):
     data = alike(folder, CHUNKS, label="g")
     assert data.columns == ("x", "w", "k")
     np.testing.assert_array_equal(data.rows, frame[["x", "w", "k"]])
-    assert Table(str(folder)).read().cells.shape == frame.shape
+    assert next(Table(str(folder)).grids()).cells.shape == frame.shape
     check_dataset(Table(str(folder), max_memory=1, scratch=str(folder.parent)))
 
 

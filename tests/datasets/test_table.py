@@ -121,6 +121,11 @@ def test_words_become_levels(load):
     np.testing.assert_array_equal(data.rows[:, 0], [0, 1, np.nan, 0])
 
 
+def test_na_is_missing_beside_other_codes_or_when_it_is_said_to_be(load):
+    assert load("a,b\nCA,1\nNA,NA\nNY,3\n").levels == {"a": ("CA", "NY")}
+    assert load("a,b\nEU,1\nNA,NA\n", missing=["NA"]).levels == {"a": ("EU",)}
+
+
 def test_options_settle_what_is_a_level(load):
     data = load("code,region\n01,NA\n1,EU\n3+,\n", text=["code"], missing=[])
     assert data.levels == {"code": ("01", "1", "3+"), "region": ("EU", "NA")}
@@ -181,6 +186,8 @@ def test_many_columns_are_summarised_and_too_many_refused(load):
         ("a;b\n1,234;5\n2,500;6\n", {}, "line 2, column 1: '1,234' .*dataset.decimal=,"),
         ("a;b\n1.234;5\n2.500;6\n", {}, "'1.234' may hold decimals or thousands"),
         ("a\n01/02/2024\n", {"columns": ["a"]}, "row 1, column 'a': .* is not a date written"),
+        ("a,b\nEU,1\nNA,2\n", {}, r"row 2, column 'a': 'NA' may be .*'EU'.*missing=\[\]"),
+        ("a,b\nEU,1\nNA,2\n", {"label": "a"}, "'NA' may be missing"),
         ("a,b\nx\0y,1\nzz,2\n", {}, "NULL"),
         ("a,b\n1,2\n".encode("utf-16"), {"encoding": "utf-8"}, "dataset.encoding"),
     ],

@@ -16,7 +16,9 @@ from mixpipe.datasets.table.spellings import (
     FORMATTED,
     MISSING,
     MISSING_AMONG_NUMBERS,
+    NEIGHBOURS,
     parse_numbers,
+    plain_numbers,
 )
 
 if TYPE_CHECKING:
@@ -54,19 +56,39 @@ class Cells:
 
     @property
     def is_numeric(self) -> bool:
-        return self.cells.dtype.kind in "iuf" and not self.missing
+        """Whether it is all numbers and missing cells, so that no text needs a closer look."""
+        return self._plain is not None
+
+    @cached_property
+    def _plain(self) -> Array | None:
+        import pandas as pd
+
+        if self.cells.dtype.kind in "iuf":
+            return None if self.missing else self.cells.to_numpy(float)
+        if not isinstance(self.cells.dtype, pd.StringDtype):
+            return None
+        spellings = MISSING if self.missing is None else self.missing
+        numbers = plain_numbers(self.cells, spellings, self.decimal)
+        respelt = self.missing and numbers is not None and np.isin(numbers, self._marks).any()
+        return None if respelt else numbers
+
+    @property
+    def _marks(self) -> Array:
+        """The numbers that mean missing, however they are spelt: -99 also stands for -99.0."""
+        import pandas as pd
+
+        return parse_numbers(pd.Series(self.missing, dtype=str))
 
     @property
     def is_empty(self) -> bool:
-        cells = self.cells if self.is_numeric else self.among_numbers[1]
-        return all(part.isna().all() for part in (cells.head(GLANCE), cells))
+        if self._plain is None:
+            return bool(self.among_numbers[1].isna().all())
+        return all(np.isnan(part).all() for part in (self._plain[:GLANCE], self._plain))
 
     @cached_property
     def as_numbers(self) -> Array:
         """NaN wherever a cell is not a number."""
-        if self.is_numeric:
-            return self.cells.to_numpy(float)
-        return self._parsed[self.among_numbers[0]]
+        return self._parsed[self.among_numbers[0]] if self._plain is None else self._plain
 
     @cached_property
     def holds_fractions(self) -> bool:
@@ -77,9 +99,25 @@ class Cells:
         codes, texts = self._among_words
         return texts.take(codes).reset_index(drop=True)
 
+    @property
+    def n_different_words(self) -> int:
+        return self._among_words[1].nunique()
+
     def levels(self) -> tuple[str, ...]:
+        self._refuse_doubtful_missing()
         frame = self._among_words[1].astype("string").to_frame()
         return encode_frame(frame, [self.name])[1][self.name]
+
+    def _refuse_doubtful_missing(self) -> None:
+        codes, texts, _ = self._texts
+        for spelling, neighbours in NEIGHBOURS.items() if self.missing is None else ():
+            if len(places := np.flatnonzero(texts == spelling)) and texts.isin(neighbours).any():
+                raise self._error(
+                    int(np.isin(codes, places).argmax()),
+                    f"{spelling!r} may be missing, or a code like "
+                    f"{min(texts[texts.isin(neighbours)])!r}. Set dataset.missing=[] "
+                    f"to keep it, or dataset.missing=[{spelling}] if it means missing.",
+                )
 
     @property
     def census(self) -> Census:
@@ -93,8 +131,9 @@ class Cells:
         codes, texts = self.among_numbers
         filled = self._among_words[1].notna().to_numpy()
         groups = self.look_numeric, texts.notna().to_numpy() & ~self.look_numeric
-        counts = [group[codes] for group in (filled, *groups)]
-        return Census(len(codes), *(int(np.count_nonzero(each)) for each in (*counts, *groups)))
+        repeats = np.roll(np.bincount(codes + 1, minlength=len(texts)), -1)  # Code -1 is last.
+        counts = [repeats[group] for group in (filled, *groups)]
+        return Census(len(codes), *(int(each.sum()) for each in (*counts, *groups)))
 
     @property
     def n_rows(self) -> int:
@@ -141,15 +180,12 @@ class Cells:
 
     def _distinct(self, among_numbers: bool) -> tuple[Array, pd.Series]:
         """Each cell's place among the distinct texts, which are stripped, and NaN if missing."""
-        import pandas as pd
-
         codes, texts, lowered = self._texts
         usual = MISSING + (MISSING_AMONG_NUMBERS if among_numbers else ())
         spellings = usual if self.missing is None else self.missing
         absent = lowered.isin(["", *map(str.lower, spellings)])
-        if self.missing and among_numbers:  # -99 also stands for -99.0.
-            marks = parse_numbers(pd.Series(self.missing, dtype=str))
-            absent |= np.isin(parse_numbers(texts, self.decimal), marks)
+        if self.missing and among_numbers:
+            absent |= np.isin(parse_numbers(texts, self.decimal), self._marks)
         return codes, texts.mask(absent)
 
     def _error(self, row: int, problem: str) -> MixpipeError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
@@ -61,6 +62,11 @@ class Typed(ABC):
         frames = list(self.chunks(slice(n_rows), range(len(self.names)), n_rows))
         cells = frames[0] if len(frames) == 1 else pd.concat(frames)
         return Grid(self.path, [name.strip() for name in self.names], cells, typed=True)
+
+    def grids(self, n_bytes: int) -> Iterator[Grid]:
+        like, length = self.head(1), max(1, int(n_bytes / self.row_bytes(as_text=True)))
+        for cells in self.chunks(slice(None), range(len(self.names)), length):
+            yield replace(like, cells=cells, first_row=cells.index[0])
 
     def row_bytes(self, as_text: bool) -> float:
         """What a row takes at the peak of reading, judged by the first few."""

@@ -41,6 +41,8 @@ class Column(Cells):
         """True and false as 1 and 0, dates as days, and words as places among the `levels`."""
         if kind == "words":
             codes, texts = self._among_words
+            if self.missing is None:  # A model's level is one, even if it is spelt NA.
+                texts = texts.mask((written := self._texts[1]).isin(levels), written)
             frame = texts.astype("string").to_frame()
             return encode_frame(frame, [self.name], {self.name: levels})[0][codes, 0]
         if kind == "dates":

@@ -1,10 +1,9 @@
 """A user's own file, read whole or a chunk at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from math import inf
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,7 +20,7 @@ from mixpipe.datasets.table.chunked import TooLarge, Typed
 from mixpipe.datasets.table.delimited import Delimited
 from mixpipe.datasets.table.encoding import Spelling, stacked
 from mixpipe.datasets.table.grid import Grid, folded
-from mixpipe.datasets.table.memory import allowance
+from mixpipe.datasets.table.memory import allowance, chunk_bytes
 from mixpipe.datasets.table.parquet import Parquet
 from mixpipe.datasets.table.workbook import read_workbook, workbook_bytes
 
@@ -95,12 +94,11 @@ class Table:
             return streaming.locate(file, self, allowed)
         return self.load()
 
-    def read(self) -> Grid:
-        """Every column in memory, with each cell as it was written."""
-        file = self._open(inf)
-        if isinstance(file, Delimited):
-            return file.whole(range(len(file.names)))
-        return file.head(file.n_rows) if isinstance(file, Typed) else file
+    def grids(self) -> Iterator[Grid]:
+        """Every column, a chunk of rows at a time, with each cell as it was written."""
+        allowed = allowance(self.max_memory)
+        file = self._open(allowed)
+        return iter([file]) if isinstance(file, Grid) else file.grids(chunk_bytes(allowed))
 
     def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
         """The columns that a model was fitted to, of the kinds that they had then."""

@@ -9,9 +9,10 @@ import warnings
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from gzip import BadGzipFile
-from itertools import islice
-from math import inf
+from itertools import chain, islice
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
@@ -19,8 +20,8 @@ from zipfile import BadZipFile
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.table.chunked import TooLarge, row_bytes
 from mixpipe.datasets.table.dialect import SEPARATORS, Dialect
-from mixpipe.datasets.table.footers import trimmed
-from mixpipe.datasets.table.grid import Grid
+from mixpipe.datasets.table.footers import Footer, trimmed
+from mixpipe.datasets.table.grid import Grid, no_rows
 from mixpipe.datasets.table.layout import HEAD, LAYOUT, find_layout, refuse_thousands
 from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
 
@@ -56,27 +57,43 @@ class Delimited:
         notes += [encoding.replace("_", "-")] * (encoding != "utf_8") + self.layout.notes
         return Grid(self.path, self.names, cells, notes, separator, self.decimal)
 
-    def whole(self, as_written: Collection[int], allowed: float = inf) -> Grid:
+    def whole(self, as_written: Collection[int], allowed: int) -> Grid:
         import pandas as pd
 
         with self._readable():
-            size = self.dialect.size(allowed / 2) if allowed < inf else 0
+            size = self.dialect.size(allowed / 2)
             n_rows = size * len(self.sample) / max(1, sum(map(len, self.sample)))
-            if size and max(2 * size, n_rows * self._row_bytes(as_written)) > allowed:
+            as_text = n_rows * len(self.names) * TEXT_BYTES + 4 * size
+            if as_text > allowed and max(2 * size, n_rows * self._row_bytes(as_written)) > allowed:
                 raise TooLarge
             try:
                 cells = self._parse(as_written, low_memory=True)
             except pd.errors.DtypeWarning:  # A late word: the column's cells must all stay text.
                 cells = None
             if cells is None:
-                if n_rows * len(self.names) * TEXT_BYTES + 4 * size > allowed:
+                if as_text > allowed:
                     raise TooLarge
                 cells = self._parse(as_written, low_memory=False)
-            self._check(cells)
+            cells = self._checked(cells, as_written)
         notes: list[str] = []
         grid = self.grid(trimmed(self.path, cells, self.decimal, notes))
         grid.notes += notes
         return grid
+
+    def grids(self, n_bytes: int) -> Iterator[Grid]:
+        """Every cell as it was written. The last grid's notes are complete once all are read."""
+        every = range(len(self.names))
+
+        def kept(footer: Footer) -> Iterator[pd.DataFrame]:
+            return chain.from_iterable(map(footer.trimmed, self.chunks(every, n_bytes)))
+
+        footer, grid = Footer(self.path, self.decimal), None
+        for cells in kept(footer):
+            yield (grid := replace(self.grid(cells), first_row=footer.n_rows - len(cells)))
+        if grid is None:
+            raise no_rows(self.path)
+        footer.check(lambda place: (part[place] for part in kept(Footer(self.path, self.decimal))))
+        grid.notes += footer.notes
 
     def chunks(self, as_written: Collection[int], n_bytes: int) -> Iterator[pd.DataFrame]:
         """Each takes about `n_bytes` to parse, if its rows are like those of the one before."""
@@ -92,7 +109,7 @@ class Delimited:
                         cells = reader.get_chunk(max(1, int(length)))
                     except StopIteration:
                         return
-                    self._check(cells)
+                    cells = self._checked(cells, as_written)
                 cost = row_bytes(cells)
                 yield cells
 
@@ -100,7 +117,9 @@ class Delimited:
         return row_bytes(self._parse(as_written, low_memory=False, nrows=HEAD))
 
     def _parse(self, as_written: Collection[int], **how: Any) -> Any:
+        """Text is asked for as Arrow's, which pandas parses ten times quicker than its own."""
         import pandas as pd
+        import pyarrow as pa
 
         separator, encoding = self.dialect.separator, self.dialect.encoding
         return pd.read_csv(
@@ -112,7 +131,7 @@ class Delimited:
             header=None,
             names=range(len(self.names)),
             index_col=False,
-            dtype=dict.fromkeys(as_written, str),
+            dtype=dict.fromkeys(as_written, pd.ArrowDtype(pa.string())),
             keep_default_na=False,
             na_values=[""],
             # Padding would hide a quote; looking for it costs a fifth of the time.
@@ -123,7 +142,6 @@ class Delimited:
 
     @contextmanager
     def _readable(self) -> Iterator[None]:
-        import clevercsv
         import pandas as pd
 
         try:
@@ -141,16 +159,22 @@ class Delimited:
             reason = f"its rows have more cells than its first line. {LAYOUT}"
         except (EOFError, BadGzipFile, BadZipFile, zlib.error, lzma.LZMAError):
             reason = "it is damaged or cut short."
-        except (ValueError, csv.Error, clevercsv.Error) as error:
+        except (ValueError, csv.Error) as error:
             reason = f"{str(error).split('C error: ')[-1].strip().rstrip('.')}. {LAYOUT}"
         raise MixpipeError(f"Cannot read {self.path}: {reason}")
 
-    def _check(self, cells: pd.DataFrame) -> None:
+    def _checked(self, cells: pd.DataFrame, as_written: Collection[int]) -> pd.DataFrame:
+        import pandas as pd
+
+        for place in as_written:
+            cells[place] = cells[place].astype(pd.StringDtype("pyarrow", na_value=nan))
         width = len(self.names)
         if width > 1 and not self.lines_checked and cells[width - 1].hasnans:
-            self._refuse_short_lines(self.layout.first_row, width - (not self.names[-1]))
+            if not self.dialect.is_regular(self.layout.first_row, width):
+                self._refuse_short_lines(self.layout.first_row, width - (not self.names[-1]))
             self.lines_checked = True
         self._refuse_swallowed_rows(cells)
+        return cells
 
     def _refuse_swallowed_rows(self, cells: pd.DataFrame) -> None:
         """Two stray quotes make one cell of all the lines between them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -54,13 +55,20 @@ class Dialect:
         return size
 
     def _detect_separator(self, skip: int) -> str:
-        from clevercsv import Detector
-
         sample = "".join(islice(self.text(), skip, skip + HEAD // 4))[:30_000]
         # In a file that calls itself CSV or TSV, a space is part of a cell: New York.
         named = {".csv", ".tsv"} & {suffix.lower() for suffix in self.path.suffixes[-2:]}
         marks = [mark for mark in SEPARATORS if not (named and mark == " ")]
-        dialect = Detector().detect(sample, delimiters=marks)
+        if "\0" in sample:  # The parser would end a cell there.
+            raise csv.Error("it holds a NULL byte")
+        if set(marks) & set(sample) <= {","}:  # Nothing to choose, and the import is slow.
+            return ","
+        import clevercsv
+
+        try:
+            dialect = clevercsv.Detector().detect(sample, delimiters=marks)
+        except clevercsv.Error as error:
+            raise csv.Error(error) from None
         return (dialect and dialect.delimiter) or ","
 
     def lines(self) -> Iterator[tuple[int, list[str]]]:
@@ -70,6 +78,23 @@ class Dialect:
         source = spaced if self.separator == " " else text
         lines = csv.reader(source, delimiter=self.separator, skipinitialspace=True)
         return ((lines.line_num, cells) for cells in lines)
+
+    def is_regular(self, first_row: int, width: int) -> bool:
+        """Whether every line surely has so many cells. Much quicker than going through `lines`."""
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        if self.separator not in ",;\t|" or self.encoding not in ("utf_8", "cp1252"):
+            return False
+        reading = arrow.ReadOptions(skip_rows=first_row, column_names=["cell"] * width)
+        parsing = arrow.ParseOptions(delimiter=self.separator, newlines_in_values=True)
+        nothing = arrow.ConvertOptions(include_columns=["none"], include_missing_columns=True)
+        with (
+            suppress(pa.ArrowInvalid),
+            arrow.open_csv(self.path, reading, parsing, nothing) as file,
+        ):
+            return sum(map(len, file)) > 0
+        return False
 
     def decimal(self, head: Lines) -> str:
         """A comma where some number can be read in no other way; 1,234 alone settles nothing."""

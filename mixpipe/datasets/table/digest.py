@@ -50,7 +50,9 @@ class Digester:
             self.low, self.extremes["low"] = low, cells.take([int((numbers == low).argmax())])
         if (high := np.fmax.reduce(numbers)) > self.high:
             self.high, self.extremes["high"] = high, cells.take([int((numbers == high).argmax())])
-        if self.as_words or not column.is_numeric:
+        # Numbers that came as text may yet prove to be levels, until there are too many.
+        undecided = cells.dtype.kind not in "iuf" and len(self.seen[0]) < self.room
+        if self.as_words or undecided or not column.is_numeric:
             places += self._new(column)
         if places:
             self.kept.append(cells.take(np.unique(places)).copy())

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TOTAL = {"total", "totals", "grand total", "sum"}
+_SUBTOTAL = r"total|summe|\bsum\b"
+_LEFT = 4
+"""A subtotal is called so in one of so many first columns."""
 _FOOT = 4
 """Totals are looked for in so many last rows."""
 _HEAD = 200
@@ -42,6 +45,8 @@ class Footer:
         """How many rows were kept, and the old index that follows the last of them."""
         self.note: tuple[int, object] | None = None
         """The row after the last gap, while only the first column has been filled since."""
+        self.called: list[Array] = []
+        """The kept rows that may be subtotals, by their words."""
         self.head: list[pd.DataFrame] = []
         self.foot: list[pd.DataFrame] = []
 
@@ -70,6 +75,10 @@ class Footer:
             self.note, below = (self.n_rows + gap, cells.iloc[gap, 0]), cells.iloc[gap:]
         if self.note and below.iloc[:, 1:].notna().any(axis=None):
             self.note = None
+        for _, column in cells.iloc[:, :_LEFT].items():
+            if column.dtype.kind not in "iufb":
+                called = column.astype(str).str.contains(_SUBTOTAL, case=False, na=False)
+                self.called += [self.n_rows + np.flatnonzero(called)] * bool(called.any())
         if self.n_rows < _HEAD:
             self.head.append(cells.iloc[: _HEAD - self.n_rows].copy())
         self.foot = [*self.foot[-_FOOT:], cells.iloc[-_FOOT:].copy()]
@@ -87,6 +96,31 @@ class Footer:
         called = [bool(_TOTAL & {str(cell).strip(" :").lower() for cell in row}) for row in rows]
         for place in range(self.head[0].shape[1]):
             self._refuse_totals(place, first, called, again)
+        if self.called:
+            self._refuse_subtotals(np.unique(np.concatenate(self.called)), again)
+
+    def _refuse_subtotals(self, rows: Array, again: Again) -> None:
+        """Most rows that are called totals hold, in one column, the sum of the rows beside them."""
+        lengths = np.diff(rows, prepend=-1, append=self.n_rows) - 1
+        for place in range(self.head[0].shape[1]):
+            if not any(self._numbers(part.iloc[:, place]).any() for part in self.head):
+                continue
+            # The cumulative sum in each such row, and in the row above it.
+            marks, running, start = np.zeros((2, len(rows))), np.zeros(1), 0
+            for part in again(place):
+                running = np.cumsum(np.append(running[-1], self._numbers(part)))
+                own = slice(*np.searchsorted(rows, [start, start + len(part)]))
+                marks[:, own] = running[rows[own] - start + [[0], [1]]]
+                start += len(part)
+            values = marks[1] - marks[0]
+            sums = np.append(marks[0], running[-1]) - np.append(0, marks[1])
+            for side in (slice(-1), slice(1, None)):
+                equal = (abs(values - sums[side]) < 1e-3 * abs(values)) & (lengths[side] > 1)
+                if equal.mean() > 0.5:
+                    raise MixpipeError(
+                        f"Row {rows[equal][0] + 1} of {self.path} holds subtotals. "
+                        "Remove all such rows."
+                    )
 
     def _refuse_totals(self, place: int, first: int, called: list[bool], again: Again) -> None:
         """A row that is the sum of those above, and is called so or dwarfs them."""

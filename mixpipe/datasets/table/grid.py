@@ -53,11 +53,14 @@ class Grid:
     """The cells in their own types, where the file has types that text would lose."""
     typed: bool = False
     """Whether the file itself says which are the names."""
+    first_row: int = 0
+    """Of a chunk, its place among the file's rows."""
 
     def __post_init__(self) -> None:
         if self.cells.empty:
             raise no_rows(self.path)
         self.cells = self.cells.reset_index(drop=True)
+        self.cells.index += self.first_row
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:

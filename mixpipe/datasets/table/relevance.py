@@ -14,6 +14,10 @@ _IDENTIFIER_NAME = re.compile(
 )
 _SERIAL_NAME = re.compile(r".*(id| no| nr| num|number|#) ?\d*")
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|date of .*")
+_TIME_NAME = re.compile(
+    r"(.* )?(t|ts|\w*time|epoch|unix|utc|when|created|updated|modified)( .*)?|.* (at|on)"
+)
+_YEAR = 365.25 * 86_400
 _MANY = 20
 """With fewer rows, values may all differ or count upwards by chance."""
 
@@ -30,11 +34,13 @@ def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
         varied and _DATE_NAME.fullmatch(words) and not (column.as_numbers < 1000).any()
     ):
         return "dates or times"
+    if varied and _holds_unix_times(column, bool(_TIME_NAME.fullmatch(words))):
+        return "dates or times (counted from 1970)"
     if varied and _IDENTIFIER_NAME.fullmatch(words) and not column.holds_fractions:
         return "an identifier, by its name"
     if column.holds_words:
         column.refuse_units()
-        distinct, filled = column.words().nunique(), column.census.answers
+        distinct, filled = column.n_different_words, column.census.answers
         if distinct > MAX_LEVELS:
             return f"identifiers or free text (over {MAX_LEVELS:,} different values)"
         many = distinct > max(_MANY, filled / 2) or distinct == filled >= _MANY / 2
@@ -61,6 +67,18 @@ def reason_to_leave_out(column: Column, weighted: bool) -> str | None:
         counter = high - low == count - 1
         return "row numbers" if counter else "identifiers (whole numbers that all differ)"
     return None
+
+
+def _holds_unix_times(column: Column, named: bool) -> bool:
+    """Seconds, or thousandths and so on, that all fall in the years 2000 to 2040."""
+    for numbers in (column.as_numbers[:GLANCE], column.as_numbers):
+        low, high = np.fmin.reduce(numbers) / _YEAR, np.fmax.reduce(numbers) / _YEAR
+        unit = next((1000**n for n in range(4) if 30 <= low / 1000**n <= high / 1000**n <= 70), 0)
+        if not unit and low == low:
+            return False
+    # Without a telling name, a country's population year by year would look the same.
+    crowded = column.n_rows >= 5 * _MANY and high - low < 10 * unit
+    return bool(unit and (named or (crowded and not column.holds_fractions)))
 
 
 def is_surely_kept(first_rows: Column, weighted: bool) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def read_workbook(path: Path, options: Table) -> Grid:
     import pandas as pd
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
         with CalamineWorkbook.from_path(path) as book:
@@ -29,7 +29,10 @@ def read_workbook(path: Path, options: Table) -> Grid:
             sheet = next((sheet for sheet in sheets if sheet.height), None)
             if sheet is None:
                 raise MixpipeError(f"Cannot read {path}: it is empty.")
-            values = sheet.to_python(skip_empty_area=False)
+            values = [
+                [cell.value if isinstance(cell, CellError) else cell for cell in line]
+                for line in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            ]
     except CalamineError as error:
         raise MixpipeError(f"Cannot read {path} as a workbook: {error}") from None
     decimal, margin = options.decimal or ".", sheet.start[1] if sheet.start else 0

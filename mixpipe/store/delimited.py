@@ -1,0 +1,52 @@
+"""Columns as lines of delimited text, formatted by Arrow on several threads."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from mixpipe.core.types import Array
+
+BLOCK_CELLS = 2**17
+"""A block of about so many cells repays the calls made for it, and takes little memory."""
+MOST_THREADS = 8
+
+
+def write_blocks(file: BinaryIO, spell: Callable[[Any], Any], blocks: Iterable[Any]) -> None:
+    """Each block's bytes in order, while the next few are spelt."""
+    import pyarrow as pa
+
+    n_threads = min(pa.cpu_count(), MOST_THREADS)
+    waiting: deque[Future] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for block in blocks:
+            waiting.append(pool.submit(spell, block))
+            if len(waiting) > 2 * n_threads:
+                file.write(waiting.popleft().result())
+        file.writelines(lines.result() for lines in waiting)
+
+
+def bare_lines(columns: Sequence[Any], separator: str = ",") -> Any:
+    """From arrays of numbers, or Arrow arrays of text that needs no quotes."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    arrays = [to_arrow(cells) if isinstance(cells, np.ndarray) else cells for cells in columns]
+    sink = pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    csv.write_csv(pa.Table.from_arrays(arrays, [""] * len(arrays)), sink, options)
+    return sink.getvalue()
+
+
+def to_arrow(numbers: Array) -> Any:
+    """NaN is null. `pyarrow.array` would import pandas, which takes a quarter of a second."""
+    import pyarrow as pa
+
+    numbers = np.ascontiguousarray(numbers)
+    filled = np.packbits(numbers == numbers, bitorder="little")
+    buffers = [pa.py_buffer(filled), pa.py_buffer(numbers)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)

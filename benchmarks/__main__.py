@@ -13,7 +13,7 @@ SUITES = (
     "answers",
     "sampling",
     "gif",
-    "tables",
+    "commands",
     "streaming",
     "scaling",
     "gpu",

@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mixpipe.report.wording import counted, number, percent
+from mixpipe.store.atomic import write_atomically
 from mixpipe.viz.style import PALETTE
 
 REPORT_NAME = "report.html"
@@ -31,7 +32,5 @@ def render(template: str, **values: Any) -> str:
 
 
 def write_page(folder: Path, template: str, **values: Any) -> None:
-    from mixpipe.store.atomic import write_atomically
-
     # A file's name may hold bytes that are not text.
     write_atomically(folder / REPORT_NAME, render(template, **values).encode(errors="replace"))

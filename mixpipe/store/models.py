@@ -1,13 +1,16 @@
-"""Plans and fits as plain values. Plugins are stored by name and options, never as code."""
+"""Plans, fits and samples as plain values. Plugins are stored by name and options, not as code."""
 
 import json
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from mixpipe.core import registry
 from mixpipe.core.algorithm import State
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.family import Family
 from mixpipe.core.options import plain, signature
 from mixpipe.model import Model
 from mixpipe.plan import Plan
@@ -95,3 +98,22 @@ def checkpoint_from_tree(tree: Tree) -> Checkpoint:
         "moves": tuple(map(tuple, json.loads(saved["moves"]))),
     }
     return Checkpoint(**saved | nested)
+
+
+def sample_to_tree(sample: Data) -> Tree:
+    shape = sample.image_shape and np.array(sample.image_shape)
+    truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
+    return {field.name: getattr(sample, field.name) for field in fields(Data)} | {
+        "reading": np.array(sample.reading, dtype=str),
+        "columns": None,
+        "levels": None,
+        "image_shape": shape,
+        "truth": truth,
+    }
+
+
+def sample_from_tree(tree: Tree, family: Family) -> Data:
+    shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
+    own: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
+    own["reading"] = tuple(tree["reading"].tolist())
+    return Data(**own)

@@ -12,9 +12,14 @@ from mixpipe.core.scans import checksum
 from mixpipe.plan import Plan
 from mixpipe.results import Checkpoint, Fit, Progress, provisional
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
-from mixpipe.store.models import checkpoint_from_tree, checkpoint_to_tree, fit_to_tree, plan_to_json
+from mixpipe.store.models import (
+    checkpoint_from_tree,
+    checkpoint_to_tree,
+    fit_to_tree,
+    plan_to_json,
+    sample_to_tree,
+)
 from mixpipe.store.record import Record, sample_for_figures
-from mixpipe.store.trace import sample_to_tree
 
 _MIN_SECONDS = 1.0  # Between checkpoints.
 _WORK_PER_WRITE = 40  # Each write is followed by this many times its duration in fitting.

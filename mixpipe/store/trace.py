@@ -1,19 +1,18 @@
 """A run as figures see it: `trace.h5`, read back."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.results import Fit
 from mixpipe.store.hdf5 import Tree, read_tree
-from mixpipe.store.models import checkpoint_from_tree, fit_from_tree
+from mixpipe.store.models import checkpoint_from_tree, fit_from_tree, sample_from_tree
 
 TRACE_NAME = "trace.h5"
 
@@ -52,7 +51,7 @@ class Trace:
         """From a run's folder, or its trace file."""
         tree = read_tree(locate(path))
         fit = fit_from_tree(tree["model"])
-        sample = _sample_from_tree(tree["sample"], fit.model.family)
+        sample = sample_from_tree(tree["sample"], fit.model.family)
         return cls.of(tree, fit, sample, checkpoint_from_tree(tree).moves)
 
     @classmethod
@@ -88,22 +87,3 @@ def locate(path: str | Path) -> Path:
 def unpadded(parameters: Parameters, frame: int) -> Parameters:
     present = ~np.isnan(parameters["weights"][frame])
     return {name: values[frame][present] for name, values in parameters.items()}
-
-
-def sample_to_tree(sample: Data) -> Tree:
-    shape = sample.image_shape and np.array(sample.image_shape)
-    truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
-    return {field.name: getattr(sample, field.name) for field in fields(Data)} | {
-        "reading": np.array(sample.reading, dtype=str),
-        "columns": None,
-        "levels": None,
-        "image_shape": shape,
-        "truth": truth,
-    }
-
-
-def _sample_from_tree(tree: Tree, family: Family) -> Data:
-    shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
-    own: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
-    own["reading"] = tuple(tree["reading"].tolist())
-    return Data(**own)

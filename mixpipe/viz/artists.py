@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PathCollection
-from matplotlib.colors import ListedColormap, PowerNorm, to_rgba
+from matplotlib.colors import ListedColormap, PowerNorm, to_rgb, to_rgba
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath
@@ -123,6 +123,7 @@ class Ellipses:
     """Each component's two-sigma ellipse and number."""
 
     def __init__(self, axes: Axes, n_components: int, size: float = 10) -> None:
+        size = min(size, max(5, 45 / n_components**0.5))  # A crowd of numbers hides the rows.
         angles = np.linspace(0, 2 * np.pi, 65)
         self._circle = 2 * np.column_stack([np.cos(angles), np.sin(angles)])
         self._colours = colours(n_components)
@@ -146,8 +147,10 @@ class Ellipses:
         self._lines.set_segments(list(centres[:, None] + self._circle @ radii.transpose(0, 2, 1)))
         tint: Any = np.column_stack([0.8 * self._colours, opacity])
         self._lines.set_color(tint)
-        self._discs.set(offsets=centres, edgecolor=tint, facecolor=[("white", a) for a in opacity])
-        self._numbers.set(offsets=centres, color=[(INK, a) for a in opacity])
+        white, ink = tint.copy(), tint.copy()
+        white[:, :3], ink[:, :3] = 1, to_rgb(INK)
+        self._discs.set(offsets=centres, edgecolor=tint, facecolor=white)
+        self._numbers.set(offsets=centres, color=ink)
 
 
 class Readout(Text):
@@ -181,6 +184,7 @@ def _glyph(character: str) -> tuple[Path, float]:
     return outline, pair.vertices[start, 0] - bar.vertices[0, 0]
 
 
+@cache
 def _centred(text: str) -> Path:
     outline = TextPath((0, 0), text, size=1 if len(text) < 3 else 0.7)
     middle = (outline.vertices.max(axis=0) + outline.vertices.min(axis=0)) / 2

@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
+from mixpipe.store.trace import Trace
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mixpipe.core.types import Array
-    from mixpipe.store.trace import Trace
     from mixpipe.viz.animation import Animation
 
 Drawing: TypeAlias = "Figure | Animation | Array"

@@ -1,21 +1,16 @@
 """A sampler's draws, in the order in which it made them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.posterior.table import MAX_R_HAT
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
 from mixpipe.viz.panels import Panelled, component_axis
 from mixpipe.viz.sampled import is_sampled
 from mixpipe.viz.style import INK, MUTED, colours, component_legend
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 MOST_POINTS = 1200  # In a line across all chains: about one for each pixel.
 MOST_OVERLAID = 3

@@ -9,16 +9,15 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.kinds import numeric_places
-from mixpipe.viz.plane import Surface, surface_of
 from mixpipe.viz.scene import Scene
+from mixpipe.viz.surface import Surface, surface_of
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
-
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "clusters")

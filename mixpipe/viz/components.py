@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.mosaic import Mosaic, grey_levels, picture_parameter
@@ -16,8 +17,6 @@ from mixpipe.viz.style import literal
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
-
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "components")

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.collections import QuadMesh
-
-    from mixpipe.store.trace import Trace
 
 
 MOST_CLASSES = 60

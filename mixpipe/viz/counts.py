@@ -1,9 +1,7 @@
 """Each column of counts under the fitted Poisson mixture."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
@@ -11,13 +9,11 @@ from scipy.special import pdtr
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Count
+from mixpipe.store.trace import Trace
+from mixpipe.viz.bars import observed_shares, overlay, whole_edges
 from mixpipe.viz.base import Outputs, Visualisation
-from mixpipe.viz.histogram import observed_shares, overlay, whole_edges
 from mixpipe.viz.kinds import choose, count_parts
 from mixpipe.viz.style import blank_figure, component_legend, label, literal
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 N_CHOSEN, PER_LINE = 9, 3
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixpipe.core.types import Array, Parameters
+from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.sampled import is_sampled, mixing_note, settled
 from mixpipe.viz.style import caption
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
-    from mixpipe.store.trace import Trace
     from mixpipe.viz.base import Outputs
 
 
@@ -41,9 +41,8 @@ class Course:
         # In a thinned trace a move may fall between frames, and share the next with other moves.
         self.moves: dict[int, list[str]] = {}
         for iteration, name in trace.moves:
-            self.moves.setdefault(int(np.searchsorted(trace.iterations, iteration)), []).append(
-                name
-            )
+            frame = int(np.searchsorted(trace.iterations, iteration))
+            self.moves.setdefault(frame, []).append(name)
         self._around_moves = {frame - back for frame in self.moves for back in (0, 1)}
 
     def series(self, name: str, component: int) -> Array:
@@ -57,7 +56,9 @@ class Course:
     def responsibilities(self, frame: int, rows: Array) -> Array:
         """N x K, with zeros for absent components."""
         present = self.trace.model_at(frame).responsibilities(rows)
-        return np.pad(present, [(0, 0), (0, self.n_components - present.shape[1])])[:, self._order]
+        if absent := self.n_components - present.shape[1]:
+            present = np.pad(present, [(0, 0), (0, absent)])
+        return present.take(self._order, axis=1)
 
     def presence(self, frame: int) -> Array:
         """From 0 to 1, for fading: a small component that lasts is whole, an emptied one gone."""

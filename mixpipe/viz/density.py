@@ -9,14 +9,14 @@ from msgspec import Meta
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
-from mixpipe.viz.plane import Plane, Surface, surface_of
+from mixpipe.viz.plane import Plane
+from mixpipe.viz.surface import Surface, surface_of
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
-
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "density")
@@ -31,7 +31,6 @@ class Density(Visualisation):
         return surface_of(trace) is not None
 
     def draw(self, trace: Trace) -> Outputs:
-
         from mixpipe.viz.artists import Shades, dot_size
 
         view = surface_of(trace)

@@ -1,21 +1,16 @@
 """The pictures that each component is surest and least sure of."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.mosaic import Mosaic, grey_levels
 from mixpipe.viz.sampled import settled
 from mixpipe.viz.style import caption
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "exemplars")

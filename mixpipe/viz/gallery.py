@@ -27,9 +27,8 @@ class Gallery(dict[str, Drawing]):
             if plugin.suits(trace):
                 for name, drawing in plugin.draw(trace):
                     if not isinstance(drawing, np.ndarray):
-                        gallery[f"{name}.{'gif' if isinstance(drawing, Animation) else 'png'}"] = (
-                            drawing
-                        )
+                        suffix = "gif" if isinstance(drawing, Animation) else "png"
+                        gallery[f"{name}.{suffix}"] = drawing
             elif names:
                 raise MixpipeError(f"The visualisation {choice!r} does not suit this model.")
         return gallery

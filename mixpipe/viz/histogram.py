@@ -7,21 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixpipe.core.data import Data
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
+from mixpipe.store.trace import Trace
+from mixpipe.viz.bars import observed_shares, overlay, whole_edges
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.kinds import measurements
-from mixpipe.viz.plane import density_region, is_discrete, limits_of
-from mixpipe.viz.style import FAINT, INK, colours, component_legend, dashes, literal, new_figure
+from mixpipe.viz.style import component_legend, literal, new_figure
+from mixpipe.viz.surface import density_region, is_discrete
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
-
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "histogram")
@@ -68,40 +65,3 @@ class Histogram(Visualisation):
         low, high = region[0]
         n_bins = min(self.bins, int(2 * trace.sample.n_rows**0.5) + 1)
         return np.linspace(low, high, n_bins + 1), np.linspace(low, high, 400)
-
-
-def whole_edges(column: Array, bins: int) -> Array:
-    """The edges of about `bins` bars at most, each over the same number of whole numbers."""
-    low, high = limits_of(column, 0)[0]
-    low, high = np.ceil(low), np.floor(high)
-    width = np.ceil((high - low + 1) / bins)
-    return np.arange(low - 0.5, high + width, width)
-
-
-def observed_shares(column: Data, edges: Array) -> Array:
-    """The weighted histogram of the cells that are not missing, as a density."""
-    values = column.dense()[:, 0].astype(float)
-    seen = ~np.isnan(values)
-    weights = column.row_weights()[seen]
-    return (
-        np.histogram(values[seen], edges, weights=weights)[0]
-        / (weights.sum() or 1)
-        / np.diff(edges)
-    )
-
-
-def overlay(
-    axes: Axes, edges: Array, heights: Array, grid: Array, curves: Array, discrete: bool
-) -> list[Line2D]:
-    """The bars under the curves: the mixture's first, then each component's."""
-    axes.stairs(heights, edges, fill=True, color=FAINT)
-    count, marker = len(curves) - 1, "o" if discrete and len(grid) <= 60 else ""
-    lines = axes.plot(grid, curves.T, lw=2, marker=marker, ms=4)
-    lines[0].set(color=INK, linewidth=3)
-    for line, colour, dash in zip(lines[1:], colours(count), dashes(count), strict=True):
-        line.set(color=colour, linestyle=dash)
-    # A spike must not flatten the histogram.
-    peak = np.clip(curves.max(), heights.max(), 2 * heights.max())
-    axes.set(xlim=edges[[0, -1]], ylim=(0, 1.15 * peak or 1))
-    axes.locator_params(axis="x", integer=discrete)
-    return lines

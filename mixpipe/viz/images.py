@@ -1,21 +1,15 @@
 """A few of the pictures that were fitted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.mosaic import Mosaic, grey_levels
 from mixpipe.viz.style import caption
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
-
 
 PER_LINE = 10
 

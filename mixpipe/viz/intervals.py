@@ -1,17 +1,12 @@
 """The intervals of `posterior.csv`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from mixpipe.core.registry import register
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
 from mixpipe.viz.panels import Panelled, component_axis
 from mixpipe.viz.style import FAINT, INK, colours
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "intervals")

@@ -1,18 +1,14 @@
 """Categorical and binary columns as items: named levels, and each component's chance of each."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr
 
 from mixpipe.core.types import Array
 from mixpipe.families import Categorical
+from mixpipe.store.trace import Trace
 from mixpipe.viz.kinds import item_parts
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 MOST_LEVELS = 12
 

@@ -1,23 +1,19 @@
 """A model's columns by what can be drawn of them: items, counts and measurements."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Bernoulli, Categorical, Poisson
 from mixpipe.families.joining import Part
 from mixpipe.families.mixed import parts_of
 from mixpipe.model import Model
+from mixpipe.store.trace import Trace
 from mixpipe.viz.sampled import settled
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 def item_parts(trace: Trace) -> list[Part]:
@@ -56,13 +52,18 @@ def measurements(trace: Trace, n_columns: int) -> Trace | None:
     def own(parameters: Parameters) -> Parameters:
         return part.own(parameters) | {"weights": parameters["weights"]}
 
-    sample, extent = trace.sample.select(part.places), trace.sample.extent
     return replace(
         trace,
         parameters=own(trace.parameters),
         model=Model(part.family, own(trace.model.parameters)),
-        sample=replace(sample, extent=None if extent is None else np.asarray(extent)[part.places]),
+        sample=narrowed(trace.sample, part.places),
     )
+
+
+def narrowed(sample: Data, places: list[int] | Array) -> Data:
+    """Some columns, with their part of the region that figures show."""
+    extent = None if sample.extent is None else np.asarray(sample.extent)[places]
+    return replace(sample.select(places), extent=extent)
 
 
 def choose(names: Sequence[str], asked: Sequence[str] | None, merit: Array, most: int) -> list[int]:

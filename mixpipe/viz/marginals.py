@@ -1,21 +1,16 @@
 """The distribution of each parameter's draws."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
 from mixpipe.viz.panels import Panelled, component_axis
 from mixpipe.viz.sampled import is_sampled
 from mixpipe.viz.style import colours
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 N_BINS = 120
 

@@ -1,16 +1,10 @@
 """Many small pictures as one image, which draws far faster than a pair of axes for each."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from mixpipe.core.types import Array
+from mixpipe.store.trace import Trace
 from mixpipe.viz.style import INK, new_figure
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 def picture_parameter(trace: Trace) -> str | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.sampled import is_sampled, mixing_note
 from mixpipe.viz.style import FAINT, INK, MUTED, caption, colours, iteration_axis, label, new_figure
@@ -18,8 +19,6 @@ from mixpipe.viz.style import FAINT, INK, MUTED, caption, colours, iteration_axi
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "objective")

@@ -1,21 +1,19 @@
 """From what plugins yield to PNG, GIF and TSV files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import available, create, name_of
+from mixpipe.store.atomic import write_atomically
+from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Drawing, Visualisation
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = None) -> list[Path]:
@@ -47,11 +45,13 @@ def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = 
 
 def render(plugin: Visualisation, trace: Trace) -> Iterator[tuple[str, bytes]]:
     """Each of a plugin's files: its path within the run's folder, and its content."""
-    for name, drawing in plugin.draw(trace):
-        if Path(name).name != name:
-            raise MixpipeError(f"{name!r} is a path; a drawing's name must be a plain one.")
-        suffix, content = encode(drawing)
-        yield f"{'' if suffix == 'tsv' else 'figures/'}{name}.{suffix}", content
+    # A frame's products are small, and BLAS's threads would spin between them.
+    with single_threaded_blas():
+        for name, drawing in plugin.draw(trace):
+            if Path(name).name != name:
+                raise MixpipeError(f"{name!r} is a path; a drawing's name must be a plain one.")
+            suffix, content = encode(drawing)
+            yield f"{'' if suffix == 'tsv' else 'figures/'}{name}.{suffix}", content
 
 
 def encode(drawing: Drawing) -> tuple[str, bytes]:
@@ -77,8 +77,6 @@ def encode(drawing: Drawing) -> tuple[str, bytes]:
 
 
 def write(path: Path, content: bytes) -> Path:
-    from mixpipe.store.atomic import write_atomically
-
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
     return path

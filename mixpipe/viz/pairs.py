@@ -1,10 +1,7 @@
 """Each pair of a few columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,16 +9,13 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.kinds import choose, numeric_places
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.sampled import settled
 from mixpipe.viz.scene import Scene
 from mixpipe.viz.style import blank_figure, label
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
-
 
 N_CHOSEN = 4
 

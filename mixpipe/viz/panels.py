@@ -11,6 +11,7 @@ from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Count
 from mixpipe.families.mixed import parts_of
 from mixpipe.posterior.table import MAX_R_HAT
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Visualisation
 from mixpipe.viz.sampled import describe_draws, mixing_note
 from mixpipe.viz.style import INK, MUTED, blank_figure, label, literal
@@ -18,8 +19,6 @@ from mixpipe.viz.style import INK, MUTED, blank_figure, label, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from mixpipe.store.trace import Trace
 
 
 class Panel(NamedTuple):
@@ -35,7 +34,7 @@ class Panel(NamedTuple):
     def r_hat(self) -> float:
         return float(np.nan_to_num(self.table["r_hat"]).max())
 
-    def draws(self, trace: "Trace") -> Array:
+    def draws(self, trace: Trace) -> Array:
         """Components x chains x draws."""
         assert trace.draws is not None
         source = (
@@ -44,7 +43,7 @@ class Panel(NamedTuple):
         place: Any = ..., *self.entry
         return np.moveaxis(source[self.name][place], 2, 0)[self.components]
 
-    def title(self, trace: "Trace") -> str:
+    def title(self, trace: Trace) -> str:
         text = f"{self.name}[{','.join(['k', *map(str, self.entry)])}]"
         places = self.entry[: 2 if self.name.endswith(("covariances", "precisions")) else 1]
         for part in parts_of(trace.model.family):
@@ -62,7 +61,7 @@ class Panelled(Visualisation):
     """Names, such as `means` or `precisions`. By default the model's own."""
     panels: Count = 6
 
-    def choose(self, trace: "Trace") -> tuple[list[Panel], int]:
+    def choose(self, trace: Trace) -> tuple[list[Panel], int]:
         """The panels to show, and how many there were to choose from."""
         panels = _distinct_panels(trace)
         known = dict.fromkeys([*trace.model.parameters, *(panel.name for panel in panels)])
@@ -81,7 +80,7 @@ class Panelled(Visualisation):
         return [panels[place] for place in sorted(best)], len(panels)
 
     def lay_out(
-        self, trace: "Trace", title: str, key: str, n_columns: int, size: tuple[float, float]
+        self, trace: Trace, title: str, key: str, n_columns: int, size: tuple[float, float]
     ) -> tuple["Figure", Sequence[tuple[Panel, "Axes"]]]:
         """A titled figure, with axes of about `size` inches for each chosen panel."""
         panels, count = self.choose(trace)
@@ -114,7 +113,7 @@ def component_axis(axes: "Axes", count: int) -> None:
     axes.set_ylabel("component k", size=9)
 
 
-def _distinct_panels(trace: "Trace") -> list[Panel]:
+def _distinct_panels(trace: Trace) -> list[Panel]:
     """Without those that are constant, or repeat another, as half of a covariance matrix does."""
     table = trace.posterior
     assert table is not None

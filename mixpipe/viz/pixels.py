@@ -1,23 +1,18 @@
 """How one component's pixels settle."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
 from mixpipe.core.types import Whole
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.mosaic import picture_parameter
 from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import MUTED, caption, iteration_axis, literal, new_figure
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "pixels")

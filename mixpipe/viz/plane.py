@@ -1,4 +1,4 @@
-"""A two-dimensional view of the rows, and of a model's components and density within it."""
+"""A two-dimensional view of the rows, and of each component's rows within it."""
 
 from __future__ import annotations
 
@@ -8,15 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
-from mixpipe.core.types import Array, Parameters
-from mixpipe.viz.kinds import measurements
+from mixpipe.core.types import Array
 from mixpipe.viz.style import PADDING, literal, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from mixpipe.store.trace import Trace
 
 
 def limits_of(points: Array, margin: float = 0.08) -> Array:
@@ -24,53 +20,6 @@ def limits_of(points: Array, margin: float = 0.08) -> Array:
     low, high = (np.nan_to_num(end.reduce(points).astype(float)) for end in (np.fmin, np.fmax))
     room = np.where(high > low, margin * (high - low), np.maximum(0.5, 1e-3 * abs(high)))
     return np.column_stack([low - room, high + room])
-
-
-def is_elliptical(parameters: Parameters) -> bool:
-    return {"means", "covariances"} <= parameters.keys()
-
-
-def is_discrete(trace: Trace) -> bool:
-    """Whether the model may have mass at whole numbers only."""
-    rows = trace.sample.dense().astype(float)
-    return not is_elliptical(trace.parameters) and not (rows % 1 > 0).any()
-
-
-def density_region(trace: Trace) -> Array | None:
-    """D x 2 limits within which the model can be evaluated, if there are such."""
-    sample = trace.sample
-    roomy = limits_of(sample.dense()) if sample.extent is None else np.asarray(sample.extent, float)
-    if is_elliptical(trace.parameters):
-        return roomy
-    # A family need not check its support, but it must hold the span of the rows.
-    region = limits_of(sample.dense(), 0) if sample.extent is None else roomy
-    try:
-        trace.model.log_density(np.linspace(region[:, 0], region[:, 1], 7))
-    except MixpipeError:
-        return None
-    return region
-
-
-def surface_of(trace: Trace) -> Trace | None:
-    """The run over its two measured columns, if the model has a density there."""
-    view = measurements(trace, 2)
-    return view if view and not is_discrete(view) and density_region(view) is not None else None
-
-
-class Surface:
-    """A model's density on a square grid: `values[i, j]` is at `x[j]`, `y[i]`."""
-
-    def __init__(self, trace: Trace, resolution: int) -> None:
-        region = density_region(trace)
-        assert region is not None
-        self.x, self.y = (np.linspace(low, high, resolution) for low, high in region)
-        self._rows = np.stack(np.meshgrid(self.x, self.y), axis=-1).reshape(-1, 2)
-        self._trace = trace
-        self.final = self.at(None)
-
-    def at(self, frame: int | None) -> Array:
-        model = self._trace.model if frame is None else self._trace.model_at(frame)
-        return np.exp(model.log_density(self._rows)).reshape(len(self.y), len(self.x))
 
 
 @dataclass
@@ -85,8 +34,9 @@ class Plane:
 
     def __post_init__(self) -> None:
         rows = self.sample.dense()
-        self.placed = ~np.isnan(rows[:, self.basis.any(axis=1)]).any(axis=1)
-        self.points = np.nan_to_num(rows) @ self.basis - self.origin
+        missing = np.isnan(rows)
+        self.placed = ~(missing @ self.basis.any(axis=1))
+        self.points = np.where(missing, 0, rows) @ self.basis - self.origin
         self.points[~self.placed] = np.nan
         self.limits = limits_of(self.points) if self.extent is None else self.extent
 
@@ -104,21 +54,25 @@ class Plane:
         if len(sample.columns) == 2:
             return cls.of_columns(sample, 0, 1)
         sample = replace(sample, rows=sample.filled())
-        centre, variance = sample.mean_and_variance()
         shares = sample.row_weights() / sample.row_weights().mean()
-        rows = (sample.dense() - centre) * np.sqrt(shares)[:, None]
+        rows = np.subtract(sample.rows, sample.rows[0], dtype=float)  # Constants vanish exactly.
+        offset = shares @ rows / len(rows)
+        centre = sample.rows[0] + offset
+        rows -= offset
+        rows *= np.sqrt(shares)[:, None]
+        squares = np.einsum("nd,nd->d", rows, rows)
         # Pixels share a unit; a table's columns seldom do.
-        scale = np.ones(len(centre)) if sample.image_shape else np.sqrt(variance)
+        scale = np.ones(len(centre)) if sample.image_shape else np.sqrt(squares / len(rows))
         scale[scale == 0] = 1
         rows /= scale
         # Subspace iteration: a full decomposition of wide data would take seconds.
         span = np.random.default_rng(0).normal(size=(len(centre), 8))
         for _ in range(5):
-            span = np.linalg.qr(rows.T @ (rows @ span))[0]
+            span = np.linalg.qr(((rows @ span).T @ rows).T)[0]
         within = rows @ span
         variances, directions = np.linalg.eigh(within.T @ within)
         basis = span @ directions[:, :-3:-1] / scale[:, None]
-        shares = variances[:-3:-1].clip(0) / (np.vdot(rows, rows) or 1)
+        shares = variances[:-3:-1].clip(0) / ((squares / scale**2).sum() or 1)
         names = [
             f"principal component {rank + 1} ({share:.0%} of variance)"
             for rank, share in enumerate(shares)

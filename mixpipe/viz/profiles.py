@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.items import Item, items_of
 from mixpipe.viz.kinds import choose, item_parts
@@ -18,7 +19,6 @@ from mixpipe.viz.style import INK, MUTED, blank_figure, caption, colours, litera
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mixpipe.store.trace import Trace
 
 PITCH = 1.55
 """From one component's bars to the next one's, where a certain answer has length 1."""

@@ -1,10 +1,7 @@
 """How a few rows pass between components."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +9,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Whole
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.sampled import has_course
@@ -23,9 +21,6 @@ from mixpipe.viz.style import (
     literal,
     new_figure,
 )
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "responsibilities")

@@ -1,14 +1,10 @@
 """A sampler's run, which has a posterior to show and no path to a result."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
+from mixpipe.store.trace import Trace
 
 
 def is_sampled(trace: Trace) -> bool:

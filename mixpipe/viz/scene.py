@@ -1,32 +1,26 @@
 """A run's numeric columns, and the model's own centre and spread in any plane of them."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Poisson, StudentT
-from mixpipe.viz.kinds import numeric_parts, numeric_places
-from mixpipe.viz.plane import Plane, is_elliptical
+from mixpipe.store.trace import Trace
+from mixpipe.viz.kinds import narrowed, numeric_parts, numeric_places
+from mixpipe.viz.plane import Plane
 from mixpipe.viz.sampled import settled
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
+from mixpipe.viz.surface import is_elliptical
 
 
 class Scene:
     def __init__(self, trace: Trace) -> None:
         self._trace, self._parts = settled(trace), numeric_parts(trace)
-        self._places, whole = numeric_places(trace), trace.sample
-        self.sample = whole
-        if len(self._places) < len(whole.columns):
-            extent = None if whole.extent is None else np.asarray(whole.extent)[self._places]
-            self.sample = replace(whole.select(self._places), extent=extent)
+        self._places = numeric_places(trace)
+        every = len(self._places) == len(trace.sample.columns)
+        self.sample = trace.sample if every else narrowed(trace.sample, self._places)
         # A Student-t has a scale where its variance may be infinite.
         heavy = any(isinstance(part.family, StudentT) for part in self._parts)
         self.title = f"Responsibilities and two-{'scale' if heavy else 'sigma'} ellipses"
@@ -47,10 +41,8 @@ class Scene:
         count = responsibilities.shape[1]
         centres, spreads = np.zeros((count, 2)) - plane.origin, np.zeros((count, 2, 2))
         for part in self._parts:
-            own, basis = (
-                part.own(parameters),
-                plane.basis[np.searchsorted(self._places, part.places)],
-            )
+            own = part.own(parameters)
+            basis = plane.basis[np.searchsorted(self._places, part.places)]
             if not basis.any():
                 continue
             if isinstance(part.family, Poisson):

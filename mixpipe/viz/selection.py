@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.candidates import Candidates
 from mixpipe.viz.style import (
@@ -26,7 +27,6 @@ from mixpipe.viz.style import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from mixpipe.store.trace import Trace
 
 N_COLOURED, N_RUNNERS_UP = 4, 8
 PALE = "#bdbdbd"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mixpipe.core.types import Array
+from mixpipe.viz.fonts import draw_with_fonts, foreign
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -40,59 +40,10 @@ def literal(text: object, limit: int = 40) -> str:
     """A user's text, shortened to fit, in a form that matplotlib does not read as a formula."""
     text = " ".join(str(text).split())
     text = text if len(text) <= limit else text[: limit - 1] + "…"
-    for character in _foreign(text):
+    for character in foreign(text):
         # Text may be measured before it has its fonts, and no font at all may have the character.
         warnings.filterwarnings("ignore", f"Glyph {ord(character)} ", UserWarning)
     return text.replace("$", r"\$")
-
-
-def fit_fonts(figure: Figure) -> None:
-    """Add installed fonts to each text whose own font lacks some of its characters."""
-    from matplotlib.text import Text
-
-    for text in figure.findobj(Text):
-        if fallbacks := sorted(filter(None, set(map(_family_with, _foreign(text.get_text()))))):
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fallbacks])))
-            text.set_fontweight("normal")  # Few have a bold, and matplotlib would complain.
-
-
-def _foreign(text: str) -> set[str]:
-    """The characters that the default font lacks."""
-    if text.isascii():
-        return set()
-    from matplotlib.font_manager import FontProperties, findfont
-
-    known = _characters(findfont(FontProperties()))
-    return {each for each in text if ord(each) not in known and not each.isascii()}
-
-
-@cache
-def _family_with(character: str) -> str | None:
-    from matplotlib.font_manager import fontManager
-
-    # The "Last Resort" font has a placeholder for every character.
-    fonts = [
-        font
-        for font in fontManager.ttflist
-        if font.style == "normal" and not font.name.replace(" ", "").startswith((".", "LastResort"))
-    ]
-    fonts.sort(key=lambda font: ("Sans" not in font.name, font.weight != 400, font.name))
-    return next((font.name for font in fonts if ord(character) in _characters(font.fname)), None)
-
-
-@cache
-def _characters(path: str) -> frozenset[int]:
-    from matplotlib.ft2font import FT2Font
-
-    with suppress(OSError, RuntimeError):  # The font list is a cache, and may be out of date.
-        if (font := FT2Font(path)).scalable:
-            return frozenset(font.get_charmap())
-    return frozenset()
-
-
-def _draw_with_fonts(figure: Figure, renderer: Any) -> None:
-    fit_fonts(figure)
-    type(figure).draw(figure, renderer)
 
 
 def new_figure(
@@ -111,7 +62,7 @@ def blank_figure(size: tuple[float, float]) -> Figure:
     figure = Figure(size, dpi=130, facecolor="white")
     figure.set_layout_engine("constrained", **PADDING)
     # Only when it is drawn does a figure have all its text.
-    figure.draw = partial(_draw_with_fonts, figure)  # type: ignore[method-assign]
+    figure.draw = partial(draw_with_fonts, figure)  # type: ignore[method-assign]
     return figure
 
 

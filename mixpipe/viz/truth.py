@@ -1,21 +1,17 @@
 """The density that made the rows, beside the one inferred from them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Parameters
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
-from mixpipe.viz.plane import Plane, Surface, is_elliptical, surface_of
+from mixpipe.viz.plane import Plane
 from mixpipe.viz.sampled import is_sampled, mixing_note
 from mixpipe.viz.style import INK, blank_figure, colours, label, literal
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
+from mixpipe.viz.surface import Surface, is_elliptical, surface_of
 
 
 @register("visualisation", "truth")
@@ -57,10 +53,9 @@ class Truth(Visualisation):
 
 
 def true_density(truth: Parameters, x: Array, y: Array) -> Array:
-    """By SciPy, since the fitted family may be unable to hold the true covariances."""
-    from scipy.stats import multivariate_normal
-
-    grid = np.stack(np.meshgrid(x, y), axis=-1)
-    components = zip(truth["means"], truth["covariances"], strict=True)
-    each = [multivariate_normal(mean, covariance).pdf(grid) for mean, covariance in components]
-    return np.tensordot(truth["weights"], each, 1)
+    """Not by the fitted family, which may be unable to hold the true covariances."""
+    offsets = np.stack(np.meshgrid(x, y), axis=-1) - truth["means"][:, None, None]
+    covariances = truth["covariances"]
+    distances = (offsets @ np.linalg.inv(covariances)[:, None] * offsets).sum(axis=-1)
+    peaks = truth["weights"] / (2 * np.pi * np.sqrt(np.linalg.det(covariances)))
+    return np.tensordot(peaks, np.exp(-distances / 2), 1)

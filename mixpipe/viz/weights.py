@@ -1,11 +1,9 @@
 """The mixing weights at each iteration."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from mixpipe.core.registry import register
+from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
 from mixpipe.viz.sampled import has_course
@@ -18,9 +16,6 @@ from mixpipe.viz.style import (
     iteration_axis,
     new_figure,
 )
-
-if TYPE_CHECKING:
-    from mixpipe.store.trace import Trace
 
 
 @register("visualisation", "weights")

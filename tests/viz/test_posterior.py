@@ -7,7 +7,7 @@ from scipy.stats import norm
 from mixpipe import Data, MixpipeError, viz
 from mixpipe.core.registry import create
 from mixpipe.viz.marginals import densities
-from mixpipe.viz.plane import Surface, surface_of
+from mixpipe.viz.surface import Surface, surface_of
 from mixpipe.viz.truth import true_density
 
 NAMES = "chains", "marginals", "intervals", "truth"

@@ -264,7 +264,8 @@ class Mixture(DensityMixin, BaseEstimator):
             return model.log_likelihood(data), data.total_weight
 
     def _fitted(self) -> Fit:
-        check_is_fitted(self, "weights_")
+        if not hasattr(self, "weights_"):
+            check_is_fitted(self, "weights_")
         return self._fit
 
     def _adopt(self, plan: Plan, result: Fit, history: Array) -> None:

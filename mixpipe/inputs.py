@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from mixpipe.backends import Dask
@@ -53,6 +54,8 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
+    if fitted and not fitted.levels and _is_as_fitted(estimator, X):
+        return np.asarray(X), {}
     if isinstance(X, Data):
         return _rows_of(estimator, X, fitted), X.levels
     if _is_tensor(X):
@@ -61,9 +64,11 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
     X = np.array(X, dtype=object) if isinstance(X, list) else unmasked(X)
     if not ((fitted and fitted.levels) or _has_text(X)):
         # The family checks the cells, because its message can name the row and the column.
-        return validate_data(
+        rows = validate_data(
             estimator, X, reset=not fitted, accept_sparse="csr", ensure_all_finite=False
-        ), {}
+        )
+        is_flags = issparse(rows) and rows.has_canonical_format and (rows.data == 1).all()
+        return rows.astype(bool) if is_flags else rows, {}  # Whose blocks are an eighth the size.
     import pandas as pd
 
     note_columns(estimator, X, fitted)
@@ -71,6 +76,19 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
     if fitted:
         return encode_frame(frame, fitted.columns, fitted.levels)
     return encode_frame(frame, column_names(X, frame.shape[1]))
+
+
+def _is_as_fitted(estimator: Any, X: Any) -> bool:
+    """Plain numbers in the fit's columns. scikit-learn's checks cost more than scoring 300 rows."""
+    names: Any = getattr(estimator, "feature_names_in_", None)
+    if type(X) is np.ndarray:
+        plain = names is None and X.dtype.kind in "biuf"
+    else:
+        named = names is not None and hasattr(X, "iloc") and X.ndim == 2
+        plain = (
+            named and X.columns.tolist() == names.tolist() and set(X.dtypes) == {np.dtype(float)}
+        )
+    return plain and X.shape[1:] == (estimator.n_features_in_,) and len(X) > 0
 
 
 def note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:

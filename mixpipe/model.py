@@ -1,19 +1,25 @@
 """A fitted mixture: it scores, assigns and draws rows, and knows nothing of how it was fitted."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from math import log
 from typing import Any
 
 import numpy as np
 
+from mixpipe import kernels
 from mixpipe.backends.cpu import CPU, for_one_pass
-from mixpipe.core.backend import Assignment, Backend, Rows
+from mixpipe.backends.threads import Workers, single_threaded_blas, usable_cores
+from mixpipe.core.backend import Assignment, Backend, Detail, Rows
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
+from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
+from mixpipe.core.source import runs
 from mixpipe.core.types import Array, Parameters
+
+_DRAWN_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,57 +54,87 @@ class Model:
     def aic(self, log_likelihood: float) -> float:
         return -2 * log_likelihood + 2 * self.n_parameters
 
-    def assign(self, rows: Any) -> Iterator[Assignment]:
-        """The rows' log-densities and responsibilities, a block at a time."""
-        for block in self._assign_all(rows):
-            shares = block.responsibilities
+    def assign(self, rows: Any, detail: Detail = "responsibilities") -> Iterator[Assignment]:
+        """Where the rows belong, a block at a time."""
+        for block in self._assign_all(rows, "responsibilities" if self.predictive else detail):
             if self.predictive:
+                shares = block.responsibilities
                 shares = shares.reshape(len(shares), -1, self.n_components).sum(axis=1)
-            yield block._replace(responsibilities=shares)
+                block = block._replace(components=shares.argmax(axis=1), responsibilities=shares)
+            yield block
 
     @property
     def _scoring(self) -> Parameters:
         return self.predictive or self.parameters
 
-    @contextmanager
-    def _opened(self, data: Data) -> Iterator[tuple[Rows, Scorer, Array]]:
-        scorer, log_weights = self.family.scorer(self._scoring), np.log(self._scoring["weights"])
+    def _open(self, data: Data) -> AbstractContextManager[Rows]:
         backend = for_one_pass(self.backend, data)
-        with backend.open(data, self.family, len(log_weights)) as rows:
-            yield rows, scorer, log_weights
+        return backend.open(data, self.family, len(self._scoring["weights"]))
 
-    def _assign_all(self, rows: Any) -> Iterator[Assignment]:
-        with self._opened(Data(rows, self.family.columns)) as (opened, scorer, log_weights):
-            yield from opened.assign(scorer, log_weights)
+    def _terms(self) -> tuple[Scorer, Array]:
+        return self.family.scorer(self._scoring), np.log(self._scoring["weights"])
+
+    def _assign_all(self, rows: Any, detail: Detail) -> Iterator[Assignment]:
+        with self._open(Data(rows, self.family.columns)) as opened:
+            yield from opened.assign(*self._terms(), detail)
 
     def log_likelihood(self, data: Data) -> float:
-        with self._opened(data) as (rows, scorer, log_weights):
-            return rows.expect(scorer, log_weights)[1]
+        with self._open(data) as opened:
+            return opened.expect(*self._terms())[1]
 
     def log_density(self, rows: Any) -> Array:
-        return np.concatenate([block.log_density for block in self._assign_all(rows)])
+        return _gathered(self._assign_all(rows, "log_density"), "log_density", rows.shape[0])
 
     def labels(self, rows: Any) -> Array:
-        return np.concatenate(
-            [block.responsibilities.argmax(axis=1) for block in self.assign(rows)]
-        )
+        return _gathered(self.assign(rows, "components"), "components", rows.shape[0])
 
     def responsibilities(self, rows: Any) -> Array:
-        result = np.empty((rows.shape[0], self.n_components))
-        for block in self.assign(rows):
-            result[block.rows] = block.responsibilities
-        return result
+        return _gathered(self.assign(rows), "responsibilities", rows.shape[0])
 
     def impute(self, rows: Any) -> Array:
         """A copy of the rows, with each missing cell at its conditional expectation."""
         filled = Data(rows).dense().astype(float)
-        for block in self._assign_all(rows):
+        for block in self._assign_all(rows, "responsibilities"):
             if np.isnan(own := filled[block.rows]).any():
                 own[:] = self.family.impute(self._scoring, own, block.responsibilities)
         return filled
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Independent rows, and the component of each."""
-        weights = self._scoring["weights"]
-        labels = rng.choice(len(weights), n_rows, p=weights / weights.sum())
-        return self.family.sample(self._scoring, labels, rng), labels % self.n_components
+        """Independent rows, and the component of each. No draw depends on the number of threads."""
+        size, bounds = len(self.family.columns), self._scoring["weights"].cumsum()[None, None]
+        rows, labels = np.empty((n_rows, size)), np.zeros(n_rows, np.int64)
+
+        def draw(run: slice, rng: np.random.Generator) -> None:
+            drawn = kernels.draw_levels(bounds, labels[run], new_key(rng))[:, 0]
+            rows[run] = self.family.sample(self._scoring, drawn, rng)
+            labels[run] = drawn % self.n_components if self.predictive else drawn
+
+        # Long enough that preparing the components is a small part of each.
+        cuts = list(
+            runs(
+                n_rows, max(_DRAWN_CELLS // (size + 2), 8 * bounds.size * self.family.width // size)
+            )
+        )
+        if len(cuts) == 1:
+            draw(cuts[0], rng)
+            return rows, labels
+        with single_threaded_blas():
+            Workers(usable_cores()).share(
+                lambda task: draw(*task), [*zip(cuts, rng.spawn(len(cuts)), strict=True)]
+            )
+        return rows, labels
+
+
+def _gathered(blocks: Iterator[Assignment], name: Detail, n_rows: int) -> Array:
+    """One field of all the blocks, as one array."""
+    result = None
+    for block in blocks:
+        values = getattr(block, name)
+        if len(values) == n_rows:
+            result = np.ascontiguousarray(values)
+            continue
+        if result is None:
+            result = np.empty((n_rows, *values.shape[1:]), values.dtype)
+        result[block.rows] = values
+    assert result is not None
+    return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mixpipe.core.algorithm import Algorithm, Problem, State
-from mixpipe.core.dirichlet import draw_dirichlet
+from mixpipe.core.random import draw_dirichlet, new_key
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count, Parameters, Positive, Share, Whole, stacked
 
@@ -74,7 +74,7 @@ class Gibbs(Algorithm):
     def restart(self, problem: Problem, statistics: Array, key: int = 0) -> State:
         rng = np.random.default_rng(key)
         variables = self.update(problem, statistics, None, rng)
-        return self.evaluate(problem, variables, int(rng.random() * 2**53))
+        return self.evaluate(problem, variables, new_key(rng))
 
     def step(self, problem: Problem, state: State) -> State:
         following = self.restart(problem, state.statistics, state.key)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
-from mixpipe.core.dirichlet import draw_dirichlet
+from mixpipe.core.random import draw_dirichlet
 from mixpipe.core.types import Array
 
 

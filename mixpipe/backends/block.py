@@ -5,13 +5,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mixpipe import kernels
-from mixpipe.core.backend import Rows
+from mixpipe.core.backend import Detail, Rows
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.types import Array
 
 UNWEIGHTED = np.empty(0)
-_NO_ROOM = np.empty((0, 0))
+_NO_ROOM = np.empty(0, np.int64), np.empty((0, 0))
 
 
 def expect_block(
@@ -21,7 +21,7 @@ def expect_block(
     log_weights = log_weights.reshape(-1, log_weights.shape[-1])
     if isinstance(scorer, LinearScorer) and not block.gaps:
         sums, log_density = kernels.linear_pass(
-            *block[:5], scorer.coefficients, log_weights, weights, _NO_ROOM, key
+            *block[:5], scorer.coefficients, log_weights, weights, *_NO_ROOM, True, key
         )
     else:
         scores, collect = scorer.score(block._replace(key=key))
@@ -36,19 +36,24 @@ def expect_block(
     return sums, float(weights @ log_density if len(weights) else log_density.sum())
 
 
-def assign_block(block: Features, scorer: Scorer, log_weights: Array) -> tuple[Array, Array]:
-    """Each row's log-density, and the B x K responsibilities."""
+def assign_block(
+    block: Features, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
+) -> tuple[Array, Array, Array]:
+    """Each row's likeliest component and log-density, and the B x K responsibilities."""
     if isinstance(scorer, LinearScorer) and not block.gaps:
-        responsibilities = np.empty((len(block.values), len(log_weights)))
+        components = np.empty(len(block.values), np.int64)
+        shares = np.empty((len(components) * (detail == "responsibilities"), len(log_weights)))
+        room = components, shares, detail != "components"
         _, log_density = kernels.linear_pass(
-            *block[:5], scorer.coefficients, log_weights[None], UNWEIGHTED, responsibilities, None
+            *block[:5], scorer.coefficients, log_weights[None], UNWEIGHTED, *room, None
         )
     else:
         scores = np.add(scorer.score(block)[0], log_weights[:, None], order="C")
-        log_density, responsibilities = kernels.softmax(scores, UNWEIGHTED), scores.T
-    if block.log_base is not None:
+        log_density, shares = kernels.softmax(scores, UNWEIGHTED), scores.T
+        components = kernels.likeliest(scores)
+    if block.log_base is not None and len(log_density):
         log_density += block.log_base
-    return log_density, responsibilities
+    return components, log_density, shares
 
 
 class _OneBlock(NamedTuple):

@@ -25,7 +25,8 @@ class CPU(Backend):
     @contextmanager
     def open(self, data: Data, family: Family, n_components: int) -> Iterator[LocalRows]:
         size = self.block_rows or block_length(data.n_rows, family, n_components)
-        with single_threaded_blas(), Workers(self.threads or usable_cores()) as workers:
+        workers = Workers(self.threads or usable_cores())
+        with single_threaded_blas():
             try:
                 yield LocalRows(data.source, data.total_weight, family, size, workers)
             except SystemError as error:  # What Ctrl-C becomes if it lands as a kernel returns.

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block
 from mixpipe.backends.threads import Workers
-from mixpipe.core.backend import Assignment
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.backend import Assignment, Detail
 from mixpipe.core.family import Family
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Scorer
@@ -19,16 +18,19 @@ from mixpipe.core.types import Array
 
 Result = TypeVar("Result")
 
-_GRAIN = 6_000_000  # Multiplications that repay handing a block to another thread.
+_GRAIN = 3_000_000  # Multiplications that repay handing a block to another thread.
 _CACHE_BYTES = 2**28  # Encoded blocks beyond this are encoded again on each pass.
 _PENDING_BYTES = 2**24  # Results that may wait to be added or written.
 
 
 def block_length(n_rows: int, family: Family, n_components: int) -> int:
     """Long enough to be worth a thread and short enough to be small beside the data."""
-    n_blocks = min(64, 2 ** (family.work(n_rows, n_components) // _GRAIN // 2).bit_length())
-    longest = min(2**21 // len(family.columns), 2**19 // n_components)
-    return max(128, min(longest, -(-n_rows // n_blocks)))
+    size = len(family.columns)
+    shortest = max(128, 8 * family.width // size)  # Each block has sums of its own to add.
+    longest = min(max(2**17 // size, 1000), 2**18 // n_components)
+    for_threads = min(64, family.work(n_rows, n_components) // _GRAIN)
+    n_blocks = min(max(-(-n_rows // longest), for_threads), max(1, n_rows // shortest))
+    return -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))
 
 
 class Block(NamedTuple):
@@ -51,23 +53,29 @@ class LocalRows:
     def __post_init__(self) -> None:
         self.runs = list(runs(self.source.shape[0], self.block_rows))
         self.kept: dict[int, Block] = {}
+        self.is_checked = False
+
+    def prepare(self) -> None:
         in_memory = self.source.piece.rows if isinstance(self.source, InMemory) else None
         room = 0 if in_memory is None else _CACHE_BYTES
 
-        def prepare(rows: slice) -> MixpipeError | None:
+        def work(rows: slice) -> None:
             nonlocal room
-            piece = self.source.read(rows)
-            try:
-                self.family.check_rows(piece.rows, self.first_row + rows.start)
-            except MixpipeError as error:
-                return error  # Raised in row order, not in the order that threads finish.
+            piece = self._read(rows)
             if room > 0:
                 block = self.kept[rows.start] = self._encode(piece)
                 room -= block.features.bytes_beside(in_memory)
-            return None
 
-        for error in filter(None, self._map(prepare, 1)):
-            raise error
+        self.workers.share(work, self.runs)
+        self.is_checked = True
+
+    def _read(self, rows: slice) -> Piece:
+        piece = self.source.read(rows)
+        if not piece.rows.flags.c_contiguous:  # Once, and not by each step that follows.
+            piece = piece._replace(rows=np.ascontiguousarray(piece.rows))
+        if not self.is_checked:
+            self.family.check_rows(piece.rows, self.first_row + rows.start)
+        return piece
 
     def _encode(self, piece: Piece) -> Block:
         rows, weights, labels = piece
@@ -75,10 +83,10 @@ class LocalRows:
         return Block(self.family.encode(rows), weights, labels)
 
     def block(self, rows: slice) -> Block:
-        return self.kept.get(rows.start) or self._encode(self.source.read(rows))
+        return self.kept.get(rows.start) or self._encode(self._read(rows))
 
     def _map(self, work: Callable[[slice], Result], result_size: int) -> Iterator[Result]:
-        wave = self.workers.count * max(1, _PENDING_BYTES // (8 * result_size * self.workers.count))
+        wave = self.workers.size * max(1, _PENDING_BYTES // (8 * result_size * self.workers.size))
         for first in range(0, len(self.runs), wave):
             yield from self.workers.share(work, self.runs[first : first + wave])
 
@@ -99,19 +107,23 @@ class LocalRows:
         sums, total = self.sums(scorer, log_weights, key)
         return scorer.finish(sums), total
 
-    def assignment(self, scorer: Scorer, log_weights: Array, rows: slice) -> Assignment:
+    def assignment(
+        self, scorer: Scorer, log_weights: Array, detail: Detail, rows: slice
+    ) -> Assignment:
         """That of one of the `runs`."""
         features, weights, labels = self.block(rows)
         return Assignment(
             slice(self.first_row + rows.start, self.first_row + rows.stop),
-            *assign_block(features, scorer, log_weights),
+            *assign_block(features, scorer, log_weights, detail),
             weights if len(weights) else None,
             labels,
         )
 
-    def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
-        size = len(log_weights) * self.block_rows
-        return self._map(lambda rows: self.assignment(scorer, log_weights, rows), size)
+    def assign(
+        self, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
+    ) -> Iterator[Assignment]:
+        size = (2 + len(log_weights) * (detail == "responsibilities")) * self.block_rows
+        return self._map(partial(self.assignment, scorer, log_weights, detail), size)
 
 
 def add_results(first: tuple[Array, float], second: tuple[Array, float]) -> tuple[Array, float]:

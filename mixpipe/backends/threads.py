@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -45,27 +45,43 @@ def single_threaded_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-class Workers(ThreadPoolExecutor):
-    """A pool in which the calling thread works too, so short passes wait on no hand-over."""
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as a pass over 10,000 rows."""
+    return ThreadPoolExecutor(size, "mixpipe")
 
-    def __init__(self, count: int) -> None:
-        super().__init__(max(1, count - 1), "mixpipe")
-        self.count = count
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+class Workers(NamedTuple):
+    """The calling thread works too, so short passes wait on no hand-over."""
+
+    size: int
 
     def share(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """The results in the order of the tasks, whichever thread took each."""
+        """The results in the order of the tasks, or the error of the first that fails."""
+        if self.size == 1 or len(tasks) == 1:
+            return [*map(work, tasks)]
         results: list[Any] = [None] * len(tasks)
-        queue = iter(range(len(tasks)))
+        queue, errors = iter(range(len(tasks))), {}
 
         def drain() -> None:
+            index = 0
             try:
                 for index in queue:
                     results[index] = work(tasks[index])
+            except Exception as error:
+                errors[index] = error
             finally:
                 deque(queue, maxlen=0)  # After an error or Ctrl-C, leave the others no work.
 
-        others = [self.submit(drain) for _ in range(min(self.count, len(tasks)) - 1)]
+        others = [_pool(self.size - 1).submit(drain) for _ in range(min(self.size, len(tasks)) - 1)]
         drain()
         for other in others:
-            other.result()
+            if not other.cancel():
+                other.result()
+        if errors:
+            raise errors[min(errors)]
         return results

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,11 +13,16 @@ from mixpipe.core.options import Configurable
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array
 
+Detail = Literal["components", "log_density", "responsibilities"]
+"""The last of those fields of an `Assignment` that is needed. Later ones may be left empty."""
+
 
 class Assignment(NamedTuple):
     """Where a run of rows belongs."""
 
     rows: slice
+    components: Array
+    """The likeliest of each row."""
     log_density: Array
     responsibilities: Array
     """B x K."""
@@ -36,9 +41,12 @@ class Assignment(NamedTuple):
 
 
 class Rows(Protocol):
-    """Data that a backend has checked, encoded and made ready for many passes."""
+    """Data that a backend has opened."""
 
     total_weight: float
+
+    def prepare(self) -> None:
+        """Check every cell now, and make ready for many passes. Otherwise a pass checks them."""
 
     def expect(
         self, scorer: Scorer, log_weights: Array, key: int | None = None
@@ -49,7 +57,9 @@ class Rows(Protocol):
         component of each model, by random numbers that depend on the key and the row alone.
         """
 
-    def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
+    def assign(
+        self, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
+    ) -> Iterator[Assignment]:
         """One pass that yields each row's result, in order and a block at a time."""
 
 

@@ -12,9 +12,12 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import CannotDraw, Family, Prior
 from mixpipe.core.features import Features
+from mixpipe.core.gaps import is_ordinary
 from mixpipe.core.linear_prior import LinearPrior
 from mixpipe.core.scorer import LinearScorer
 from mixpipe.core.types import Array, Parameters
+
+_FEW_FLAGS = 32  # So few are multiplied faster than their ones are looked up.
 
 
 @dataclass
@@ -24,7 +27,7 @@ class ExponentialFamily(Family):
     takes_missing = True
 
     def features(self, rows: Array) -> Array:
-        """T(x): B x D, or several such side by side. A boolean result is stored sparsely."""
+        """T(x): B x D, or several such side by side. A wide boolean result is kept sparse."""
         return rows
 
     def log_base(self, rows: Array) -> Array | None:
@@ -65,19 +68,19 @@ class ExponentialFamily(Family):
 
 
 def encode_cells(rows: Array, features: Array, log_base: Array | None = None) -> Features:
-    missing = np.isnan(rows) if rows.dtype.kind == "f" else None
-    if missing is None or not missing.any():
-        block = Features.binary(features) if features.dtype == bool else Features.dense(features)
+    as_ones = features.dtype == bool and features.shape[1] > _FEW_FLAGS
+    if is_ordinary(rows) or not (missing := np.isnan(rows)).any():
+        block = Features.binary(features) if as_ones else Features.dense(features)
         block = block._replace(n_binary=block.n_binary + rows.shape[1])
     else:
         features = np.where(np.tile(missing, features.shape[1] // rows.shape[1]), False, features)
         log_base = None if log_base is None else np.where(missing, 0, log_base)
-        if features.dtype == bool:
+        if as_ones:
             block = Features.binary(np.hstack([features, missing]))
         else:
             dense = Features.dense(features)
             block = Features.binary(missing)._replace(values=dense.values, centre=dense.centre)
-    return block._replace(log_base=None if log_base is None else log_base.sum(axis=1))
+    return block._replace(log_base=None if log_base is None else np.einsum("nd->n", log_base))
 
 
 def _laid_out(offsets: Array, slopes: Array) -> Array:

@@ -87,7 +87,8 @@ class Features(NamedTuple):
 
     def distances(self, means: Array, whiteners: Array, filled: Array) -> Array:
         """K x B squared lengths of (x - mean) U, with the missing cells `filled`."""
-        return kernels.distances(self.values, self.missing_cells, filled, means, whiteners)
+        lower = whiteners if whiteners.shape[2] == 1 else np.ascontiguousarray(whiteners.mT)
+        return kernels.distances(self.values, self.missing_cells, filled, means, lower)
 
     def centred_sums(self, origins: Array, shares: Array, filled: Array) -> Array:
         """Like `sums`, with x taken from each component's own origin."""

@@ -7,6 +7,14 @@ import numpy as np
 from mixpipe.core.types import Array
 
 
+def is_ordinary(rows: Array) -> bool:
+    """True only if every cell is a number below 1e150, found in one read with no copy."""
+    if rows.dtype.kind != "f":
+        return True
+    cells = rows.ravel("K")
+    return float(np.vdot(cells, cells)) < 1e300
+
+
 class Gaps(NamedTuple):
     patterns: Array
     """P x D: which columns are missing."""
@@ -22,8 +30,7 @@ class Gaps(NamedTuple):
 
     @classmethod
     def find(cls, values: Array) -> Self | None:
-        missing = np.isnan(values)
-        if not missing.any():
+        if is_ordinary(values) or not (missing := np.isnan(values)).any():
             return None
         packed = np.packbits(missing, axis=1)
         order = np.lexsort(packed.T)

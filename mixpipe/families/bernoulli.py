@@ -29,10 +29,10 @@ class Bernoulli(ConjugateFamily):
     support = "0 and 1"
 
     def supports(self, rows: Array) -> Array:
-        return rows == rows.astype(bool)
+        return rows == rows.astype(bool, copy=False)
 
     def encode(self, rows: Array) -> Features:
-        return encode_cells(rows, rows != 0)
+        return encode_cells(rows, rows.astype(bool, copy=False))
 
     @property
     def width(self) -> int:
@@ -50,8 +50,8 @@ class Bernoulli(ConjugateFamily):
         return parameters["probabilities"]
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        probabilities = parameters["probabilities"][labels]
-        return (rng.random(probabilities.shape) < probabilities).astype(float)
+        probabilities = parameters["probabilities"].take(labels, axis=0)
+        return np.less(rng.random(probabilities.shape), probabilities, out=probabilities)
 
     def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
         probabilities = super().conform(key, name, value, shape)

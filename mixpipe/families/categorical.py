@@ -7,12 +7,13 @@ from math import log
 import numpy as np
 from scipy.special import digamma, gammaln
 
+from mixpipe import kernels
 from mixpipe.core.data import Data
-from mixpipe.core.dirichlet import draw_dirichlet
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
+from mixpipe.core.random import draw_dirichlet, new_key
 from mixpipe.core.registry import register
 from mixpipe.core.scans import MAX_LEVELS, distinct_values
 from mixpipe.core.scorer import LinearScorer
@@ -75,19 +76,11 @@ class Categorical(Family):
         return np.repeat(totals, self.facts["sizes"], axis=1)
 
     def encode(self, rows: Array) -> Features:
-        values, places = self.facts["values"], np.empty(rows.shape, np.uint32)
-        for column, (first, size) in enumerate(zip(self._firsts, self.facts["sizes"], strict=True)):
-            places[:, column] = first + values[first : first + size - 1].searchsorted(
-                rows[:, column]
-            )
-        known = values[places] == rows
-        block = Features.dense(np.empty((len(rows), 0)))._replace(
-            starts=np.r_[0, np.count_nonzero(known, axis=1).cumsum()],
-            ones=places[known],
-            n_binary=len(values),
-        )
-        unseen = ~known & (rows == rows)
-        return block._replace(log_base=log(_FLOOR) * unseen.sum(axis=1)) if unseen.any() else block
+        values, block = self.facts["values"], Features.dense(np.empty((len(rows), 0)))
+        cells, firsts = Features.dense(rows).values, np.append(self._firsts, len(values))
+        starts, ones, unseen = kernels.find_levels(cells, values, firsts)
+        log_base = log(_FLOOR) * unseen if unseen.any() else None
+        return block._replace(starts=starts, ones=ones, n_binary=len(values), log_base=log_base)
 
     def scorer(self, parameters: Parameters) -> LinearScorer:
         slopes = np.log(np.maximum(parameters["probabilities"][:, self._real], _FLOOR))
@@ -100,14 +93,10 @@ class Categorical(Family):
         return {"probabilities": probabilities / probabilities.sum(axis=2, keepdims=True)}
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        rows, bounds = (
-            np.empty((len(labels), len(self.columns))),
-            parameters["probabilities"].cumsum(axis=2),
+        bounds = parameters["probabilities"].cumsum(axis=2)
+        return self.facts["values"].take(
+            self._firsts + kernels.draw_levels(bounds, labels, new_key(rng))
         )
-        for column, (first, size) in enumerate(zip(self._firsts, self.facts["sizes"], strict=True)):
-            chosen = (rng.random((len(labels), 1)) > bounds[labels, column, : size - 1]).sum(axis=1)
-            rows[:, column] = self.facts["values"][first + chosen]
-        return rows
 
     def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
         """Levels have no average, so a missing cell gets its likeliest one."""

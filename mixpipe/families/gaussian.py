@@ -37,7 +37,7 @@ class Gaussian(Elliptical):
         return gaussian_scorer(parameters["means"], whiteners, log_scales, centre, self.pairs)
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        return parameters["means"][labels] + self.noise(parameters["covariances"], labels, rng)
+        return self.normal_rows(parameters["means"], parameters["covariances"], labels, rng)
 
     def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
         return draw_normal_wishart(posterior, self.structure, "covariances" in self.held, rng)

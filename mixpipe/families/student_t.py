@@ -74,8 +74,10 @@ class StudentT(Elliptical):
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         half = parameters[_FREEDOM][labels, None] / 2
-        noise = self.noise(parameters["covariances"], labels, rng)
-        return parameters["means"][labels] + noise / np.sqrt(rng.gamma(half, 1 / half))
+        noise = self.normal_rows(0 * parameters["means"], parameters["covariances"], labels, rng)
+        return parameters["means"].take(labels, 0) + noise * np.sqrt(
+            half / rng.standard_gamma(half)
+        )
 
     def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
         if name != _FREEDOM:

@@ -10,8 +10,12 @@ from typing import Any
 
 _MODULES = {
     "softmax": "exponential",
+    "likeliest": "exponential",
     "linear_pass": "linear",
     "find_ones": "sparse",
+    "find_levels": "sparse",
+    "draw_levels": "drawing",
+    "draw_normals": "drawing",
     "exceeds_floor": "cholesky",
     "whiten": "cholesky",
     "quadratic_coefficients": "quadratic",

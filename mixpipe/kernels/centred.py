@@ -8,47 +8,47 @@ import numpy as np
 
 from mixpipe.core.types import Array
 from mixpipe.kernels.jit import dot, inner, kernel
-from mixpipe.kernels.lanes import aligned
-
-_TILE = 256
+from mixpipe.kernels.products import add_products, multiply
+from mixpipe.kernels.tiles import aligned, lay_out, tile_length
+from mixpipe.kernels.vectors import WIDTH
 
 
 @inner
-def _cut(values: Array, cells: Array, start: int, first_cell: int) -> tuple[Array, int]:
-    """The next rows as D x B, and where their missing cells end."""
-    tile = aligned(values.shape[1], min(_TILE, len(values) - start))
-    for i in range(len(tile)):
-        for n in range(tile.shape[1]):
-            tile[i, n] = values[start + n, i]
-    while first_cell < len(cells) and cells[first_cell, 0] < start + _TILE:
+def _cut(values: Array, cells: Array, start: int, first_cell: int, tile: Array) -> int:
+    """Fill the D x B tile with the next rows, and return where their missing cells end."""
+    rows = values[start : start + tile.shape[1]]
+    lay_out(rows, tile)
+    while first_cell < len(cells) and cells[first_cell, 0] < start + len(rows):
         first_cell += 1
-    return tile, first_cell
+    return first_cell
 
 
 @inner
-def _subtract(tile: Array, origin: Array, cells: Array, filled: Array, offsets: Array) -> None:
+def _subtract(
+    tile: Array, start: int, origin: Array, cells: Array, filled: Array, offsets: Array
+) -> None:
     for cell in range(len(cells)):
-        tile[cells[cell, 1], cells[cell, 0] % _TILE] = filled[cells[cell, 2]]
-    for i in range(len(tile)):
+        tile[cells[cell, 1], np.uint64(cells[cell, 0] - start)] = filled[cells[cell, 2]]
+    for i in range(len(offsets)):
         for n in range(tile.shape[1]):
             offsets[i, n] = tile[i, n] - origin[i]
 
 
 @kernel
 def distances(values: Array, cells: Array, filled: Array, means: Array, whiteners: Array) -> Array:
-    """K x B squared lengths of (x - mean) U, where U is D x D, or D x 1 for a diagonal."""
-    result, last = np.zeros((len(means), len(values))), np.int64(0)
-    diagonal = whiteners.shape[2] == 1
-    for start in range(0, len(values), _TILE):
-        first = last
-        tile, last = _cut(values, cells, start, first)
-        offsets, white = aligned(*tile.shape), aligned(*tile.shape)
+    """K x B squared lengths of W (x - mean), with W lower-triangular, or a D x 1 diagonal."""
+    (n_rows, size), diagonal, last = values.shape, whiteners.shape[2] == 1, np.int64(0)
+    length, result = tile_length(n_rows, 3 * size), np.zeros((len(means), n_rows))
+    tile, offsets = aligned(size + WIDTH, length), aligned(size, length)
+    white = offsets if diagonal else aligned(size, length)
+    for start in range(0, n_rows, length):
+        first, last = last, _cut(values, cells, start, last, tile)
         for k in range(len(means)):
-            _subtract(tile, means[k], cells[first:last], filled[k], white if diagonal else offsets)
+            _subtract(tile, start, means[k], cells[first:last], filled[k], offsets)
             if not diagonal:
-                np.dot(whiteners[k].T, offsets, white)
-            lengths = result[k, start : start + _TILE]
-            for i in range(len(tile)):
+                multiply(whiteners[k], 0, offsets, white, True)
+            lengths = result[k, start : start + length]
+            for i in range(size):
                 scale = whiteners[k, i, 0] ** 2 if diagonal else 1.0
                 for n in range(len(lengths)):
                     lengths[n] += scale * white[i, n] * white[i, n]
@@ -56,14 +56,13 @@ def distances(values: Array, cells: Array, filled: Array, means: Array, whitener
 
 
 @inner
-def _held(matrix: Array, shares: Array, count: int) -> Array:
-    """The `count` columns that have a share."""
-    result, kept = np.empty((len(matrix), count)), 0
-    for n in range(len(shares)):
-        if shares[n] > 0:
-            for i in range(len(matrix)):
-                result[i, kept] = matrix[i, n]
-            kept += 1
+def _held(matrix: Array, places: Array, room: Array) -> Array:
+    """These columns, and zeros up to a whole vector, laid out in `room`."""
+    length = -(-len(places) // WIDTH) * WIDTH
+    result = room.reshape(-1)[: len(matrix) * length].reshape((len(matrix), length))
+    for i in range(len(matrix)):
+        for n in range(length):
+            result[i, n] = matrix[i, places[n]] if n < len(places) else 0.0
     return result
 
 
@@ -72,34 +71,51 @@ def centred_sums(
     values: Array, cells: Array, filled: Array, origins: Array, pairs: Array, shares: Array
 ) -> Array:
     """Sums of shares times [1, x, products of pairs of x], with x taken from each origin."""
-    size, last = values.shape[1], np.int64(0)
+    (n_rows, size), last = values.shape, np.int64(0)
+    length, diagonal = tile_length(n_rows, np.int64(0)), len(pairs) == size
     sums = np.zeros((len(origins), 1 + size + len(pairs)))
-    for start in range(0, len(values), _TILE):
-        first = last
-        tile, last = _cut(values, cells, start, first)
-        offsets, weighted, length = aligned(*tile.shape), aligned(*tile.shape), tile.shape[1]
-        ones = np.ones(length)
+    side = 0 if diagonal else size + 3
+    scatters = aligned(len(origins) * side, side).reshape((len(origins), side, side))
+    tile, offsets, room = (
+        aligned(size + WIDTH, length),
+        aligned(size, length),
+        aligned(size, length),
+    )
+    weighted, places = aligned(1 if diagonal else size, length), np.empty(length, np.uint64)
+    ones, own = np.ones(length), np.empty(length)
+    for start in range(0, n_rows, length):
+        first, last = last, _cut(values, cells, start, last, tile)
         for k in range(len(origins)):
-            own, count = shares[k, start : start + _TILE], np.int64(0)
+            count, n_own = np.int64(0), min(length, n_rows - start)
+            for n in range(length):
+                own[n] = shares[k, start + n] if n < n_own else 0.0
             for n in range(length):
                 count += own[n] > 0
             if not count:
                 continue
-            _subtract(tile, origins[k], cells[first:last], filled[k], offsets)
-            sums[k, 0] += dot(own, ones, length)
-            for i in range(size):
+            _subtract(tile, start, origins[k], cells[first:last], filled[k], offsets)
+            right = offsets
+            if size > 16 and 2 * count < length:  # In many columns, components share few rows.
+                count = np.int64(0)
                 for n in range(length):
-                    weighted[i, n] = own[n] * offsets[i, n]
-                sums[k, 1 + i] += dot(weighted[i], ones, length)
-            products = sums[k, 1 + size :]
-            if len(pairs) <= 5 * size:  # Too few for BLAS to repay the call.
-                for pair in range(len(pairs)):
-                    products[pair] += dot(weighted[pairs[pair, 0]], offsets[pairs[pair, 1]], length)
-                continue
-            left, right = weighted, offsets
-            if 4 * count < length:  # In many columns, components share few rows.
-                left, right = _held(weighted, own, count), _held(offsets, own, count)
-            scatter = np.dot(left, right.T)
-            for pair in range(len(pairs)):
-                products[pair] += scatter[pairs[pair, 0], pairs[pair, 1]]
+                    share = own[n]
+                    own[n], places[count] = 0.0, n
+                    own[count] = share
+                    count += share > 0
+                right = _held(offsets, places[:count], room)
+            used = right.shape[1]
+            left = weighted.reshape(-1)[: len(weighted) * used].reshape((len(weighted), used))
+            sums[k, 0] += dot(own, ones, used)
+            for i in range(size):
+                line = left[0 if diagonal else i]
+                for n in range(used):
+                    line[n] = own[n] * right[i, n]
+                sums[k, 1 + i] += dot(line, ones, used)
+                if diagonal:
+                    sums[k, 1 + size + i] += dot(line, right[i], used)
+            if not diagonal:
+                add_products(left, right, scatters[k], 0, True)
+    for k in range(0 if diagonal else len(origins)):
+        for pair in range(len(pairs)):
+            sums[k, 1 + size + pair] = scatters[k, pairs[pair, 1], pairs[pair, 0]]
     return sums

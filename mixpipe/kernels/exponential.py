@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.jit import inlined, inner, kernel
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits.
@@ -28,8 +28,8 @@ def _exp(x: float) -> float:
     return 0.0 if x < _NEGLIGIBLE else series * power
 
 
-@inner
-def _log(x: float) -> float:
+@inlined
+def log_from_one(x: float) -> float:
     """ln(x) for x >= 1, as n ln(2) + 2 atanh((m - 1) / (m + 1)) with x = 2**n * m."""
     bits = np.float64(x).view(np.int64)
     n = (bits - _ROOT_HALF) >> 52
@@ -56,7 +56,7 @@ def normalise(scores: Array, weights: Array, log_density: Array, totals: Array) 
             scores[k, n] = _exp(scores[k, n] - log_density[n])
             totals[n] += scores[k, n]
     for n in range(n_rows):
-        log_density[n] += _log(totals[n])
+        log_density[n] += log_from_one(totals[n])
         totals[n] = 1 / totals[n]
     for n in range(len(weights)):
         totals[n] *= weights[n]
@@ -71,3 +71,21 @@ def softmax(scores: Array, weights: Array) -> Array:
     log_density = np.empty(scores.shape[1])
     normalise(scores, weights, log_density, np.empty(scores.shape[1]))
     return log_density
+
+
+@inner
+def find_largest(shares: Array, places: Array, best: Array) -> None:
+    for n in range(len(places)):
+        places[n], best[n] = 0, -np.inf
+    for k in range(len(shares)):
+        for n in range(len(places)):
+            places[n] = k if shares[k, n] > best[n] else places[n]
+            best[n] = shares[k, n] if shares[k, n] > best[n] else best[n]
+
+
+@kernel
+def likeliest(shares: Array) -> Array:
+    """The argmax down K x B responsibilities, at which NumPy is slow."""
+    places = np.empty(shares.shape[1], np.int64)
+    find_largest(shares, places, np.empty(len(places)))
+    return places

@@ -16,6 +16,9 @@ kernel = njit(cache=True, fastmath={"contract"}, **_COMMON)
 inner = njit(fastmath={"contract"}, no_cpython_wrapper=True, **_COMMON)
 """Called from other kernels only, which spares compiling a wrapper."""
 
+inlined = njit(fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, **_COMMON)
+"""As `inner`, for a function of single numbers in a loop that is to vectorise."""
+
 reduction = njit(
     fastmath={"contract", "reassoc"}, forceinline=True, no_cpython_wrapper=True, **_COMMON
 )

@@ -1,13 +1,17 @@
 """Random numbers that depend on a key and a row's number alone, not on threads or blocks."""
 
+from math import factorial
+
 import numpy as np
 
 from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.exponential import log_from_one
+from mixpipe.kernels.jit import inlined, inner, kernel
 
 _GOLDEN, _FIRST, _SECOND = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
+_SINE_SERIES = tuple((-1) ** term / factorial(2 * term + 1) for term in range(10, -1, -1))
 _FEW_REPEATS = 200
 
 
@@ -25,10 +29,13 @@ def uniform(key: int, index: int) -> float:
     return stream(key, index) * 2.0**-53
 
 
-@inner
+@inlined
 def normal(key: int, index: int) -> float:
-    radius = np.sqrt(-2 * np.log(1 - uniform(key, 2 * index)))
-    return radius * np.cos(2 * np.pi * uniform(key, 2 * index + 1))
+    """Box and Muller's, by series that vectorise."""
+    angle, sine = np.pi * (uniform(key, 2 * index + 1) - 0.5), 0.0
+    for coefficient in _SINE_SERIES:
+        sine = sine * (angle * angle) + coefficient
+    return np.sqrt(2 * log_from_one(1 / (1 - uniform(key, 2 * index)))) * sine * angle
 
 
 @kernel

@@ -3,27 +3,48 @@
 import numpy as np
 
 from mixpipe.core.types import Array
-from mixpipe.kernels.exponential import normalise
+from mixpipe.kernels.exponential import find_largest, normalise
 from mixpipe.kernels.jit import inner, kernel
 from mixpipe.kernels.keyed import choose
-from mixpipe.kernels.lanes import LANES, aligned, tables
-from mixpipe.kernels.sparse import add_counts, add_scores
+from mixpipe.kernels.products import add_products, multiply
+from mixpipe.kernels.sparse import add_counts, add_scores, blank_tables
+from mixpipe.kernels.tiles import aligned, lay_out, tile_length
+from mixpipe.kernels.vectors import LANES, WIDTH
+
+_CHUNK = 128  # Products that are formed at a time, and so stay in the cache.
 
 
 @inner
-def _expand(values: Array, centre: Array, pairs: Array, features: Array) -> None:
-    """Fill F x B features: 1, the centred columns, then the products of pairs of those."""
+def _begin(values: Array, centre: Array, features: Array) -> None:
+    """The first features: 1, then the centred columns. All are 0 beyond the last row."""
     n_rows, n_columns = values.shape
     for n in range(n_rows):
         features[0, n] = 1.0
+    lay_out(values, features[1:])
     for column in range(n_columns):
+        line, middle = features[1 + column], centre[column]
         for n in range(n_rows):
-            features[1 + column, n] = values[n, column] - centre[column]
-    for pair in range(len(pairs)):
-        first, second = features[1 + pairs[pair, 0]], features[1 + pairs[pair, 1]]
-        product = features[1 + n_columns + pair]
-        for n in range(n_rows):
-            product[n] = first[n] * second[n]
+            line[n] -= middle
+    if n_rows < features.shape[1]:
+        for column in range(1 + n_columns):
+            features[column, n_rows:].fill(0.0)
+
+
+@inner
+def _chunk(features: Array, n_linear: int, pairs: Array, bounds: Array, number: int) -> Array:
+    """The features between two bounds. Their products replace those of the last chunk."""
+    first, skipped = bounds[number], n_linear if number else 0
+    chunk = features[skipped : skipped + bounds[number + 1] - first]
+    for row in range(n_linear - skipped, len(chunk)):
+        pair = first + row - n_linear
+        left, right, product = (
+            features[1 + pairs[pair, 0]],
+            features[1 + pairs[pair, 1]],
+            chunk[row],
+        )
+        for n in range(len(product)):
+            product[n] = left[n] * right[n]
+    return chunk
 
 
 @kernel
@@ -36,23 +57,29 @@ def linear_pass(
     coefficients: Array,
     log_weights: Array,
     weights: Array,
+    components: Array,
     responsibilities: Array,
+    normalised: bool,
     key: int | None,
 ) -> tuple[Array, Array]:
     """The K x F sums of responsibility times features, and each row's log-density.
 
-    The first five arguments are the fields of `Features`. Given N x K room in `responsibilities`,
-    it fills that in place of the sums. An empty `weights` means that each row counts once.
-    `log_weights` has a row for each model whose components are in `coefficients`; their
-    log-densities add. With a `key`, rows are drawn to components and not shared among them.
+    The first five arguments are the fields of `Features`. Given room for N `components`, it fills
+    that in place of the sums, and likewise any N x K `responsibilities`. An empty `weights` means
+    that each row counts once. `log_weights` has a row for each model whose components are in
+    `coefficients`; their log-densities add. With a `key`, rows are drawn to components and not
+    shared among them. Unless `normalised`, there are only the components.
     """
     n_rows, n_components = len(values), len(coefficients)
     n_models, size = log_weights.shape
-    n_dense = 1 + values.shape[1] + len(pairs)
-    n_sparse = coefficients.shape[1] - n_dense
-    n_groups = -(-n_components // LANES)
+    n_linear = 1 + values.shape[1]
+    n_dense = n_linear + len(pairs)
+    n_sparse, n_chunks = coefficients.shape[1] - n_dense, max(1, -(-(len(pairs)) // _CHUNK))
+    bounds = np.zeros(n_chunks + 1, np.int64)
+    for number in range(1, n_chunks + 1):
+        bounds[number] = min(n_dense, -(-n_linear // 4) * 4 + number * _CHUNK)
 
-    dense, table = np.empty((n_components, n_dense)), tables(n_groups, n_sparse)
+    dense, table = np.empty((n_components, n_dense)), blank_tables(n_components, n_sparse)
     for k in range(n_components):
         for f in range(n_dense):
             dense[k, f] = coefficients[k, f]
@@ -60,40 +87,50 @@ def linear_pass(
         for f in range(n_sparse):
             table[k // LANES, f, k % LANES] = coefficients[k, n_dense + f]
 
-    tile = min(n_rows, max(64, min(256, 32768 // (n_dense + n_components) // 16 * 16)))
-    features, scores = aligned(n_dense, tile), aligned(n_components, tile)
-    part, counts = np.empty((n_components, n_dense)), tables(n_groups, n_sparse)
-    sums, log_density = np.zeros(coefficients.shape), np.zeros(n_rows)
-    totals, own_density = np.empty(tile), np.empty(tile)
+    tile = tile_length(n_rows, n_dense + n_components)
+    features, scores = aligned(bounds[1] + WIDTH, tile), aligned(n_components, tile)
+    dense_sums, counts = (
+        aligned(n_components + 3, n_dense + 3),
+        blank_tables(n_components, n_sparse),
+    )
+    log_density, room = np.zeros(n_rows if normalised else 0), aligned(3, tile)
+    own_density, totals, own_weights = room[0], room[1], room[2, : tile if len(weights) else 0]
     for start in range(0, n_rows, tile):
         stop = min(start + tile, n_rows)
-        if stop - start < tile:
-            features = np.empty((n_dense, stop - start))
-            scores = np.empty((n_components, stop - start))
-        _expand(values[start:stop], centre, pairs, features)
-        np.dot(dense, features, scores)
+        _begin(values[start:stop], centre, features)
+        for n in range(stop - start if len(weights) else 0):
+            own_weights[n] = weights[start + n]
+        chunk = features
+        for number in range(n_chunks):
+            chunk = _chunk(features, n_linear, pairs, bounds, number)
+            multiply(dense, bounds[number], chunk, scores, False)
         if len(ones):
-            add_scores(starts[start:], ones, table, scores)
-        for model in range(n_models):
+            add_scores(starts[start : stop + 1], ones, table, scores)
+        for model in range(n_models if normalised else 0):
             own = scores[model * size : (model + 1) * size]
-            normalise(own, weights[start : stop if key is None else 0], own_density, totals)
+            normalise(own, own_weights[: tile if key is None else 0], own_density, totals)
             for n in range(stop - start):
                 log_density[start + n] += own_density[n]
             if key is not None:
-                choose(own, weights[start:stop], key + start, model)
-        if len(responsibilities):
-            for n in range(stop - start):
-                for k in range(n_components):
-                    responsibilities[start + n, k] = scores[k, n]
+                choose(own, own_weights, key + start, model)
+        if len(components):
+            find_largest(scores, components[start:stop], totals)
+            own_rows = responsibilities[start:stop]
+            for k in range(n_components):
+                for n in range(len(own_rows)):
+                    own_rows[n, k] = scores[k, n]
             continue
-        np.dot(scores, features.T, part)
-        for k in range(n_components):
-            for f in range(n_dense):
-                sums[k, f] += part[k, f]
+        for number in range(n_chunks - 1, -1, -1):  # The last is still there.
+            if number < n_chunks - 1:
+                chunk = _chunk(features, n_linear, pairs, bounds, number)
+            add_products(scores, chunk, dense_sums, bounds[number], False)
         if len(ones):
-            add_counts(starts[start:], ones, counts, scores)
+            add_counts(starts[start : stop + 1], ones, counts, scores)
 
+    sums = np.empty(coefficients.shape)
     for k in range(n_components):
+        for f in range(n_dense):
+            sums[k, f] = dense_sums[k, f]
         for f in range(n_sparse):
             sums[k, n_dense + f] = counts[k // LANES, f, k % LANES]
     return sums, log_density

@@ -7,7 +7,8 @@ import numpy as np
 
 from mixpipe.core.types import Array
 from mixpipe.kernels.jit import inner, kernel
-from mixpipe.kernels.lanes import LANES, add, load, store
+from mixpipe.kernels.tiles import aligned
+from mixpipe.kernels.vectors import LANES, add, load_lanes, store
 
 
 @kernel
@@ -17,39 +18,73 @@ def find_ones(flags: Array, count: int) -> tuple[Array, Array]:
     ones = np.empty(count + 1, np.uint32)
     found = 0
     for n in range(len(flags)):
-        for column in range(flags.shape[1]):
-            ones[found] = column  # Written whether or not it counts: no branch to mispredict.
-            found += flags[n, column]
+        for first in range(0, flags.shape[1], 64):
+            part, any_set = flags[n, first : first + 64], False
+            for column in range(len(part)):
+                any_set |= part[column]
+            for column in range(len(part) if any_set else 0):
+                ones[found] = first + column  # Written whether or not it counts: no branch.
+                found += part[column]
         starts[n + 1] = found
     return starts, ones[:count]
 
 
 @inner
+def blank_tables(n_components: int, n_columns: int) -> Array:
+    n_groups = -(-n_components // LANES)
+    return aligned(n_groups * n_columns, LANES).reshape((n_groups, n_columns, LANES))
+
+
+@inner
 def add_scores(starts: Array, ones: Array, tables: Array, scores: Array) -> None:
     """scores[k, n] += component k's entries for each of row n's ones."""
-    zero, result = np.zeros(LANES), np.empty(LANES)
+    zero, result = np.zeros((1, LANES)), np.empty((1, LANES))
     for group in range(len(tables)):
         table, first = tables[group], group * LANES
-        for n in range(scores.shape[1]):
-            total = load(zero, 0)
+        for n in range(len(starts) - 1):
+            total = load_lanes(zero, 0, 0)
             for position in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
-                total = add(total, load(table, ones[position]))
-            store(result, 0, total)
+                total = add(total, load_lanes(table, ones[position], 0))
+            store(result, 0, 0, total)
             for lane in range(min(LANES, len(scores) - first)):
-                scores[first + lane, n] += result[lane]
+                scores[first + lane, n] += result[0, lane]
 
 
 @inner
 def add_counts(starts: Array, ones: Array, tables: Array, shares: Array) -> None:
     """Component k's entry for each of row n's ones += shares[k, n]."""
     for group in range(len(tables)):
-        table, first, gathered = tables[group], group * LANES, np.zeros(LANES)
-        for n in range(shares.shape[1]):
+        table, first, gathered = tables[group], group * LANES, np.zeros((1, LANES))
+        for n in range(len(starts) - 1):
             matters = False
             for lane in range(min(LANES, len(shares) - first)):
-                gathered[lane] = shares[first + lane, n]
-                matters |= gathered[lane] != 0
+                gathered[0, lane] = shares[first + lane, n]
+                matters |= gathered[0, lane] != 0
             if matters:
-                share = load(gathered, 0)
+                share = load_lanes(gathered, 0, 0)
                 for position in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
-                    store(table, ones[position], add(load(table, ones[position]), share))
+                    store(
+                        table, ones[position], 0, add(load_lanes(table, ones[position], 0), share)
+                    )
+
+
+@kernel
+def find_levels(rows: Array, values: Array, firsts: Array) -> tuple[Array, Array, Array]:
+    """Like `find_ones`, for each cell's place in its column's sorted run of `values`.
+
+    Column i's run is from firsts[i] to firsts[i + 1]. Each row's count of other values comes last.
+    """
+    starts, unseen = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows))
+    ones, found = np.empty(rows.size + 1, np.uint32), 0
+    for n in range(len(rows)):
+        for column in range(rows.shape[1]):
+            cell, place, left = rows[n, column], firsts[column], firsts[column + 1] - firsts[column]
+            while left > 1:
+                half = left >> 1
+                place += half * (values[np.uint64(place + half)] <= cell)
+                left -= half
+            ones[found], known = place, values[np.uint64(place)] == cell
+            found += known
+            unseen[n] += (cell == cell) & ~known
+        starts[n + 1] = found
+    return starts, ones[:found], unseen

@@ -40,6 +40,7 @@ def scout_rows(data: Data, family: Family, plan: Plan) -> int:
 def opened(data: Data, family: Family, plan: Plan, evidence: Data) -> Iterator[Starts]:
     """The problem of fitting these rows, with a prior that follows the rows in `evidence`."""
     with plan.backend.open(data, family, plan.size or _TYPICAL_SIZE) as rows:
+        rows.prepare()
         problem = Problem(family, rows)
         if family.fixes and not family.held:
             family.hold(pooled(problem, data.thin(2), plan.size or 1))

@@ -35,7 +35,7 @@ class Proposals:
         self.parameters = starts.algorithm.parameters(starts.problem, state.variables)
         self.scorer = self.family.scorer(self.parameters)
         self.log_weights = np.log(self.parameters["weights"])
-        self.log_density, shares = assign_block(starts.block, self.scorer, self.log_weights)
+        _, self.log_density, shares = assign_block(starts.block, self.scorer, self.log_weights)
         self.responsibilities = np.ascontiguousarray(shares.T)
         scale = starts.problem.rows.total_weight / starts.sample.total_weight
         self.weights = starts.sample.row_weights() * scale

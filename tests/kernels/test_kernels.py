@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
+from scipy.stats import binomtest, chi2, kstest, norm
 from sklearn.cluster import KMeans
 from support import blobs
 
@@ -13,6 +14,7 @@ from mixpipe import kernels
 from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import LinearScorer
+from mixpipe.families.normal.geometry import pairs_of
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -32,7 +34,7 @@ def test_softmax_ignores_impossible_components_and_keeps_nan():
     assert_array_equal(scores[:, 0], [0, 1])
 
 
-@given(seeds, st.integers(1, 600), st.integers(0, 4), st.integers(0, 30), st.integers(1, 19))
+@given(seeds, st.integers(1, 600), st.integers(0, 26), st.integers(0, 130), st.integers(1, 19))
 def test_fused_pass_matches_explicit_features(seed, n_rows, size, n_binary, n_components):
     rng = np.random.default_rng(seed)
     values, centre = rng.normal(size=(n_rows, size)), rng.normal(size=size)
@@ -42,7 +44,7 @@ def test_fused_pass_matches_explicit_features(seed, n_rows, size, n_binary, n_co
     shifted = values - centre
     products = [shifted[:, i] * shifted[:, j] for i, j in pairs]
     features = np.column_stack([np.ones(n_rows), shifted, *products, flags])
-    coefficients = rng.normal(size=(n_components, features.shape[1]))
+    coefficients = rng.normal(size=(n_components, features.shape[1])) / (1 + size)
     log_weights, weights = rng.normal(size=n_components), rng.random(n_rows)
     scores = features @ coefficients.T + log_weights
     shares = softmax(scores, axis=1)
@@ -51,7 +53,7 @@ def test_fused_pass_matches_explicit_features(seed, n_rows, size, n_binary, n_co
     assert_allclose(sums, (shares.T * weights) @ features, atol=1e-10)
     assert total == pytest.approx(weights @ logsumexp(scores, axis=1), abs=1e-9)
     assert_allclose(
-        assign_block(block, LinearScorer(coefficients), log_weights)[1], shares, atol=1e-12
+        assign_block(block, LinearScorer(coefficients), log_weights)[2], shares, atol=1e-12
     )
     assert_allclose(block.scores(coefficients).T + log_weights, scores, atol=1e-12)
     assert_allclose(block.sums(shares.T * weights), sums, atol=1e-10)
@@ -75,3 +77,38 @@ def test_lloyd_matches_scikit_learn():
     weights, start = np.random.default_rng(0).random(len(rows)), rows[:4].copy()
     theirs = KMeans(4, init=start, n_init=1, tol=0).fit(rows, sample_weight=weights)
     assert_array_equal(kernels.lloyd(rows.T.copy(), weights, start, 300), theirs.labels_)
+
+
+@given(seeds, st.integers(1, 500), st.integers(1, 40), st.booleans(), st.sampled_from([0.1, 1]))
+def test_centred_forms_match_einsum(seed, n_rows, size, diagonal, density):
+    rng = np.random.default_rng(seed)
+    values, means = rng.normal(size=(n_rows, size)), rng.normal(size=(3, size))
+    upper = np.triu(rng.normal(size=(3, size, size)))
+    whiteners = upper[:, :, -1:].copy() if diagonal else upper
+    block, nothing = Features.dense(values, None, pairs_of(size, diagonal)), np.empty((3, 0))
+    offsets = values - means[:, None]
+    white = offsets * whiteners.mT if diagonal else offsets @ whiteners
+    assert_allclose(block.distances(means, whiteners, nothing), (white**2).sum(axis=2), rtol=1e-11)
+    shares = rng.random((3, n_rows)) * (rng.random((3, n_rows)) < density)
+    products = offsets[:, :, block.pairs[:, 0]] * offsets[:, :, block.pairs[:, 1]]
+    features = np.dstack([np.ones((3, n_rows)), offsets, products])
+    expected = np.einsum("kn,knf->kf", shares, features)
+    assert_allclose(block.centred_sums(means, shares, nothing), expected, atol=1e-10)
+
+
+def test_drawn_normals_are_independent_and_normal_into_the_tails():
+    labels = np.zeros(500_000, np.int64)
+    rows = kernels.draw_normals(np.zeros((1, 2)), np.ones((1, 2, 1)), labels, 7)
+    assert kstest(rows.ravel(), "norm").pvalue > 1e-3
+    assert kstest((rows**2).sum(axis=1), chi2(2).cdf).pvalue > 1e-3
+    assert binomtest(int((np.abs(rows) > 3.5).sum()), rows.size, 2 * norm.sf(3.5)).pvalue > 1e-3
+
+
+@given(seeds, st.integers(1, 20))
+def test_drawn_levels_follow_their_probabilities(seed, n_levels):
+    chances = np.random.default_rng(seed).dirichlet(np.ones(n_levels))
+    bounds = np.r_[0, chances, 0].cumsum()[None, None]
+    drawn = kernels.draw_levels(bounds, np.zeros(20_000, np.int64), seed)[:, 0]
+    counts = np.bincount(drawn, minlength=n_levels + 2)
+    assert counts[0] == counts[-1] == 0
+    assert_allclose(counts[1:-1] / len(drawn), chances, atol=5 * 0.5 / np.sqrt(len(drawn)))

@@ -11,7 +11,7 @@ from mixpipe.backends.dask.cluster import connected
 from mixpipe.backends.dask.partitions import Partition, Partitions
 from mixpipe.backends.local import LocalRows, add_results, block_length
 from mixpipe.backends.threads import Workers, single_threaded_blas
-from mixpipe.core.backend import Assignment, Backend
+from mixpipe.core.backend import Assignment, Backend, Detail
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.registry import register
@@ -85,7 +85,9 @@ class _Opening:
 class ClusterRows:
     def __init__(self, partitions: Partitions, opening: _Opening, total_weight: float) -> None:
         self.partitions, self.opening, self.total_weight = partitions, opening, total_weight
-        self.partitions.each(partial(opening.call, lambda rows: None))  # Checks the cells.
+
+    def prepare(self) -> None:
+        self.partitions.each(partial(self.opening.call, LocalRows.prepare))
 
     def expect(
         self, scorer: Scorer, log_weights: Array, key: int | None = None
@@ -96,9 +98,11 @@ class ClusterRows:
         )
         return scorer.finish(total), objective
 
-    def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
+    def assign(
+        self, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
+    ) -> Iterator[Assignment]:
         def assigned(rows: LocalRows, run: slice) -> Assignment:
-            return rows.assignment(scorer, log_weights, run)
+            return rows.assignment(scorer, log_weights, detail, run)
 
         for index, size in enumerate(self.partitions.sizes):
             length = self.opening.block_rows(size)

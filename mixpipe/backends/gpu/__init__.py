@@ -42,8 +42,8 @@ class GPU(Backend):
         from mixpipe.backends.gpu.rows import DeviceRows
         from mixpipe.backends.gpu.slabs import Slabs
 
-        with single_threaded_blas(), Workers(usable_cores()) as workers, device.in_use():
-            yield DeviceRows(Slabs(data, family, n_components, device, workers))
+        with single_threaded_blas(), device.in_use():
+            yield DeviceRows(Slabs(data, family, n_components, device, Workers(usable_cores())))
 
     def _find(self) -> "Device":
         if not find_spec("torch"):

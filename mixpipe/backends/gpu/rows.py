@@ -15,7 +15,7 @@ from mixpipe.backends.gpu.precision import is_trustworthy
 from mixpipe.backends.gpu.slabs import Slab, Slabs
 from mixpipe.backends.gpu.table import Table
 from mixpipe.backends.local import add_results
-from mixpipe.core.backend import Assignment
+from mixpipe.core.backend import Assignment, Detail
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.source import runs
 from mixpipe.core.types import Array
@@ -40,6 +40,9 @@ class DeviceRows:
     def __init__(self, slabs: Slabs) -> None:
         self.slabs, self.device, self.total_weight = slabs, slabs.device, slabs.data.total_weight
         self.use_triton = self.device.has_triton
+
+    def prepare(self) -> None:
+        """The slabs have checked the cells, and are kept as a pass first meets them."""
 
     def expect(
         self, scorer: Scorer, log_weights: Array, key: int | None = None
@@ -129,20 +132,24 @@ class DeviceRows:
             total=float(total + common.sum() * found.total_weight),
         )
 
-    def assign(self, scorer: Scorer, log_weights: Array) -> Iterator[Assignment]:
+    def assign(
+        self, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
+    ) -> Iterator[Assignment]:
         """Always in float64, since the download is what takes the time."""
         slabs, with_parts = self.slabs, not isinstance(scorer, LinearScorer)
         if not _suits_device(scorer):
-            yield from slabs.host.assign(scorer, log_weights)
+            yield from slabs.host.assign(scorer, log_weights, detail)
             return
         for rows in runs(slabs.data.n_rows, slabs.block_rows):
             if (upload := slabs.upload(rows, with_parts)) is None:
-                yield slabs.host.assignment(scorer, log_weights, rows)
+                yield slabs.host.assignment(scorer, log_weights, detail, rows)
                 continue
             log_density, shares = map(fetch, plain.assign(upload.features, scorer, log_weights))
             if upload.log_base is not None:
                 log_density += upload.log_base
-            yield Assignment(rows, log_density, shares, upload.weights, upload.labels)
+            yield Assignment(
+                rows, shares.argmax(axis=1), log_density, shares, upload.weights, upload.labels
+            )
 
 
 def _suits_device(scorer: Scorer) -> bool:

@@ -63,7 +63,7 @@ class Slabs:
         self.runs = list(runs(data.n_rows, longest // self.block_rows * self.block_rows))
         self.tensor = self._sound_tensor()
         if self.tensor is None:
-            self.host  # noqa: B018  (Checks the rows.)
+            self.host.prepare()
 
     @cached_property
     def host(self) -> LocalRows:

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from mixpipe import kernels
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.features import Features
-from mixpipe.core.gaps import Gaps
+from mixpipe.core.gaps import Gaps, is_ordinary
 from mixpipe.core.options import as_array
+from mixpipe.core.random import new_key
 from mixpipe.core.types import Array, Numbers, Parameters, Scales
 from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
 from mixpipe.families.normal.geometry import (
@@ -27,6 +29,7 @@ from mixpipe.families.normal.scale import survey_columns
 from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure
 
 MAX_FULL_COLUMNS = 2000
+_FEW_COLUMNS = 16  # Beyond, sorting drawn rows by component for BLAS pays.
 if TYPE_CHECKING:
     Covariance = str
 else:
@@ -58,6 +61,10 @@ class Elliptical(Family):
 
     def supports(self, rows: Array) -> Array:
         return np.abs(rows) < np.float64(1e150)  # Their squares must be finite too.
+
+    def check_rows(self, rows: Array, first_row: int = 0) -> None:
+        if not (self.verbatim and is_ordinary(rows)):
+            super().check_rows(rows, first_row)
 
     def survey(self, data: Data) -> Parameters:
         size = len(data.columns)
@@ -128,14 +135,20 @@ class Elliptical(Family):
         covariances = structure.estimate(counts, spreads, self.facts["floor"], last)
         return {"means": means.copy(), "covariances": covariances}
 
-    def noise(self, covariances: Array, labels: Array, rng: np.random.Generator) -> Array:
-        """Gaussian rows about zero."""
-        rows = rng.standard_normal((len(labels), covariances.shape[1]))
+    def normal_rows(
+        self, means: Array, covariances: Array, labels: Array, rng: np.random.Generator
+    ) -> Array:
         if self.structure.diagonal:
-            return rows * np.sqrt(covariances)[labels]
-        for k, factor in enumerate(np.linalg.cholesky(covariances)):
+            return kernels.draw_normals(
+                means, np.sqrt(covariances)[:, :, None], labels, new_key(rng)
+            )
+        roots = np.linalg.cholesky(covariances)
+        if means.shape[1] <= _FEW_COLUMNS:
+            return kernels.draw_normals(means, roots, labels, new_key(rng))
+        rows = kernels.draw_normals(0 * means, np.ones((*means.shape, 1)), labels, new_key(rng))
+        for k in np.unique(labels):
             members = np.flatnonzero(labels == k)
-            rows[members] = rows[members] @ factor.T
+            rows[members] = rows[members] @ roots[k].T + means[k]
         return rows
 
     def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:

@@ -1,0 +1,88 @@
+"""The models, sizes and forms of input that whole calls are timed on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.iteration import Workload, overlapping
+
+SIZES = 300, 30_000, 3_000_000
+STRUCTURES = "full", "tied", "diag", "spherical"
+MCLUST_ONLY = "EII", "EEI", "VEI", "EVI", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV"
+DISCRETE = "bernoulli", "categorical", "poisson", "mixed"
+N_LEVELS = 4
+
+
+class Case(NamedTuple):
+    model: str
+    n_rows: int
+    n_columns: int = 6
+    n_components: int = 5
+    form: str = "float64"
+
+    def __str__(self) -> str:
+        form = "" if self.form == "float64" else f", {self.form}"
+        return f"{self.model} {self.n_rows:,} x {self.n_columns}, K={self.n_components}{form}"
+
+    @property
+    def iterations(self) -> int:
+        return 20 if self.n_rows * self.n_columns * self.n_components < 1e7 else 5
+
+
+def _cases(n_rows: int) -> list[Case]:
+    models = [*STRUCTURES, "vbem", "student_t", "missing", *DISCRETE]
+    cases = [Case(model, n_rows) for model in models]
+    cases += [Case("full", n_rows, form=form) for form in ("float32", "Fortran", "frame")]
+    cases += [Case("full", n_rows, 1), Case("full", n_rows, 3, 2)]
+    if n_rows <= 30_000:  # Beyond, the peers take minutes or more memory than there is.
+        cases += [Case(model, n_rows) for model in MCLUST_ONLY]
+        cases += [Case("diag", n_rows, 500), Case("bernoulli", n_rows, 500, form="sparse")]
+    if n_rows == 30_000:
+        cases += [Case(model, n_rows, 500, 3) for model in ("full", "tied", "spherical")]
+        cases += [Case(model, n_rows, 4, 500) for model in ("full", "diag")]
+        cases += [Case("tied", n_rows, 40, 20)]
+    return cases
+
+
+CASES = [case for n_rows in SIZES for case in _cases(n_rows)]
+
+
+def draw(case: Case) -> tuple[np.ndarray, dict[str, Any]]:
+    """Overlapping clusters as float64, and parameters near theirs to start from."""
+    n_rows, size, count = case[1:4]
+    rng, weights = np.random.default_rng(2), {"weights": np.full(count, 1 / count)}
+    labels = rng.integers(count, size=n_rows)
+    if case.model == "bernoulli":
+        chances = rng.beta(1, 19 if case.form == "sparse" else 1, (count, size))
+        rows = rng.random((n_rows, size)) < chances[labels]
+        return rows.astype(float), weights | {"probabilities": 0.8 * chances + 0.02}
+    if case.model == "poisson":
+        rates = rng.gamma(3, 2, (count, size))
+        return rng.poisson(rates[labels]).astype(float), weights | {"rates": 0.8 * rates + 1}
+    if case.model in ("categorical", "mixed"):
+        chances = rng.dirichlet(np.ones(N_LEVELS), (count, size))
+        bounds = chances.cumsum(axis=2)[labels, :, :-1]
+        levels = (rng.random((n_rows, size, 1)) > bounds).sum(axis=2).astype(float)
+        if case.model == "categorical":
+            return levels, weights | {"probabilities": 0.8 * chances + 0.2 / N_LEVELS}
+        means = rng.normal(0, 1.5, (count, size))
+        return np.hstack([means[labels] + rng.normal(size=levels.shape), levels]), weights | {
+            "gaussian_means": 0.8 * means,
+            "gaussian_covariances": np.ones(means.shape),
+            "categorical_probabilities": 0.8 * chances + 0.2 / N_LEVELS,
+        }
+    diagonal = case.model in ("diag", "spherical", "student_t", "missing") or case.model[-1] == "I"
+    rows, start = overlapping(Workload(n_rows, size, count, "diag" if diagonal else "full", 0))
+    if case.model == "missing":
+        rows[rng.random(rows.shape) < 0.1] = np.nan
+    return rows, start
+
+
+def in_form(rows: np.ndarray, form: str) -> Any:
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+    if form == "frame":
+        return pd.DataFrame({f"column {place}": cells for place, cells in enumerate(rows.T)})
+    convert = {"float32": np.float32, "Fortran": np.asfortranarray, "sparse": csr_array}
+    return convert.get(form, np.asarray)(rows)

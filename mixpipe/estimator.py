@@ -17,7 +17,7 @@ from mixpipe.backends.dask.collections import by_chunks, is_collection
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import decode_frame, fill_frame
-from mixpipe.core.options import checked
+from mixpipe.core.options import checked, signature
 from mixpipe.core.types import Array, Count
 from mixpipe.inputs import note_columns, read_data, read_rows
 from mixpipe.model import Model
@@ -234,8 +234,7 @@ class Mixture(DensityMixin, BaseEstimator):
         return tags
 
     def _plan(self) -> Plan:
-        settings = self.get_params(deep=False)
-        del settings["random_state"]
+        settings = {name: getattr(self, name) for name in signature(Plan) if name != "seed"}
         for kind in settings.keys() & registry.KINDS:
             if isinstance(settings[kind], str):
                 settings[kind] = registry.create(kind, settings[kind])

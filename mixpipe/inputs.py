@@ -16,6 +16,7 @@ from mixpipe.core.data import Data, Levels, default_names
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.frames import encode_frame, unmasked
+from mixpipe.core.types import Array
 
 
 @contextmanager
@@ -54,8 +55,8 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
-    if fitted and not fitted.levels and _is_as_fitted(estimator, X):
-        return np.asarray(X), {}
+    if not (fitted and fitted.levels) and (rows := _plain_rows(estimator, X, fitted)) is not None:
+        return rows, {}
     if isinstance(X, Data):
         return _rows_of(estimator, X, fitted), X.levels
     if _is_tensor(X):
@@ -78,17 +79,17 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
     return encode_frame(frame, column_names(X, frame.shape[1]))
 
 
-def _is_as_fitted(estimator: Any, X: Any) -> bool:
-    """Plain numbers in the fit's columns. scikit-learn's checks cost more than scoring 300 rows."""
-    names: Any = getattr(estimator, "feature_names_in_", None)
-    if type(X) is np.ndarray:
-        plain = names is None and X.dtype.kind in "biuf"
-    else:
-        named = names is not None and hasattr(X, "iloc") and X.ndim == 2
-        plain = (
-            named and X.columns.tolist() == names.tolist() and set(X.dtypes) == {np.dtype(float)}
-        )
-    return plain and X.shape[1:] == (estimator.n_features_in_,) and len(X) > 0
+def _plain_rows(estimator: Any, X: Any, fitted: Family | None) -> Array | None:
+    """X, if it surely passes scikit-learn's checks, which cost more than scoring 300 rows."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None:
+        same = fitted and hasattr(X, "columns") and [*X.columns] == [*names]
+        X = X.to_numpy() if same and hasattr(X, "iloc") else None
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        return None
+    if not fitted:
+        estimator.n_features_in_ = X.shape[1]
+    return X if X.shape[1] == estimator.n_features_in_ else None
 
 
 def note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:

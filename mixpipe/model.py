@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mixpipe import kernels
+from mixpipe.backends.block import assign_block
 from mixpipe.backends.cpu import CPU, for_one_pass
 from mixpipe.backends.threads import Workers, single_threaded_blas, usable_cores
 from mixpipe.core.backend import Assignment, Backend, Detail, Rows
@@ -16,10 +17,11 @@ from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.source import runs
+from mixpipe.core.source import even_length, runs
 from mixpipe.core.types import Array, Parameters
 
-_DRAWN_CELLS = 2**16
+_BRIEF = 2_000_000  # Multiplications that take about as long as opening a backend.
+_DRAWN_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,13 @@ class Model:
         return self.family.scorer(self._scoring), np.log(self._scoring["weights"])
 
     def _assign_all(self, rows: Any, detail: Detail) -> Iterator[Assignment]:
-        with self._open(Data(rows, self.family.columns)) as opened:
+        family, size = self.family, len(self._scoring["weights"])
+        if type(rows) is np.ndarray and 0 < family.work(len(rows), size) < _BRIEF:
+            family.check_rows(rows)
+            results = assign_block(family.encode(rows), *self._terms(), detail)
+            yield Assignment(slice(0, len(rows)), *results)
+            return
+        with self._open(Data(rows, family.columns)) as opened:
             yield from opened.assign(*self._terms(), detail)
 
     def log_likelihood(self, data: Data) -> float:
@@ -101,28 +109,27 @@ class Model:
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Independent rows, and the component of each. No draw depends on the number of threads."""
-        size, bounds = len(self.family.columns), self._scoring["weights"].cumsum()[None, None]
-        rows, labels = np.empty((n_rows, size)), np.zeros(n_rows, np.int64)
-
-        def draw(run: slice, rng: np.random.Generator) -> None:
-            drawn = kernels.draw_levels(bounds, labels[run], new_key(rng))[:, 0]
-            rows[run] = self.family.sample(self._scoring, drawn, rng)
-            labels[run] = drawn % self.n_components if self.predictive else drawn
-
+        size, count = len(self.family.columns), len(self._scoring["weights"])
         # Long enough that preparing the components is a small part of each.
-        cuts = list(
-            runs(
-                n_rows, max(_DRAWN_CELLS // (size + 2), 8 * bounds.size * self.family.width // size)
-            )
-        )
-        if len(cuts) == 1:
-            draw(cuts[0], rng)
-            return rows, labels
+        length = max(_DRAWN_CELLS // (size + 2), 8 * count * self.family.width // size)
+        if 2 * n_rows <= length:
+            return self._draw(n_rows, rng)
+        rows, labels = np.empty((n_rows, size)), np.empty(n_rows, np.int64)
+        cuts = list(runs(n_rows, even_length(n_rows, max(2, -(-n_rows // length)))))
+
+        def fill(task: tuple[slice, np.random.Generator]) -> None:
+            run, own = task
+            rows[run], labels[run] = self._draw(run.stop - run.start, own)
+
         with single_threaded_blas():
-            Workers(usable_cores()).share(
-                lambda task: draw(*task), [*zip(cuts, rng.spawn(len(cuts)), strict=True)]
-            )
+            Workers(usable_cores()).share(fill, [*zip(cuts, rng.spawn(len(cuts)), strict=True)])
         return rows, labels
+
+    def _draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        bounds = self._scoring["weights"].cumsum()[None, None]
+        labels = kernels.draw_levels(bounds, np.zeros(n_rows, np.int64), new_key(rng))[:, 0]
+        rows = self.family.sample(self._scoring, labels, rng)
+        return rows, labels % self.n_components if self.predictive else labels
 
 
 def _gathered(blocks: Iterator[Assignment], name: Detail, n_rows: int) -> Array:

@@ -338,3 +338,11 @@ def test_weights_that_sum_to_one_cannot_choose_a_model():
         Mixture().fit(rows, sample_weight=np.full(900, 1 / 900))
     weighted = Mixture(3).fit(rows, sample_weight=np.full(900, 1 / 900))
     assert weighted.log_likelihood_ == pytest.approx(Mixture(3).fit(rows).score(rows))
+
+
+def test_wide_data_is_regularised_for_its_own_rows_and_not_for_a_samples():
+    rows = np.random.default_rng(0).normal(size=(3000, 1500)) * 0.1
+    rows[:, 0] = rows[:, 1] + rows[:, 2] / 10
+    model = Mixture(1, family=Gaussian(), algorithm=EM(max_iter=0), init=np.zeros(3000)).fit(rows)
+    assert_allclose(model.covariances_[0], np.cov(rows.T, bias=True), atol=1e-6)
+    assert not any("too few for full" in warning for warning in model.warnings_)

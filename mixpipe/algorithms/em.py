@@ -1,6 +1,7 @@
 """Expectation maximisation (PRML 9.3)."""
 
 from dataclasses import dataclass
+from math import fsum
 
 import numpy as np
 
@@ -20,8 +21,9 @@ class EM(Algorithm):
         self, problem: Problem, statistics: Array, previous: Parameters | None
     ) -> Parameters:
         family = problem.family
-        weights = statistics[:, 0] / statistics[:, 0].sum()
-        if weights.min() < _EMPTY:
+        counts = statistics[:, 0].tolist()  # Python reduces a few numbers sooner than NumPy.
+        weights = statistics[:, 0] / (total := fsum(counts))
+        if min(counts) < _EMPTY * total:
             # An emptied component has no estimate. It shadows the heaviest, at a weight that
             # counts for nothing, until the runner drops it.
             empty, heaviest = weights < _EMPTY, statistics[[weights.argmax()]]

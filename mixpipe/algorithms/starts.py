@@ -49,7 +49,7 @@ class Starts:
             labels = _codes(init, self.data.n_rows, n_components)
             return algorithm.restart(problem, self._tally(labels, n_components))
         if init == "uniform":
-            alike = pooled(problem, self.data.sample(), n_components)
+            alike = pooled(problem, self.data, n_components)
             return algorithm.start(problem, family.holding(alike | family.uniform(alike, rng)))
         if init == "auto" and family.pinned:  # The fixed values say which component is which.
             return self.make({}, n_components, rng)
@@ -89,14 +89,14 @@ class Starts:
     ) -> Parameters:
         """The user's parameters. Any left out are those of the whole data, with equal weights."""
         problem, family = self.problem, self.problem.family
-        like = pooled(problem, self.data.thin(2), n_components)
+        like = blank(problem, self.data, n_components)
         parameters = family.given(given, like, "init")
         known = parameters.keys() | family.held.keys()
         if next(name for name in like if name != "weights") not in known:
             # Without a location, copies of one component would stay copies for ever.
             like = EM().update(problem, self._drawn("kmeans", n_components, rng), None)
         elif known != like.keys():
-            like = pooled(problem, self.data.sample(), n_components)
+            like = pooled(problem, self.data, n_components)
         return family.holding(like | parameters)
 
 
@@ -114,11 +114,21 @@ def kmeans_labels(points: Array, weights: Array, n_cells: int, rng: np.random.Ge
     return kernels.lloyd(points, weights, centres, 10)
 
 
-def pooled(problem: Problem, sample: Data, n_components: int) -> Parameters:
-    """K copies of one component fitted to all of a sample."""
+def pooled(problem: Problem, data: Data, n_components: int) -> Parameters:
+    """K copies of one component fitted to all of the data's sample."""
+    return _copies(problem, data.sample().rows, data.sample().row_weights(), n_components)
+
+
+def blank(problem: Problem, data: Data, n_components: int) -> Parameters:
+    """Parameters of the right shapes, at the least cost."""
+    return _copies(problem, data.sample().rows[:1], np.ones(1), n_components)
+
+
+def _copies(problem: Problem, rows: Array, weights: Array, n_components: int) -> Parameters:
     family = problem.family
-    statistics = family.statistics(family.encode(sample.rows), sample.row_weights()[None])
-    return EM().update(problem, np.repeat(statistics, n_components, axis=0), None)
+    one = family.estimate(family.statistics(family.encode(rows), weights[None]), None)
+    copies = {name: values.repeat(n_components, axis=0) for name, values in one.items()}
+    return family.holding({"weights": np.full(n_components, 1 / n_components), **copies})
 
 
 def _codes(labels: Any, n_rows: int, n_components: int) -> Array:

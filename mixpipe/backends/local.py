@@ -13,7 +13,7 @@ from mixpipe.core.backend import Assignment, Detail
 from mixpipe.core.family import Family
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.source import InMemory, Piece, Source, runs
+from mixpipe.core.source import InMemory, Piece, Source, even_length, runs
 from mixpipe.core.types import Array
 
 Result = TypeVar("Result")
@@ -30,7 +30,7 @@ def block_length(n_rows: int, family: Family, n_components: int) -> int:
     longest = min(max(2**17 // size, 1000), 2**18 // n_components)
     for_threads = min(64, family.work(n_rows, n_components) // _GRAIN)
     n_blocks = min(max(-(-n_rows // longest), for_threads), max(1, n_rows // shortest))
-    return -(-n_rows // (n_blocks + n_blocks % 2 * (n_blocks > 1)))
+    return even_length(n_rows, n_blocks)
 
 
 class Block(NamedTuple):

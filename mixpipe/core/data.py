@@ -10,6 +10,7 @@ import numpy as np
 
 from mixpipe.core import scans
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.gaps import is_ordinary
 from mixpipe.core.source import InMemory, Piece, Source, Work, runs
 from mixpipe.core.types import Array, Parameters
 
@@ -97,9 +98,14 @@ class Data:
         return self._weighing[0]
 
     @property
+    def n_counted(self) -> int:
+        """How many rows have a positive weight."""
+        return self._weighing[1]
+
+    @property
     def one_row(self) -> float:
         """The weight of one row's worth of data."""
-        return min(1.0, self.total_weight / self._weighing[1])
+        return min(1.0, self.total_weight / self.n_counted)
 
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""
@@ -126,7 +132,7 @@ class Data:
                 return self.take(slice(None))
             rng = np.random.default_rng(seed)
             return self.take(np.sort(rng.choice(self.n_rows, limit, replace=False)))
-        if self.weights is not None and self._weighing[1] <= limit:
+        if self.weights is not None and self.n_counted <= limit:
             return self.take(np.flatnonzero(self.weights))
         places, bar = scans.priority_sample(self.source, limit, seed)
         taken = self.take(places)
@@ -150,8 +156,13 @@ class Data:
 
     def mean_and_variance(self) -> tuple[Array, Array]:
         """Those of each column's observed cells."""
-        rows, weights = self.dense().astype(float), self.row_weights()
-        origin = np.nan_to_num(np.fmin.reduce(rows))  # From one of its values, a constant is exact.
+        rows, weights = self.dense().astype(float, copy=False), self.row_weights()
+        # From one of its own values, a constant is exact.
+        if is_ordinary(rows):
+            offsets, shares = rows - rows[0], weights / weights.sum()
+            offsets -= (mean := shares @ offsets)
+            return rows[0] + mean, shares @ np.square(offsets, out=offsets)
+        origin = np.nan_to_num(np.fmin.reduce(rows))
         seen = rows == rows
         totals = np.maximum(weights @ seen, 1e-300)
         rows = np.where(seen, rows - origin, 0)
@@ -193,7 +204,18 @@ class Data:
 
     def sample(self) -> Self:
         """Enough rows to judge the data's scale and to start from."""
-        return self.thin(max(1000, min(5000, 2_000_000 // len(self.columns))))
+        return self if self._sample is None else self._sample
+
+    @cached_property
+    def _sample(self) -> Self | None:
+        limit = max(1000, min(5000, 2_000_000 // len(self.columns)))
+        is_one = isinstance(self.rows, np.ndarray) and self.weights is None and self.n_rows <= limit
+        return None if is_one else self.thin(limit)
+
+    def few(self, count: int) -> Array:
+        """About so many rows of the sample, from all over it."""
+        rows = self.sample().rows
+        return rows[:: max(1, len(rows) // count)]
 
 
 class Dataset(Protocol):

@@ -65,7 +65,7 @@ class Family(Configurable, ABC):
                 f"Column {listed(data.levels)} holds text, which the {type(self).__name__} family "
                 "cannot fit. Leave it out, or use family=auto."
             )
-        doubtful = np.flatnonzero(np.isnan(data.thin(20).rows).all(axis=0)).tolist()
+        doubtful = np.flatnonzero(np.isnan(data.few(20)).all(axis=0)).tolist()
         found = zip(doubtful, distinct_values(data.source, doubtful), strict=True)
         if empty := [data.columns[place] for place, values in found if not len(values)]:
             raise MixpipeError(f"Column {listed(empty)} has no values. Leave it out.")

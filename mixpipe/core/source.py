@@ -116,3 +116,8 @@ def _after(change: Work[Piece], work: Work[Result], first_row: int, piece: Piece
 
 def runs(n_rows: int, length: int) -> Iterator[slice]:
     return (slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length))
+
+
+def even_length(n_rows: int, n_runs: int) -> int:
+    """That of so many runs, or of one more if two threads would otherwise get unequal shares."""
+    return -(-n_rows // (n_runs + n_runs % 2 * (n_runs > 1)))

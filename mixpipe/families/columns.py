@@ -5,6 +5,7 @@ import numpy as np
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.scans import are_binary, distinct_values
+from mixpipe.core.source import InMemory, Piece
 
 
 def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, list[int]]:
@@ -31,14 +32,14 @@ def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, li
 
 def _decide(data: Data, places: list[int]) -> list[str]:
     """0 and 1 are Bernoulli; text and other pairs of values, categorical; numbers, Gaussian."""
-    sample = data.thin(50)
-    binary = np.flatnonzero(are_binary(sample.source, np.arange(len(data.columns))))
+    few = data.few(50)
+    binary = np.flatnonzero(are_binary(InMemory(Piece(few)), np.arange(len(data.columns))))
     known = dict.fromkeys(binary[are_binary(data.source, binary)].tolist(), "bernoulli")
     known |= {place: "categorical" for place in places if data.columns[place] in data.levels}
     doubtful = [
         place
         for place in places
-        if place not in known and len({x for x in sample.rows[:, place].tolist() if x == x}) <= 2
+        if place not in known and len({x for x in few[:, place].tolist() if x == x}) <= 2
     ]
     for place, values in zip(doubtful, distinct_values(data.source, doubtful), strict=True):
         pair = len(values) == 2 and np.isfinite(values).all() and data.total_weight > 4

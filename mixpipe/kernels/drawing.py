@@ -5,26 +5,28 @@ import numpy as np
 from mixpipe.core.types import Array
 from mixpipe.kernels.jit import kernel
 from mixpipe.kernels.keyed import normal, uniform
+from mixpipe.kernels.sparse import count_passed
 
 
 @kernel
 def draw_levels(bounds: Array, labels: Array, key: int) -> Array:
-    """N x D levels, from K x D x L cumulative probabilities, by bisection without branches."""
-    size = bounds.shape[1]
-    levels, points = np.empty((len(labels), size), np.int64), np.empty(len(labels) * size)
+    """N x D levels, from K x D x L cumulative probabilities."""
+    (n_components, size, n_levels), flat = bounds.shape, bounds.reshape(-1)
+    levels, points = np.zeros(len(labels) * size, np.int64), np.empty(len(labels) * size)
     for place in range(len(points)):
         points[place] = uniform(key, place)
+    if n_components * size == 1 and n_levels < 100:  # One table, so this vectorises.
+        for level in range(n_levels - 1):
+            bound = flat[level] / flat[-1]
+            for place in range(len(points)):
+                levels[place] += bound <= points[place]
+        return levels.reshape((len(labels), size))
     for n in range(len(labels)):
-        k = np.uint64(labels[n])
         for column in range(size):
-            level, left = 0, bounds.shape[2]
-            point = points[np.uint64(n * size + column)] * bounds[k, column, left - 1]
-            while left > 1:
-                half = left >> 1
-                level += half * (bounds[k, column, np.uint64(level + half - 1)] <= point)
-                left -= half
-            levels[n, column] = level
-    return levels
+            first, cell = (labels[n] * size + column) * n_levels, np.uint64(n * size + column)
+            point = points[cell] * flat[np.uint64(first + n_levels - 1)]
+            levels[cell] = count_passed(flat, first, n_levels - 1, point)
+    return levels.reshape((len(labels), size))
 
 
 @kernel

@@ -6,7 +6,7 @@ Tables are indexed [k // LANES, column, k % LANES], so one addition serves LANES
 import numpy as np
 
 from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.jit import inlined, inner, kernel
 from mixpipe.kernels.tiles import aligned
 from mixpipe.kernels.vectors import LANES, add, load_lanes, store
 
@@ -68,6 +68,20 @@ def add_counts(starts: Array, ones: Array, tables: Array, shares: Array) -> None
                     )
 
 
+@inlined
+def count_passed(values: Array, first: int, length: int, point: float) -> int:
+    """How many of so many ascending values are at most `point`."""
+    start = first
+    while length > 16:
+        half = length >> 1
+        first += half * (values[np.uint64(first + half - 1)] <= point)
+        length -= half
+    passed = first - start
+    for place in range(np.uint64(first), np.uint64(first + length)):  # No branch to mispredict.
+        passed += values[place] <= point
+    return passed
+
+
 @kernel
 def find_levels(rows: Array, values: Array, firsts: Array) -> tuple[Array, Array, Array]:
     """Like `find_ones`, for each cell's place in its column's sorted run of `values`.
@@ -78,11 +92,8 @@ def find_levels(rows: Array, values: Array, firsts: Array) -> tuple[Array, Array
     ones, found = np.empty(rows.size + 1, np.uint32), 0
     for n in range(len(rows)):
         for column in range(rows.shape[1]):
-            cell, place, left = rows[n, column], firsts[column], firsts[column + 1] - firsts[column]
-            while left > 1:
-                half = left >> 1
-                place += half * (values[np.uint64(place + half)] <= cell)
-                left -= half
+            cell, first = rows[n, column], firsts[column]
+            place = first + count_passed(values, first + 1, firsts[column + 1] - first - 1, cell)
             ones[found], known = place, values[np.uint64(place)] == cell
             found += known
             unseen[n] += (cell == cell) & ~known

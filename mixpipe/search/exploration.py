@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixpipe.algorithms.starts import Starts, pooled
+from mixpipe.algorithms.starts import Starts, blank
 from mixpipe.core.algorithm import Problem
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
@@ -43,7 +43,7 @@ def opened(data: Data, family: Family, plan: Plan, evidence: Data) -> Iterator[S
         rows.prepare()
         problem = Problem(family, rows)
         if family.fixes and not family.held:
-            family.hold(pooled(problem, data.thin(2), plan.size or 1))
+            family.hold(blank(problem, data, plan.size or 1))
         if plan.algorithm.bayesian:
             problem = problem._replace(prior=family.prior(evidence.sample()))
         yield Starts(problem, plan.algorithm, data)

@@ -75,7 +75,7 @@ def causes(
     """What in the data makes covariances singular."""
     names, n_values, notes = np.array(data.columns), facts["n_values"], []
     weights, covariances = parameters["weights"], parameters["covariances"]
-    average = np.average(covariances, axis=0, weights=weights)
+    average = np.tensordot(weights, covariances, 1)
     if (constant := n_values == 1).any():
         notes.append(
             f"Constant, so given a small fixed variance: column {listed(names[constant])}."
@@ -108,7 +108,7 @@ def causes(
             f"Component {listed(flat)} has no spread in some direction (outliers, or tied values), "
             "so its variance there is a floor, which inflates the likelihood."
         )
-    repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_rows"] - 4))
+    repeating = np.flatnonzero((n_values >= 10) & (n_values <= facts["n_surveyed"] - 4))
     return notes + (_ties(data.sample(), repeating) if len(repeating) else [])
 
 

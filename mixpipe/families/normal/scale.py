@@ -12,10 +12,14 @@ from mixpipe.core import scans
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
 
+_SURVEYED_CELLS = 500_000
+
 
 def survey_columns(data: Data) -> Parameters:
     """Each column's middle value, and the variance below which values cannot be told apart."""
     sample = data.sample()
+    if sample.rows.size > _SURVEYED_CELLS:
+        sample = sample.thin(max(1000, _SURVEYED_CELLS // len(data.columns)))
     columns = np.array(sample.dense().T, dtype=float, order="C")
     columns.sort(axis=1)
     gaps = np.diff(columns, axis=1, append=np.inf)
@@ -39,7 +43,8 @@ def survey_columns(data: Data) -> Parameters:
         "step": np.where(np.isfinite(resolution), resolution, 0),
         "variance": variance,
         "n_values": n_gaps + 1,
-        "n_rows": np.array(sample.n_rows),
+        "n_surveyed": np.array(sample.n_rows),
+        "n_rows": np.array(data.n_counted),
     }
 
 

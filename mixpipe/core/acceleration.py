@@ -1,45 +1,86 @@
-"""SQUAREM (Varadhan and Roland 2008): leap along the curve that two plain steps describe."""
+"""Leaping ahead of a slow iteration, by what its last few steps show of it.
 
-from math import isfinite, sqrt
+Those steps estimate the rate mu at which the iteration closes on a fixed point, in each of a few
+directions, and Anderson's method leaps 1 / mu plain steps in each. That also leads back to any
+saddle, where mu is negative; a leap of 1 / |mu| leaves it.
+"""
+
+from math import isfinite
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixpipe.core.types import per_component
+from mixpipe.core.types import Array, Parameters, per_component
 
 if TYPE_CHECKING:
     from mixpipe.core.algorithm import Algorithm, Problem, State
 
 _SHARES = ("weights", "counts")
+_MEMORY, _TRAIL_BYTES = 7, 2**27
+_FARTHEST = 1e6
 
 
-def squarem(algorithm: "Algorithm", problem: "Problem", state: "State") -> "State":
-    """Three passes as a rule, and never a lower objective than a plain step's."""
-    first = algorithm.step(problem, state)
-    second = algorithm.update(problem, first.statistics, first.variables)
-    velocity = {name: first.variables[name] - state.variables[name] for name in second}
-    bend = {name: second[name] - first.variables[name] - velocity[name] for name in second}
+def accelerated(algorithm: "Algorithm", problem: "Problem", state: "State") -> "State":
+    """Two passes as a rule, and never a lower objective."""
+    following = algorithm.update(problem, state.statistics, state.variables)
+    trail, reach = _extended(state.trail, state.variables, following), state.reach
+    if len(trail) == 1:
+        first = algorithm.evaluate(problem, following)
+        return accelerated(algorithm, problem, first._replace(reach=reach, trail=trail))
 
-    # Lengths are free of the data's units, and each component counts for its share of the rows.
-    units, roots = problem.family.units(second), np.sqrt(first.statistics[:, 0])
-    speed = curvature = 0.0
-    for name, values in second.items():
-        scale = per_component(roots, values) / units[name]
-        moved, bent = velocity[name] * scale, bend[name] * scale
-        speed, curvature = speed + np.vdot(moved, moved), curvature + np.vdot(bent, bent)
-    length = min(state.reach, sqrt(speed / curvature)) if curvature > 0 else 0.0
-    if not length > 1.1:
-        return algorithm.evaluate(problem, second)._replace(reach=state.reach)
-
-    leap = {
-        name: state.variables[name] + 2 * length * velocity[name] + length**2 * bend[name]
-        for name in second
-    }
-    leap |= {name: np.maximum(leap[name], second[name] / 10) for name in _SHARES if name in leap}
     with np.errstate(all="ignore"):  # The leap may leave the valid parameters.
+        # Lengths are free of the data's units, and each component counts for its share of the rows.
+        units, roots = problem.family.units(following), np.sqrt(state.statistics[:, 0])
+        scales = np.empty(trail.shape[2])
+        for name, own in _shaped(scales, following).items():
+            own[:] = per_component(roots, own) / units[name]
+        leap = _shaped(_extrapolated(trail, scales, reach), following)
+        for name in leap.keys() & _SHARES:
+            leap[name] = np.maximum(leap[name], following[name] / 10)
         aloft = algorithm.evaluate(problem, leap)
-        # A plain step lands it within the model's constraints, where objectives can be compared.
-        landed = algorithm.step(problem, aloft) if isfinite(aloft.objective) else aloft
-    if first.objective <= landed.objective < np.inf:
-        return landed._replace(reach=state.reach * (4 if length == state.reach else 1))
-    return algorithm.evaluate(problem, second)._replace(reach=max(2.0, length / 4))
+        if isfinite(aloft.objective):
+            # A plain step lands it within the model's constraints, where objectives compare.
+            landing = algorithm.update(problem, aloft.statistics, leap)
+            landed = algorithm.evaluate(problem, landing)
+            if state.objective <= landed.objective < np.inf:
+                trail = _extended(trail, leap, landing)
+                return landed._replace(reach=min(2 * reach, _FARTHEST), trail=trail)
+    return algorithm.evaluate(problem, following)._replace(reach=max(2.0, reach / 4), trail=trail)
+
+
+def _extended(trail: Array | None, before: Parameters, after: Parameters) -> Array:
+    """The last steps, as n x 2 x P: where each began and ended."""
+    ends = [each[name] for each in (before, after) for name in after]
+    step = np.concatenate(ends, axis=None).reshape(1, 2, -1)
+    kept = max(2, min(_MEMORY - 1, _TRAIL_BYTES // step.nbytes))
+    return step if trail is None else np.concatenate([trail[-kept:], step])
+
+
+def _shaped(numbers: Array, like: Parameters) -> Parameters:
+    views, start = {}, 0
+    for name, values in like.items():
+        views[name] = numbers[start : (start := start + values.size)].reshape(values.shape)
+    return views
+
+
+def _extrapolated(trail: Array, scales: Array, reach: float) -> Array:
+    """The leap's end; no direction gets more than `reach` plain steps."""
+    from scipy.linalg.lapack import dsyev, zgeev, zgesv  # NumPy's checks cost more than the work.
+
+    changes, end = trail[:-1] - trail[-1], trail[-1, 1]
+    moved = changes[:, 0] * (scales * scales)
+    overlaps = moved @ changes[:, 0].T
+    lengths = np.sqrt(overlaps.diagonal()) + 1e-150
+    if not isfinite(lengths.sum()):
+        return end
+    sizes, axes, _ = dsyev(overlaps / lengths / lengths[:, None])
+    if not (known := sizes > 1e-10).any():
+        return end
+    basis = axes[:, known] / np.sqrt(sizes[known]) / lengths[:, None]
+    slowing = basis.T @ (overlaps - moved @ changes[:, 1].T) @ basis
+    step = basis.T @ (moved @ (end - trail[-1, 0]))
+    if not isfinite(slowing.sum()):
+        return end
+    rates, _, modes, _ = zgeev(slowing, compute_vl=False)
+    along = zgesv(modes, step)[2] / np.hypot(np.abs(rates), 1 / reach)
+    return end + basis @ (modes @ along).real @ changes[:, 1]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from mixpipe.core.acceleration import squarem
+from mixpipe.core.acceleration import accelerated
 from mixpipe.core.backend import Rows
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.options import Configurable
@@ -33,6 +33,8 @@ class State(NamedTuple):
     """How far the next accelerated step may leap, in plain steps."""
     key: int = 0
     """Seeds a sampler's next step."""
+    trail: Array | None = None
+    """The last few plain steps, from which the next leap is judged."""
 
 
 @dataclass
@@ -77,7 +79,7 @@ class Algorithm(Configurable, ABC):
 
     def advance(self, problem: Problem, state: State) -> State:
         """One iteration: a plain step, or an accelerated one."""
-        return squarem(self, problem, state) if self.accelerate else self.step(problem, state)
+        return accelerated(self, problem, state) if self.accelerate else self.step(problem, state)
 
     def restart(self, problem: Problem, statistics: Array) -> State:
         """The state that follows from statistics made some other way."""

@@ -84,7 +84,7 @@ class Climb:
         before = self.state.objective
         for _ in range(1 if self.algorithm.accelerate else 3):
             if len(self.earlier) * self.state.statistics.nbytes < _PATH_BYTES:
-                self.earlier.append(self.state)
+                self.earlier.append(self.state._replace(trail=None))
             self.state = self.algorithm.advance(self.problem, self.state)
         self.gain, self.previous_gain = self.state.objective - before, self.gain
 

@@ -126,8 +126,10 @@ def blank(problem: Problem, data: Data, n_components: int) -> Parameters:
 
 def _copies(problem: Problem, rows: Array, weights: Array, n_components: int) -> Parameters:
     family = problem.family
-    one = family.estimate(family.statistics(family.encode(rows), weights[None]), None)
-    copies = {name: values.repeat(n_components, axis=0) for name, values in one.items()}
+    own = n_components if family.pinned else 1  # Otherwise one estimate serves them all.
+    statistics = family.statistics(family.encode(rows), weights[None]).repeat(own, axis=0)
+    estimates = family.estimate(statistics, None).items()
+    copies = {name: values.repeat(n_components // own, axis=0) for name, values in estimates}
     return family.holding({"weights": np.full(n_components, 1 / n_components), **copies})
 
 

@@ -40,7 +40,7 @@ class Proposals:
         scale = starts.problem.rows.total_weight / starts.sample.total_weight
         self.weights = starts.sample.row_weights() * scale
         self.counts = state.statistics[:, 0]
-        self.occupied: list[int] = np.flatnonzero(self.counts >= starts.data.one_row / 2).tolist()
+        self.occupied: list[int] = self.family.occupied(self.counts, starts.data.one_row).tolist()
 
     def splits(self, rng: np.random.Generator) -> list[Split]:
         """The best way found to halve each component, the most promising first."""

@@ -60,7 +60,7 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
 
 def assigned(block: Assignment) -> list[Array]:
     """The columns `component`, `p0`, `p1`, ..."""
-    return [block.responsibilities.argmax(axis=1), *block.responsibilities.round(10).T]
+    return [block.components, *block.responsibilities.round(10).T]
 
 
 def joined(blocks: Iterable[Assignment]) -> Iterator[Assignment]:

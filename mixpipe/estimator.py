@@ -219,7 +219,7 @@ class Mixture(DensityMixin, BaseEstimator):
         settings = {name: value for name, value in vars(plan).items() if name != "seed"}
         loaded = cls(**settings, random_state=plan.seed)
         loaded._adopt(plan, result, tree["history"]["objective"])
-        loaded._trace = Trace.open(path) if "sample" in tree else None
+        loaded._trace = Trace.from_tree(tree) if "sample" in tree else None
         loaded.n_features_in_ = len(result.model.family.columns)
         if tree.get("named_columns"):
             loaded.feature_names_in_ = np.array(result.model.family.columns, dtype=object)

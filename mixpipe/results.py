@@ -11,7 +11,15 @@ from mixpipe.algorithms import EM
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
-from mixpipe.search.exploration import Choice
+
+
+class Choice(NamedTuple):
+    """The outcome of exploring."""
+
+    variant: str
+    table: dict[str, Array] | None = None
+    """The columns of `selection.csv`, where there was more than one model to choose from."""
+    notes: tuple[str, ...] = ()
 
 
 class Checkpoint(NamedTuple):

@@ -6,8 +6,7 @@ takes `filled[k, place]` as its value.
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import dot, inner, kernel
+from mixpipe.kernels.jit import Array, dot, inner, kernel
 from mixpipe.kernels.products import add_products, multiply
 from mixpipe.kernels.tiles import aligned, lay_out, tile_length
 from mixpipe.kernels.vectors import WIDTH

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import dot, inner, kernel
+from mixpipe.kernels.jit import Array, dot, inner, kernel
 
 _CONDITION = 1e-13  # A direction thinner than this share of a variance is lost to rounding.
 

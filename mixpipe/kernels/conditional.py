@@ -6,9 +6,8 @@ covariance inverse(P[m, m]), so the work follows the number of holes and not of 
 
 import numpy as np
 
-from mixpipe.core.types import Array
 from mixpipe.kernels.cholesky import factor
-from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.jit import Array, inner, kernel
 from mixpipe.kernels.keyed import normal, stream
 
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import kernel
+from mixpipe.kernels.jit import Array, kernel
 from mixpipe.kernels.keyed import normal, uniform
 from mixpipe.kernels.sparse import count_passed
 

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inlined, inner, kernel
+from mixpipe.kernels.jit import Array, inlined, inner, kernel
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits.

@@ -1,9 +1,12 @@
 """How kernels are compiled: cached, free of the GIL, and true to NaN and infinity."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 from numba import extending
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
 
 # Numba's own annotations know neither its wrapper options nor how intrinsics are called.
 njit: Any = numba.njit

@@ -4,9 +4,8 @@ from math import factorial
 
 import numpy as np
 
-from mixpipe.core.types import Array
 from mixpipe.kernels.exponential import log_from_one
-from mixpipe.kernels.jit import inlined, inner, kernel
+from mixpipe.kernels.jit import Array, inlined, inner, kernel
 
 _GOLDEN, _FIRST, _SECOND = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from mixpipe.core.types import Array
 from mixpipe.kernels.exponential import find_largest, normalise
-from mixpipe.kernels.jit import inner, kernel
+from mixpipe.kernels.jit import Array, inner, kernel
 from mixpipe.kernels.keyed import choose
 from mixpipe.kernels.products import add_products, multiply
 from mixpipe.kernels.sparse import add_counts, add_scores, blank_tables

@@ -4,8 +4,7 @@ BLAS first copies its operands, which for so few components takes as long as mul
 Both work on four rows of `left` at once; the last row stands in for any that are lacking.
 """
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inner
+from mixpipe.kernels.jit import Array, inner
 from mixpipe.kernels.vectors import (
     PARTS,
     STRIP,

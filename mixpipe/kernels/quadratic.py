@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import dot, kernel
+from mixpipe.kernels.jit import Array, dot, kernel
 
 _ROUNDING = 8 * np.finfo(float).eps
 

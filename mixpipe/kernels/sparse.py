@@ -5,8 +5,7 @@ Tables are indexed [k // LANES, column, k % LANES], so one addition serves LANES
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inlined, inner, kernel
+from mixpipe.kernels.jit import Array, inlined, inner, kernel
 from mixpipe.kernels.tiles import aligned
 from mixpipe.kernels.vectors import LANES, add, load_lanes, store
 

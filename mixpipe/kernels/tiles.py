@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mixpipe.core.types import Array
-from mixpipe.kernels.jit import inner
+from mixpipe.kernels.jit import Array, inner
 from mixpipe.kernels.vectors import LANES, STRIP, WIDTH, transpose
 
 

@@ -16,8 +16,8 @@ from mixpipe.model import Model
 from mixpipe.plan import Plan
 from mixpipe.posterior.relabelling import relabelled
 from mixpipe.posterior.table import mixing_problem, require_room, tabulate
-from mixpipe.results import Checkpoint, Fit, Progress, Watcher
-from mixpipe.search.exploration import Choice, opened
+from mixpipe.results import Checkpoint, Choice, Fit, Progress, Watcher
+from mixpipe.search.exploration import opened
 from mixpipe.search.optimiser import optimise, require_finite
 
 _PREDICTIVE_DRAWS = 200

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,23 +9,14 @@ from mixpipe.algorithms.starts import Starts, blank
 from mixpipe.core.algorithm import Problem
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
-from mixpipe.core.types import Array
 from mixpipe.plan import Plan
+from mixpipe.results import Choice
 from mixpipe.search.climbing import Climb
 from mixpipe.search.criteria import MAXIMISED, Scores, hold_out
 from mixpipe.search.moves import best_of, improved, restarts
 from mixpipe.search.selection import Selection
 
 _TYPICAL_SIZE = 8
-
-
-class Choice(NamedTuple):
-    """The outcome of exploring."""
-
-    variant: str
-    table: dict[str, Array] | None = None
-    """The columns of `selection.csv`, where there was more than one model to choose from."""
-    notes: tuple[str, ...] = ()
 
 
 def scout_rows(data: Data, family: Family, plan: Plan) -> int:

@@ -15,9 +15,9 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.results import Checkpoint, Fit, Progress, Watcher, ignore, is_likelihood
+from mixpipe.results import Checkpoint, Choice, Fit, Progress, Watcher, ignore, is_likelihood
 from mixpipe.search.climbing import ROUGH, Climb, collapsed, has_settled
-from mixpipe.search.exploration import Choice, explore, opened, scout_rows
+from mixpipe.search.exploration import explore, opened, scout_rows
 from mixpipe.search.moves import improve, separate_twins
 
 

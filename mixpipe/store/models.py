@@ -14,8 +14,7 @@ from mixpipe.core.family import Family
 from mixpipe.core.options import plain, signature
 from mixpipe.model import Model
 from mixpipe.plan import Plan
-from mixpipe.results import Checkpoint, Fit
-from mixpipe.search.exploration import Choice
+from mixpipe.results import Checkpoint, Choice, Fit
 from mixpipe.store.hdf5 import Tree
 
 _OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics")

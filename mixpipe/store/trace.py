@@ -49,7 +49,10 @@ class Trace:
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """From a run's folder, or its trace file."""
-        tree = read_tree(locate(path))
+        return cls.from_tree(read_tree(locate(path)))
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> Self:
         fit = fit_from_tree(tree["model"])
         sample = sample_from_tree(tree["sample"], fit.model.family)
         return cls.of(tree, fit, sample, checkpoint_from_tree(tree).moves)

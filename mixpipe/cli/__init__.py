@@ -22,8 +22,8 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     if arguments is None:
-        # Importing makes objects that last; searching them for garbage took a quarter of a run.
-        gc.set_threshold(200_000)
+        # Importing makes objects that last; searching them for garbage is much of a short run.
+        gc.set_threshold(100_000, 3, 3)
         atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":

@@ -24,7 +24,7 @@ from mixpipe.store.hdf5 import read_tree
 from mixpipe.store.models import fit_from_tree
 from mixpipe.store.trace import locate
 
-READING = ("missing", "sheet", "header", "skip", "separator", "decimal", "encoding")
+READING = ("missing", "sheet", "header", "skip", "separator", "decimal", "encoding", "max_memory")
 
 
 def predict(words: list[str]) -> int:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import validate_data
 
 from mixpipe.backends import Dask
@@ -56,7 +56,7 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
     if not (fitted and fitted.levels) and (rows := _plain_rows(estimator, X, fitted)) is not None:
-        return rows, {}
+        return _narrowed(rows), {}
     if isinstance(X, Data):
         return _rows_of(estimator, X, fitted), X.levels
     if _is_tensor(X):
@@ -68,8 +68,7 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
         rows = validate_data(
             estimator, X, reset=not fitted, accept_sparse="csr", ensure_all_finite=False
         )
-        is_flags = issparse(rows) and rows.has_canonical_format and (rows.data == 1).all()
-        return rows.astype(bool) if is_flags else rows, {}  # Whose blocks are an eighth the size.
+        return _narrowed(rows), {}
     import pandas as pd
 
     note_columns(estimator, X, fitted)
@@ -85,11 +84,19 @@ def _plain_rows(estimator: Any, X: Any, fitted: Family | None) -> Array | None:
     if names is not None:
         same = fitted and hasattr(X, "columns") and [*X.columns] == [*names]
         X = X.to_numpy() if same and hasattr(X, "iloc") else None
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+    is_matrix = type(X) is np.ndarray or (issparse(X) and X.format == "csr")
+    if not (is_matrix and X.ndim == 2 and all(X.shape) and X.dtype.kind in "biuf"):
         return None
     if not fitted:
         estimator.n_features_in_ = X.shape[1]
     return X if X.shape[1] == estimator.n_features_in_ else None
+
+
+def _narrowed(rows: Any) -> Any:
+    """A sparse matrix of ones as flags, whose blocks are an eighth of the size."""
+    if issparse(rows) and rows.has_canonical_format and (rows.data == 1).all():
+        return csr_array((np.ones(len(rows.data), bool), rows.indices, rows.indptr), rows.shape)
+    return rows
 
 
 def note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:

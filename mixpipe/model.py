@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from math import log
+from math import log, prod
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from mixpipe.core.data import Data
 from mixpipe.core.family import Family
 from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.source import even_length, runs
+from mixpipe.core.source import Source, even_length, runs
 from mixpipe.core.types import Array, Parameters
 
 _BRIEF = 2_000_000  # Multiplications that take about as long as opening a backend.
+_FEW_CELLS = 10_000  # With more, BLAS would wake threads of its own.
 _DRAWN_CELLS = 2**17
 
 
@@ -78,7 +79,9 @@ class Model:
 
     def _assign_all(self, rows: Any, detail: Detail) -> Iterator[Assignment]:
         family, size = self.family, len(self._scoring["weights"])
-        if type(rows) is np.ndarray and 0 < family.work(len(rows), size) < _BRIEF:
+        is_brief = prod(rows.shape) < _FEW_CELLS and family.work(rows.shape[0], size) < _BRIEF
+        if is_brief and not isinstance(rows, Source):
+            rows = rows.toarray() if hasattr(rows, "toarray") else rows
             family.check_rows(rows)
             results = assign_block(family.encode(rows), *self._terms(), detail)
             yield Assignment(slice(0, len(rows)), *results)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mixpipe.algorithms import Gibbs
+from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.plan import Plan
@@ -22,7 +23,7 @@ def fit(
     report: Callable[[str], object] = ignore,
 ) -> Fit:
     """`watch` is shown each iteration; `report` is told what is being tried before they begin."""
-    with plan.backend.hosting(data) as hosted:
+    with plan.backend.hosting(data) as hosted, single_threaded_blas():
         return _fit(hosted, plan, watch, resume, report)
 
 

@@ -22,7 +22,8 @@ _TYPICAL_SIZE = 8
 def scout_rows(data: Data, family: Family, plan: Plan) -> int:
     """How many rows a search looks at: as many as make a pass take a few milliseconds."""
     size = plan.size or _TYPICAL_SIZE
-    affordable = min(100_000, 2e8 / family.work(1, size), 5e7 / len(data.columns))
+    budget = 5e7 if plan.size else 2e8  # Telling sizes apart takes more rows than telling starts.
+    affordable = min(100_000, budget / family.work(1, size), 5e7 / len(data.columns))
     return int(max(affordable, 10_000, 10 * size * family.rows_needed))
 
 

@@ -108,3 +108,13 @@ def test_covariance_about_a_fixed_mean():
     rows, _ = blobs()
     model = Mixture(1, family=Gaussian(fixed={"means": 0})).fit(rows)
     assert_allclose(model.covariances_[0], rows.T @ rows / len(rows))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaps_get_further_than_five_times_as_many_textbook_passes(seed):
+    rows, _ = blobs(3000, 1, seed=seed, spacing=1.0)
+    quick = Mixture(3, search=False).fit(rows)
+    slow = textbook(3, 5 * 2 * quick.n_iter_).fit(rows)
+    assert quick.converged_
+    assert quick.log_likelihood_ > slow.log_likelihood_
+    assert_never_falls(quick.history_)

@@ -1,5 +1,9 @@
 """Each compiled kernel against the plain form of the same arithmetic."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -112,3 +116,13 @@ def test_drawn_levels_follow_their_probabilities(seed, n_levels):
     counts = np.bincount(drawn, minlength=n_levels + 2)
     assert counts[0] == counts[-1] == 0
     assert_allclose(counts[1:-1] / len(drawn), chances, atol=5 * 0.5 / np.sqrt(len(drawn)))
+
+
+def test_the_kernels_hold_with_narrower_vectors(tmp_path):
+    from mixpipe.kernels.vectors import WIDTH
+
+    if WIDTH == 4:
+        pytest.skip("the other tests have run with those")
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", __file__, "-qk", "fused or centred"]
+    subprocess.run([*command, "-p", "no:cacheprovider"], env=environment, check=True)

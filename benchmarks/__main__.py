@@ -9,7 +9,7 @@ from rich.console import Console
 
 SUITES = (
     "iteration",
-    "families",
+    "calls",
     "answers",
     "sampling",
     "gif",
@@ -30,7 +30,7 @@ def main() -> None:
     passed = True
     for suite in arguments.suites or SUITES:
         table, met = import_module(f"benchmarks.{suite}").run(arguments.data)
-        Console(width=110).print(table)
+        Console(width=150).print(table)
         passed &= met
     sys.exit(not passed)
 

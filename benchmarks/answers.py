@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from secrets import randbits
 from time import perf_counter
@@ -13,6 +14,7 @@ import pandas as pd
 from rich.table import Table
 from sklearn.mixture import GaussianMixture
 
+from benchmarks.cases import Case, overlapping
 from benchmarks.isolation import fastest
 from benchmarks.problems import SHAPES, many_clusters
 from mixpipe import Mixture
@@ -61,6 +63,20 @@ def against_restarts() -> Iterator[Line]:
         )
 
 
+def against_defaults() -> Iterator[Line]:
+    """One start that stops early is less work than a search, so no ratio is required of that."""
+    for shape in ((300, 2, 3), (30_000, 6, 5), (30_000, 2, 8), (30_000, 40, 5), (300_000, 6, 5)):
+        rows, _ = overlapping(case := Case("full", *shape))
+        ours, model = fastest(partial(Mixture(shape[2]).fit, rows), 1)
+        for n_init in (1, 10):
+            peer = GaussianMixture(shape[2], n_init=n_init, random_state=0)
+            theirs, _ = fastest(partial(peer.fit, rows), 1)
+            gain = (model.score(rows) - peer.score(rows)) * len(rows)
+            required = 0 if n_init == 1 or len(rows) < 30_000 else 2
+            words = str(case), f"{gain:+.1f} nats", f"scikit-learn, n_init={n_init}"
+            yield *words, ours, theirs, required, gain > 0
+
+
 def against_mclust(data: Path) -> Iterator[Line]:
     for name, required in TABLES.items():
         path = data / f"{name}.csv"
@@ -86,7 +102,7 @@ def run(data: Path | None) -> tuple[Table, bool]:
     table, passed, lines = (
         Table(*headings, title="Time to a good answer"),
         True,
-        [*against_restarts()],
+        [*against_restarts(), *against_defaults()],
     )
     if data and shutil.which("Rscript"):
         lines += against_mclust(data)
@@ -94,7 +110,7 @@ def run(data: Path | None) -> tuple[Table, bool]:
         table.caption = "mclust was skipped: it needs --data, and R with the mclust package."
     for *words, ours, theirs, required, as_good in lines:
         met = as_good and theirs / ours >= required
-        figures = f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"
+        figures = f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}x"
         table.add_row(*words, *figures, f"{required:.2g}x" + ("" if met else " MISSED"))
         passed &= met
     return table, passed

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
+from benchmarks.cases import Case, overlapping
 from benchmarks.isolation import Measurement, isolated
-from benchmarks.iteration import Workload, overlapping
 
 WORKLOADS = [
-    Workload(10_000_000, 2, 8, "full", 2, iterations=50),
-    Workload(2_000_000, 16, 16, "full", 2, iterations=50),
-    Workload(500_000, 64, 32, "full", 2, iterations=50),
-    Workload(2_000_000, 64, 64, "diag", 2, iterations=50),
+    Case("full", 10_000_000, 2, 8, n_iterations=50),
+    Case("full", 2_000_000, 16, 16, n_iterations=50),
+    Case("full", 500_000, 64, 32, n_iterations=50),
+    Case("diag", 2_000_000, 64, 64, n_iterations=50),
 ]
 
 
-def tensors(work: Workload, dtype: str, device: str) -> tuple[Any, dict[str, Any]]:
+def tensors(work: Case, dtype: str, device: str) -> tuple[Any, dict[str, Any]]:
     import torch
 
     torch.set_default_dtype(getattr(torch, dtype))  # The peers make their sums with it.
@@ -37,7 +37,7 @@ def finished(model: Any, rows: Any) -> Any:
     return model
 
 
-def mixpipe(work: Workload, dtype: str, device: str, triton: bool = True) -> Any:
+def mixpipe(work: Case, dtype: str, device: str, triton: bool = True) -> Any:
     from mixpipe.algorithms import EM
     from mixpipe.backends import GPU
     from mixpipe.backends.gpu.tensors import TensorRows
@@ -49,21 +49,21 @@ def mixpipe(work: Workload, dtype: str, device: str, triton: bool = True) -> Any
     rows, start = tensors(work, dtype, device)
     algorithm = EM(max_iter=work.iterations, tol=0, accelerate=False)
     backend = GPU(dtype, device, triton=triton)
-    plan = Plan(Gaussian(work.kind), algorithm, init=start, search=False, backend=backend)
+    plan = Plan(Gaussian(work.model), algorithm, init=start, search=False, backend=backend)
     return lambda: fit(Data(TensorRows(rows)), plan), lambda done: done.log_likelihood / len(rows)
 
 
-def mixpipe_without_triton(work: Workload, dtype: str, device: str) -> Any:
+def mixpipe_without_triton(work: Case, dtype: str, device: str) -> Any:
     return mixpipe(work, dtype, device, triton=False)
 
 
-def gmmx(work: Workload, dtype: str, device: str) -> Any:
+def gmmx(work: Case, dtype: str, device: str) -> Any:
     import jax
     from gmmx import EMFitter, GaussianMixtureModelJax
 
     rows, start = overlapping(work)
     placed = jax.device_put(rows.astype(dtype), jax.devices(device)[0])
-    model = GaussianMixtureModelJax.from_squeezed(**start, covariance_type=work.kind)
+    model = GaussianMixtureModelJax.from_squeezed(**start, covariance_type=work.model)
     fitter = EMFitter(max_iter=work.iterations, tol=0, reg_covar=0)
     return (
         lambda: jax.block_until_ready(fitter.fit(placed, model)),
@@ -71,7 +71,7 @@ def gmmx(work: Workload, dtype: str, device: str) -> Any:
     )
 
 
-def torchgmm(work: Workload, dtype: str, device: str) -> Any:
+def torchgmm(work: Case, dtype: str, device: str) -> Any:
     """Its estimator takes no start covariances, so this runs the loop that the estimator runs."""
     import torch
     from pytorch_lightning import Trainer
@@ -85,7 +85,7 @@ def torchgmm(work: Workload, dtype: str, device: str) -> Any:
     quiet = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
 
     def call() -> Any:
-        config = GaussianMixtureModelConfig(work.n_components, work.n_columns, work.kind)
+        config = GaussianMixtureModelConfig(work.n_components, work.n_columns, work.model)
         model = GaussianMixtureModel(config)
         model.component_probs.copy_(torch.tensor(start["weights"]))
         model.means.copy_(torch.tensor(start["means"]))
@@ -102,7 +102,7 @@ def torchgmm(work: Workload, dtype: str, device: str) -> Any:
     return call, lambda model: float(model.to(device)(rows)[1].double().mean())
 
 
-def pomegranate(work: Workload, dtype: str, device: str) -> Any:
+def pomegranate(work: Case, dtype: str, device: str) -> Any:
     import torch
     from pomegranate.distributions import Normal
     from pomegranate.gmm import GeneralMixtureModel
@@ -114,7 +114,7 @@ def pomegranate(work: Workload, dtype: str, device: str) -> Any:
             torch.tensor(each, dtype=rows.dtype) for each in start.values()
         )
         parts = [
-            Normal(mean, covariance, work.kind, check_data=False)
+            Normal(mean, covariance, work.model, check_data=False)
             for mean, covariance in zip(means, covariances, strict=True)
         ]
         model = GeneralMixtureModel(parts, weights, max_iter=work.iterations, check_data=False)
@@ -131,7 +131,7 @@ def measure(contender: Any, *arguments: Any) -> Measurement | str:
         return str(error).strip().splitlines()[0][:50]
 
 
-def compare(table: Table, work: Workload, dtype: str, device: str) -> bool:
+def compare(table: Table, work: Case, dtype: str, device: str) -> bool:
     ours, each = isolated(mixpipe, work, dtype, device), 1000 / work.iterations
     assert not isinstance(ours, str), ours
     table.add_row(str(work), dtype, "mixpipe", f"{ours.seconds * each:.3g}")
@@ -142,7 +142,7 @@ def compare(table: Table, work: Workload, dtype: str, device: str) -> bool:
         if isinstance(theirs, str):
             table.add_row("", "", f"{name}: {theirs}")
             continue
-        ratio, required = theirs.seconds / ours.seconds, work.required * (other in peers)
+        ratio, required = theirs.seconds / ours.seconds, 2 * (other in peers)
         gap = abs(theirs.result - ours.result)
         agrees = gap < (1e-3 if dtype == "float32" else 1e-8) * abs(ours.result)
         passed, peers_run = passed and ratio >= required and agrees, peers_run + (other in peers)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
+from benchmarks.cases import Case, overlapping
 from benchmarks.cluster import Cluster
 from benchmarks.isolation import fastest
-from benchmarks.iteration import Workload, overlapping
 
-WORKLOADS = [Workload(10_000_000, 2, 8, "full", 1.3), Workload(10_000_000, 8, 8, "full", 1.3)]
-ITERATIONS = 50
+WORKLOADS = [Case("full", 10_000_000, 2, 8), Case("full", 10_000_000, 8, 8)]
+ITERATIONS, ALLOWED = 50, 1.3
 
 
 def timed(rows: Any, start: dict[str, Any], backend: Any) -> tuple[float, float, float]:
@@ -49,7 +49,7 @@ def run(data: Path | None) -> tuple[Table, bool]:
             table.add_row(str(work), "two threads", f"{1e3 * local[1]:.0f}", f"{local[0]:.2f}")
             for how, own in (("read by", File(str(path)).locate().rows), ("sent to", rows)):
                 whole, each, result = timed(own, start, dask)
-                passed &= max(whole / local[0], each / local[1]) <= work.required
+                passed &= max(whole / local[0], each / local[1]) <= ALLOWED
                 ratios = f"{each / local[1]:.2f}, {whole / local[0]:.2f}"
                 gap = f"{abs(result - local[2]) / len(rows):.0e}"
                 table.add_row(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.calls.cases import DISCRETE, N_LEVELS, STRUCTURES, Case, in_form
+from benchmarks.cases import DISCRETE, STRUCTURES, Case, in_form
 
 Calls = dict[str, Callable[[], Any]]
 
@@ -21,16 +21,28 @@ def _estimator_calls(model: Any, X: Any, case: Case) -> Calls:
     }
 
 
+def _ridge(case: Case) -> float:
+    """Among hundreds of components some collapse, at which the peers would stop."""
+    return 1e-6 * (case.n_components > 99)
+
+
+def mean_score(calls: Calls) -> float:
+    """The fitted model's log-likelihood per row."""
+    return float(np.asarray(calls.get("judge", calls["score_samples"])()).mean(dtype=float))
+
+
 def mixpipe(case: Case, rows: Any, start: dict[str, Any]) -> Calls:
     from mixpipe import Mixture
     from mixpipe.algorithms import EM, VBEM
-    from mixpipe.families import Gaussian, Mixed, StudentT
+    from mixpipe.families import Bernoulli, Gaussian, Mixed, StudentT
 
     size = case.n_columns
     family = {
         "vbem": Gaussian(beta0=1.0, m0=0, w0=1, nu0=size),
         "student_t": StudentT("diag", degrees_of_freedom=8),
         "missing": Gaussian("diag"),
+        "missing full": Gaussian(),
+        "bernoulli": Bernoulli(floor=1e-15),  # StepMix's floor.
         "mixed": Mixed({"categorical": [*range(size, 2 * size)]}, covariance="diag"),
     }.get(case.model) or (case.model if case.model in DISCRETE else Gaussian(case.model))
     textbook = {"max_iter": case.iterations, "tol": 0, "accelerate": False}
@@ -45,7 +57,7 @@ def scikit_learn(case: Case, rows: Any, start: dict[str, Any]) -> Calls | None:
     if case.model not in (*STRUCTURES, "vbem"):
         return None
     size, units = case.n_columns, start["covariances"]
-    options = {"max_iter": case.iterations, "tol": 0, "reg_covar": 1e-6 * (case.n_components > 99)}
+    options = {"max_iter": case.iterations, "tol": 0, "reg_covar": _ridge(case)}
     model = GaussianMixture(
         case.n_components,
         covariance_type="full" if case.model == "vbem" else case.model,
@@ -72,6 +84,14 @@ def scikit_learn(case: Case, rows: Any, start: dict[str, Any]) -> Calls | None:
             degrees_of_freedom_prior=size,
             **options,
         )
+
+        def judge() -> Any:  # Its own score is a bound, and not the density at its parameters.
+            for name in ("weights_", "means_", "precisions_cholesky_"):
+                setattr(point, name, getattr(model, name))
+            return point.score_samples(rows)
+
+        point = GaussianMixture(case.n_components)
+        return _estimator_calls(model, rows, case) | {"judge": judge}
     return _estimator_calls(model, in_form(rows, case.form), case)
 
 
@@ -81,9 +101,12 @@ def gmmx(case: Case, rows: Any, start: dict[str, Any]) -> Calls | None:
     import jax
     from gmmx import EMFitter, GaussianMixtureModelJax
 
-    if case.model != "full":  # Its diagonal model gives no result.
+    if case.model != "full" or case.n_columns > 99:  # No result, or 60 GB of memory.
         return None
-    X, fitter = in_form(rows, case.form), EMFitter(max_iter=case.iterations, tol=0, reg_covar=1e-6)
+    X, fitter = (
+        in_form(rows, case.form),
+        EMFitter(max_iter=case.iterations, tol=0, reg_covar=_ridge(case)),
+    )
     first = fitted = GaussianMixtureModelJax.from_squeezed(**start, covariance_type="full")
 
     def fit() -> None:
@@ -134,6 +157,7 @@ def stepmix(case: Case, rows: Any, start: dict[str, Any]) -> Calls | None:
 
     options = {"max_iter": case.iterations, "abs_tol": 0, "rel_tol": 0, "progress_bar": 0}
     model = Started(case.n_components, measurement=measurement, **options)
+    rows = rows.astype(float, copy=False)
     calls = _estimator_calls(model, rows, case)  # It takes no sparse matrix.
     return calls | {"score_samples": lambda: model.score(rows)}  # It gives only their mean.
 
@@ -149,7 +173,7 @@ def pomegranate(case: Case, rows: Any, start: dict[str, Any]) -> Calls | None:
     makers = {
         "poisson": lambda own: kinds.Poisson(own["rates"], **unchecked),
         "bernoulli": lambda own: kinds.Bernoulli(own["probabilities"], **unchecked),
-        "categorical": lambda own: kinds.Categorical(own["probabilities"], [N_LEVELS] * X.shape[1]),
+        "categorical": lambda own: kinds.Categorical(own["probabilities"], **unchecked),
         "student_t": lambda own: kinds.StudentT(8, own["means"], own["covariances"], **unchecked),
         "diag": lambda own: kinds.Normal(own["means"], own["covariances"], "diag", **unchecked),
     }

@@ -1,19 +1,55 @@
 """Whole calls of every family and structure, beside the fastest peer that does the same job."""
 
+import shutil
+import subprocess
 import sys
+import warnings
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
+import numpy as np
 from rich.table import Table
 
-from benchmarks.calls.cases import CASES, Case
-from benchmarks.calls.contenders import PEERS, mixpipe
-from benchmarks.calls.timing import timed, timed_mclust
+from benchmarks.cases import CASES, MCLUST_ONLY, Case, draw
+from benchmarks.contenders import PEERS, mean_score, mixpipe
+from benchmarks.isolation import fastest
 
 CALLS = "fit", "predict", "predict_proba", "score_samples", "sample"
+CODES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII"}
 Times = dict[str, float]
+"""The seconds of each call, and under `score` the mean log-likelihood."""
+
+
+def timed(contender: Any, case: Case) -> Times:
+    warnings.simplefilter("ignore")
+    try:
+        if not (calls := contender(case, *draw(case))):
+            return {}
+        for call in calls.values() if case.n_rows <= 300 else ():  # Where any compiling falls.
+            call()
+        seconds = {name: fastest(calls[name], 0.3)[0] for name in CALLS if name in calls}
+    except (ModuleNotFoundError, ValueError, RuntimeError) as error:
+        if contender is mixpipe:
+            raise
+        print(f"{contender.__name__} has no result for {case}: {error!s:.80}", file=sys.stderr)
+        return {}
+    return seconds | {"score": mean_score(calls)}
+
+
+def timed_mclust(case: Case) -> Times:
+    code = case.model if case.model in MCLUST_ONLY else CODES.get(case.model)
+    ordinary = case == Case(case.model, min(case.n_rows, 30_000))
+    if not (code and ordinary and shutil.which("Rscript")):
+        return {}
+    rows, start = draw(case)
+    with NamedTemporaryFile() as file:
+        np.vstack([rows, start["means"]]).tofile(file.name)
+        words = [Path(__file__).with_name("mclust.R"), file.name, code, *case[1:4], case.iterations]
+        printed = subprocess.check_output(["Rscript", *map(str, words)], text=True)
+    return {name: float(value) for name, value in map(str.split, printed.splitlines())}
 
 
 def in_own_process(contender: Any) -> list[Times]:

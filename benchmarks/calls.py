@@ -30,7 +30,7 @@ def timed(contender: Any, case: Case) -> Times:
             return {}
         for call in calls.values() if case.n_rows <= 300 else ():  # Where any compiling falls.
             call()
-        seconds = {name: fastest(calls[name], 0.3)[0] for name in CALLS if name in calls}
+        seconds = {name: fastest(calls[name], 0.5)[0] for name in CALLS if name in calls}
     except (ModuleNotFoundError, ValueError, RuntimeError) as error:
         if contender is mixpipe:
             raise

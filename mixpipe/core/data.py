@@ -151,7 +151,7 @@ class Data:
         return self.changed(lambda _, piece: piece._replace(rows=piece.rows[:, places]), columns)
 
     def row_weights(self) -> Array:
-        """For rows in memory, as are the four methods that follow."""
+        """For rows in memory, such as a sample's; so are the methods from here to `distinct`."""
         return np.ones(self.n_rows) if self.weights is None else self.weights.astype(float)
 
     def mean_and_variance(self) -> tuple[Array, Array]:

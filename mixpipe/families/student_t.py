@@ -110,16 +110,21 @@ class _Scorer(Scorer):
         stretch, library = offsets.distances(), block.library
         stretch /= block.place(freedom)
         log_stretch = library.log1p(stretch)
+        scores = log_stretch * offsets.by_row(-shape)
+        scores += offsets.by_row(peaks)  # In place, as fresh memory costs more than the sum.
 
         def collect(shares: Array) -> Array:
             # Given the row, u is Gamma with this shape, and rate (1 + stretch) * freedom / 2.
-            scaled = shares * offsets.by_row(2 * shape / freedom) / (1 + stretch)
-            log_u = offsets.by_row(digamma(shape) - np.log(freedom / 2)) - log_stretch
-            sums, counts = offsets.sums(self.means, shares, scaled), shares.sum(axis=1)
+            room = stretch + 1
+            library.divide(shares, room, out=room)
+            room *= offsets.by_row(2 * shape / freedom)
+            sums, counts = offsets.sums(self.means, shares, room), shares.sum(axis=1)
+            log_peak = offsets.by_row(digamma(shape) - np.log(freedom / 2))
+            log_u = library.subtract(log_peak, log_stretch, out=room)
             excess = sums[:, 0] - library.linalg.vecdot(shares, log_u) - counts
             return library.column_stack([counts, excess, sums])
 
-        return offsets.by_row(peaks) - offsets.by_row(shape) * log_stretch, collect
+        return scores, collect
 
     def finish(self, sums: Array) -> Array:
         return np.hstack([sums[:, :2], kernels.moments(sums[:, 2:].copy(), self.means, self.pairs)])

@@ -11,6 +11,8 @@ from mixpipe.kernels.products import add_products, multiply
 from mixpipe.kernels.tiles import aligned, lay_out, tile_length
 from mixpipe.kernels.vectors import WIDTH
 
+_WIDE = 16  # Columns from which the products outweigh all else.
+
 
 @inner
 def _cut(values: Array, cells: Array, start: int, first_cell: int, tile: Array) -> int:
@@ -33,6 +35,20 @@ def _subtract(
             offsets[i, n] = tile[i, n] - origin[i]
 
 
+@inner
+def _shifts(means: Array, whiteners: Array, wanted: bool) -> Array:
+    """If all share one whitener, rows are whitened once: then the means, as seen from the first."""
+    flat, size = whiteners.reshape(-1), means.shape[1]
+    for place in range(size * size, len(flat) if wanted else 0):
+        wanted &= flat[place] == flat[place - size * size]
+    shifts = np.zeros((len(means) if wanted else 0, size))
+    for k in range(1, len(shifts)):
+        for i in range(size):
+            for j in range(i + 1):
+                shifts[k, i] += whiteners[0, i, j] * (means[k, j] - means[0, j])
+    return shifts
+
+
 @kernel
 def distances(values: Array, cells: Array, filled: Array, means: Array, whiteners: Array) -> Array:
     """K x B squared lengths of W (x - mean), with W lower-triangular, or a D x 1 diagonal."""
@@ -40,17 +56,20 @@ def distances(values: Array, cells: Array, filled: Array, means: Array, whitener
     length, result = tile_length(n_rows, 3 * size), np.zeros((len(means), n_rows))
     tile, offsets = aligned(size + WIDTH, length), aligned(size, length)
     white = offsets if diagonal else aligned(size, length)
+    shifts = _shifts(means, whiteners, size >= _WIDE and not (diagonal or len(cells)))
     for start in range(0, n_rows, length):
         first, last = last, _cut(values, cells, start, last, tile)
         for k in range(len(means)):
-            _subtract(tile, start, means[k], cells[first:last], filled[k], offsets)
-            if not diagonal:
-                multiply(whiteners[k], 0, offsets, white, True)
+            if k == 0 or not len(shifts):
+                _subtract(tile, start, means[k], cells[first:last], filled[k], offsets)
+                if not diagonal:
+                    multiply(whiteners[k], 0, offsets, white, True)
             lengths = result[k, start : start + length]
             for i in range(size):
                 scale = whiteners[k, i, 0] ** 2 if diagonal else 1.0
+                shift = shifts[k, i] if len(shifts) else 0.0
                 for n in range(len(lengths)):
-                    lengths[n] += scale * white[i, n] * white[i, n]
+                    lengths[n] += scale * (white[i, n] - shift) ** 2
     return result
 
 
@@ -94,7 +113,7 @@ def centred_sums(
                 continue
             _subtract(tile, start, origins[k], cells[first:last], filled[k], offsets)
             right = offsets
-            if size > 16 and 2 * count < length:  # In many columns, components share few rows.
+            if size >= _WIDE and 2 * count < length:  # In many columns, components share few rows.
                 count = np.int64(0)
                 for n in range(length):
                     share = own[n]

@@ -11,6 +11,7 @@ from mixpipe.kernels.tiles import aligned, lay_out, tile_length
 from mixpipe.kernels.vectors import LANES, WIDTH
 
 _CHUNK = 128  # Products that are formed at a time, and so stay in the cache.
+_NEVER = -1e290  # Stands for the log of no chance, as -inf cannot be multiplied by 0.
 
 
 @inner
@@ -30,17 +31,23 @@ def _begin(values: Array, centre: Array, features: Array) -> None:
 
 
 @inner
+def _chunk_bounds(n_linear: int, n_dense: int) -> Array:
+    """At multiples of four, so that no chunk's rubbish lands on the next one's sums."""
+    bounds = np.zeros(1 + max(1, -((n_linear - n_dense) // _CHUNK)), np.int64)
+    for number in range(1, len(bounds)):
+        bounds[number] = min(n_dense, -(-n_linear // 4) * 4 + number * _CHUNK)
+    return bounds
+
+
+@inner
 def _chunk(features: Array, n_linear: int, pairs: Array, bounds: Array, number: int) -> Array:
     """The features between two bounds. Their products replace those of the last chunk."""
     first, skipped = bounds[number], n_linear if number else 0
     chunk = features[skipped : skipped + bounds[number + 1] - first]
     for row in range(n_linear - skipped, len(chunk)):
         pair = first + row - n_linear
-        left, right, product = (
-            features[1 + pairs[pair, 0]],
-            features[1 + pairs[pair, 1]],
-            chunk[row],
-        )
+        left, right = features[1 + pairs[pair, 0]], features[1 + pairs[pair, 1]]
+        product = chunk[row]
         for n in range(len(product)):
             product[n] = left[n] * right[n]
     return chunk
@@ -73,25 +80,21 @@ def linear_pass(
     n_models, size = log_weights.shape
     n_linear = 1 + values.shape[1]
     n_dense = n_linear + len(pairs)
-    n_sparse, n_chunks = coefficients.shape[1] - n_dense, max(1, -(-(len(pairs)) // _CHUNK))
-    bounds = np.zeros(n_chunks + 1, np.int64)
-    for number in range(1, n_chunks + 1):
-        bounds[number] = min(n_dense, -(-n_linear // 4) * 4 + number * _CHUNK)
+    n_sparse, bounds = coefficients.shape[1] - n_dense, _chunk_bounds(n_linear, n_dense)
+    n_chunks = len(bounds) - 1
 
     dense, table = np.empty((n_components, n_dense)), blank_tables(n_components, n_sparse)
     for k in range(n_components):
         for f in range(n_dense):
-            dense[k, f] = coefficients[k, f]
-        dense[k, 0] += log_weights[k // size, k % size]
+            value = coefficients[k, f] + (0.0 if f else log_weights[k // size, k % size])
+            dense[k, f] = _NEVER if value < _NEVER else value
         for f in range(n_sparse):
             table[k // LANES, f, k % LANES] = coefficients[k, n_dense + f]
 
     tile = tile_length(n_rows, n_dense + n_components)
     features, scores = aligned(bounds[1] + WIDTH, tile), aligned(n_components, tile)
-    dense_sums, counts = (
-        aligned(n_components + 3, n_dense + 3),
-        blank_tables(n_components, n_sparse),
-    )
+    dense_sums = aligned(n_components + 3, n_dense + 3)
+    counts = blank_tables(n_components, n_sparse)
     log_density, room = np.zeros(n_rows if normalised else 0), aligned(3, tile)
     own_density, totals, own_weights = room[0], room[1], room[2, : tile if len(weights) else 0]
     for start in range(0, n_rows, tile):
@@ -109,7 +112,7 @@ def linear_pass(
             own = scores[model * size : (model + 1) * size]
             normalise(own, own_weights[: tile if key is None else 0], own_density, totals)
             for n in range(stop - start):
-                log_density[start + n] += own_density[n]
+                log_density[start + n] += -np.inf if own_density[n] <= _NEVER else own_density[n]
             if key is not None:
                 choose(own, own_weights, key + start, model)
         if len(components):

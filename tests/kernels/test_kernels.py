@@ -87,7 +87,7 @@ def test_lloyd_matches_scikit_learn():
 def test_centred_forms_match_einsum(seed, n_rows, size, diagonal, density):
     rng = np.random.default_rng(seed)
     values, means = rng.normal(size=(n_rows, size)), rng.normal(size=(3, size))
-    upper = np.triu(rng.normal(size=(3, size, size)))
+    upper = np.triu(rng.normal(size=(3, size, size)))[[0, 1, 2] if seed % 2 else [0, 0, 0]]
     whiteners = upper[:, :, -1:].copy() if diagonal else upper
     block, nothing = Features.dense(values, None, pairs_of(size, diagonal)), np.empty((3, 0))
     offsets = values - means[:, None]
@@ -126,3 +126,11 @@ def test_the_kernels_hold_with_narrower_vectors(tmp_path):
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", __file__, "-qk", "fused or centred"]
     subprocess.run([*command, "-p", "no:cacheprovider"], env=environment, check=True)
+
+
+def test_what_has_no_chance_spoils_only_the_rows_that_need_it():
+    block = Features.dense(np.array([[0.0], [1.0], [0.0]]))
+    scorer = LinearScorer(np.array([[0.0, -np.inf], [0.0, 0.0]]))
+    sums, total = expect_block(block, UNWEIGHTED, scorer, np.array([-np.inf, 0.0]))
+    assert (sums.tolist(), total) == ([[0, 0], [3, 1]], 0)
+    assert assign_block(block, scorer, np.array([0.0, -np.inf]))[1].tolist() == [0, -np.inf, 0]

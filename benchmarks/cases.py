@@ -27,7 +27,8 @@ class Case(NamedTuple):
     def iterations(self) -> int:
         if self.n_iterations:
             return self.n_iterations
-        return 20 if self.n_rows * self.n_columns * self.n_components < 1e7 else 5 if self.n_rows < 1e6 else 3
+        size = self.n_rows * self.n_columns * self.n_components
+        return 20 if size < 1e7 and self.n_rows < 1e6 else 5
 
 
 def _cases(n_rows: int) -> list[Case]:

@@ -13,7 +13,7 @@ from mixpipe.backends import Dask
 from mixpipe.backends.dask.collections import is_collection, partitions_of
 from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data, Levels, default_names
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.core.family import Family
 from mixpipe.core.frames import encode_frame, unmasked
 from mixpipe.core.types import Array
@@ -55,6 +55,11 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
+    if fitted and hasattr(X, "iloc") and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn checks names only if they are text.
+        names = column_names(X, X.shape[-1])
+        if names != fitted.columns and set(names) == set(fitted.columns):
+            raise MixpipeError(f"The columns must be in the fit's order: {listed(fitted.columns)}.")
     if not (fitted and fitted.levels) and (rows := _plain_rows(estimator, X, fitted)) is not None:
         return _narrowed(rows), {}
     if isinstance(X, Data):

@@ -123,3 +123,9 @@ def test_fitting_writes_nothing_and_imports_neither_hydra_nor_matplotlib(tmp_pat
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_columns_with_numbers_for_names_must_keep_their_order():
+    frame = pd.DataFrame(blobs()[0], columns=[3, 1, 2])
+    with pytest.raises(ValueError, match="fit's order"):
+        Mixture(2).fit(frame).score(frame[[1, 2, 3]])

@@ -23,6 +23,9 @@ _GRAIN = 3_000_000  # Multiplications that repay handing a block to another thre
 _CACHE_BYTES = 2**28  # Encoded blocks beyond this are encoded again on each pass.
 _PENDING_BYTES = 2**24  # Results that may wait to be added or written.
 
+# After freeing a piece this large, glibc keeps each block's temporaries for the next to use.
+np.empty(2**23, np.uint8)
+
 
 def block_length(n_rows: int, family: Family, n_components: int) -> int:
     """Long enough to be worth a thread and short enough to be small beside the data."""

@@ -51,6 +51,7 @@ def predict(words: list[str]) -> int:
         for grid in chain([grid], grids):  # noqa: B020
             check_output(output, grid.first_row + len(grid.cells))
             rows = table.rows_for(grid, model.family.columns, model.family.levels)
+            model.family.check_rows(rows, grid.first_row)  # Names a row by its place in the file.
             own = _own_cells(grid, is_workbook(output))
             for block in joined(model.assign(rows)):
                 yield [*(cells[block.rows] for cells in own), *assigned(block), block.log_density]
@@ -64,7 +65,7 @@ def predict(words: list[str]) -> int:
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
     print(f"Read {source}{notes}")
     n_rows = grid.first_row + len(grid.cells)
-    print(f"Wrote {n_rows:,} rows to {output}, adding {added[0]} ... {added[-1]}")
+    print(f"Wrote {_count(n_rows)} to {output}, adding {added[0]} ... {added[-1]}")
     return 0
 
 
@@ -78,7 +79,7 @@ def _own_cells(grid: Grid, for_workbook: bool) -> Block:
         if cells.dtype.kind == "b":
             columns.append(cells.tolist() if for_workbook else pa.array(map(str, cells)))
         elif cells.dtype.kind in "iuf":
-            columns.append(cells.to_numpy(float if cells.dtype.kind == "f" else None))
+            columns.append(cells.to_numpy(float if cells.dtype == np.float16 else None))
         else:
             texts = pa.chunked_array(pa.array(cells.astype("string")))
             columns.append(texts.cast(pa.string()).combine_chunks())
@@ -98,7 +99,7 @@ def sample(words: list[str]) -> int:
     names = model.family.columns
     blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
     write_table(output, [*names, *_unused(["component"], names)], blocks)
-    print(f"Wrote {arguments.n_rows:,} rows to {output}")
+    print(f"Wrote {_count(arguments.n_rows)} to {output}")
     return 0
 
 
@@ -115,6 +116,10 @@ def _drawn(model: Model, n_rows: int, rng: np.random.Generator) -> Iterator[Bloc
             for name, cells in zip(names, rows.astype(float, copy=False).T, strict=True)
         ]
         yield [*columns, components]
+
+
+def _count(n_rows: int) -> str:
+    return f"{n_rows:,} row{'s' * (n_rows != 1)}"
 
 
 def _parser(command: str, description: str) -> Parser:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _SHARES = ("weights", "counts")
 _MEMORY, _TRAIL_BYTES = 7, 2**27
-_FARTHEST = 1e6
+_FARTHEST, _LIFTED = 1e6, 1e-5
 
 
 def accelerated(algorithm: "Algorithm", problem: "Problem", state: "State") -> "State":
@@ -35,8 +35,14 @@ def accelerated(algorithm: "Algorithm", problem: "Problem", state: "State") -> "
         for name, own in _shaped(scales, following).items():
             own[:] = per_component(roots, own) / units[name]
         leap = _shaped(_extrapolated(trail, scales, reach), following)
-        for name in leap.keys() & _SHARES:
-            leap[name] = np.maximum(leap[name], following[name] / 10)
+        lifted = min(_LIFTED, 0.1 / problem.rows.total_weight)
+        for name, values in following.items():
+            if name in _SHARES:
+                leap[name] = np.maximum(leap[name], values / 10)
+            elif name.endswith("probabilities"):
+                lowest = _least(values, state.variables[name], lifted)
+                highest = 1 - _least(1 - values, 1 - state.variables[name], lifted)
+                leap[name] = leap[name].clip(lowest, highest)
         aloft = algorithm.evaluate(problem, leap)
         if isfinite(aloft.objective):
             # A plain step lands it within the model's constraints, where objectives compare.
@@ -46,6 +52,13 @@ def accelerated(algorithm: "Algorithm", problem: "Problem", state: "State") -> "
                 trail = _extended(trail, leap, landing)
                 return landed._replace(reach=min(2 * reach, _FARTHEST), trail=trail)
     return algorithm.evaluate(problem, following)._replace(reach=max(2.0, reach / 4), trail=trail)
+
+
+def _least(chances: Array, before: Array, lifted: float) -> Array:
+    """A tiny probability regrows too slowly to show in the objective, so none leaps near to 0,
+    and one that is growing is lifted to where it shows.
+    """
+    return np.maximum(chances / 10, lifted * (chances > 1.001 * before) * (chances < lifted))
 
 
 def _extended(trail: Array | None, before: Parameters, after: Parameters) -> Array:

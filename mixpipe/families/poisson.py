@@ -24,7 +24,7 @@ class Poisson(ConjugateFamily):
     b0: Positive | None = None
     """The Gamma(a0, b0) prior of the Bayesian algorithms; by default its mean is the column's."""
 
-    support = "whole numbers from 0"
+    support = "whole numbers from 0 to 2^53"
 
     def supports(self, rows: Array) -> Array:
         return (rows >= 0) & (rows <= np.float64(2**53)) & (rows == np.floor(rows))

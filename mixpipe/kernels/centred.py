@@ -12,6 +12,7 @@ from mixpipe.kernels.tiles import aligned, lay_out, tile_length
 from mixpipe.kernels.vectors import WIDTH
 
 _WIDE = 16  # Columns from which the products outweigh all else.
+_NEAR = 1000  # Standard deviations, within which a shared origin costs three digits at most.
 
 
 @inner
@@ -46,7 +47,8 @@ def _shifts(means: Array, whiteners: Array, wanted: bool) -> Array:
         for i in range(size):
             for j in range(i + 1):
                 shifts[k, i] += whiteners[0, i, j] * (means[k, j] - means[0, j])
-    return shifts
+            wanted &= abs(shifts[k, i]) < _NEAR
+    return shifts[: len(shifts) * wanted]
 
 
 @kernel

@@ -118,3 +118,15 @@ def test_leaps_get_further_than_five_times_as_many_textbook_passes(seed):
     assert quick.converged_
     assert quick.log_likelihood_ > slow.log_likelihood_
     assert_never_falls(quick.history_)
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "categorical"])
+def test_no_probability_is_left_stranded_near_zero(family):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        chances = rng.random((3, 8))[rng.integers(3, size=400)]
+        rows = rng.binomial(1 if family == "bernoulli" else 2, chances)
+        model = Mixture(5, family=family, search=False).fit(rows)
+        start = {"weights": model.weights_, "probabilities": model.probabilities_}
+        further = textbook(model.n_components_, 1000, family=family, init=start).fit(rows)
+        assert further.log_likelihood_ - model.log_likelihood_ < 0.01

@@ -126,3 +126,14 @@ def test_a_workbook_keeps_its_cells_types_and_dates_are_no_counts(cli):
         "'2024-01-05' is not a finite number"
         in cli("predict", folder, "dates.csv", "-o", "o.csv").refusal
     )
+
+
+def test_a_cell_that_the_family_refuses_is_named_by_its_row_in_the_whole_file(cli, tmp_path):
+    flags = np.random.default_rng(0).integers(2, size=(60_000, 3))
+    pd.DataFrame(flags, columns=list("abc")).head(200).to_csv("few.csv", index=False)
+    flags[55_000, 1] = 2
+    pd.DataFrame(flags, columns=list("abc")).to_csv("many.csv", index=False)
+    run = cli("dataset=table", "dataset.path=few.csv", "n_components=2", "viz=none").folder
+    refusal = cli("predict", run, "many.csv", "-o", "out.csv", "dataset.max_memory=1MB").refusal
+    assert "Row 55001, column 'b' holds 2" in refusal
+    assert not (tmp_path / "out.csv").exists()

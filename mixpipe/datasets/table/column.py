@@ -131,7 +131,7 @@ class Column(Cells):
             wrong = texts.notna().to_numpy()[codes] & ~np.isfinite(numbers)
         for row in np.flatnonzero(wrong)[:1]:
             text = str(self.cells.iloc[row]).strip()[:60]
-            advice = f"Mend it, list it in dataset.missing=[{text}] if it means missing"
+            advice = f"Mend it, or list it in dataset.missing=[{text}] if it means missing"
             if "," in text and self.decimal == "." and text[-1].isdigit():
                 advice = "Set dataset.decimal=, for decimal commas, remove thousands separators"
             elif "." in text and self.decimal == ",":

@@ -70,7 +70,9 @@ def test_the_test_split_is_read_from_unpacked_files_too(root):
     assert MNIST(root=str(root), split="test").load().n_rows == 5
 
 
-@pytest.mark.parametrize("content", [b"", b"<html>", gzip.compress(b"x" * 99), b"\x1f\x8b\x08"])
+@pytest.mark.parametrize(
+    "content", [b"", b"<html>", gzip.compress(b"x" * 99, mtime=0), b"\x1f\x8b\x08"]
+)
 def test_a_damaged_file_is_named(root, content):
     (root / "train-labels-idx1-ubyte.gz").write_bytes(content)
     with pytest.raises(MixpipeError, match=r"train-labels.* is damaged"):

@@ -31,7 +31,7 @@ def block_length(n_rows: int, family: Family, n_components: int) -> int:
     """Long enough to be worth a thread and short enough to be small beside the data."""
     size = len(family.columns)
     shortest = max(128, 8 * family.width // size)  # Each block has sums of its own to add.
-    longest = min(max(2**17 // size, 1000), 2**18 // n_components)
+    longest = min(max(2**19 // size, 2000), 2**19 // n_components)
     for_threads = min(64, isqrt(2 * family.work(n_rows, n_components) // _GRAIN))
     n_blocks = min(max(-(-n_rows // longest), for_threads), max(1, n_rows // shortest))
     return even_length(n_rows, n_blocks)

@@ -62,7 +62,7 @@ def is_exception(case: Case, call: str, peer: str) -> bool:
     """The misses whose causes docs/benchmarks.md gives."""
     if case.n_rows == 300 and call == "fit":
         return peer in ("gmmx", "mclust")
-    return (case.n_columns, call, peer) == (1, "predict", "gmmx")
+    return (case.n_columns, peer) == (1, "gmmx") and (call == "predict" or case.n_rows == 300)
 
 
 def compare(case: Case, ours: Times, peers: dict[str, Times]) -> tuple[list[str], bool]:

@@ -19,7 +19,7 @@ from mixpipe.core.types import Array
 
 Result = TypeVar("Result")
 
-_GRAIN = 3_000_000  # Multiplications that repay handing a block to another thread.
+_GRAIN = 1_500_000  # Multiplications that repay handing a block to another thread.
 _CACHE_BYTES = 2**28  # Encoded blocks beyond this are encoded again on each pass.
 _PENDING_BYTES = 2**24  # Results that may wait to be added or written.
 

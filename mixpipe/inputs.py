@@ -13,7 +13,7 @@ from mixpipe.backends import Dask
 from mixpipe.backends.dask.collections import is_collection, partitions_of
 from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data, Levels, default_names
-from mixpipe.core.errors import MixpipeError, listed
+from mixpipe.core.errors import MixpipeError, listed, require_two_axes
 from mixpipe.core.family import Family
 from mixpipe.core.frames import encode_frame, unmasked
 from mixpipe.core.types import Array
@@ -106,8 +106,7 @@ def _narrowed(rows: Any) -> Any:
 
 def note_columns(estimator: Any, X: Any, fitted: Family | None) -> None:
     """Record their names and number, or check them against the fit's, and read no cell."""
-    if X.ndim != 2:
-        raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
+    require_two_axes(X.ndim)
     if is_collection(X):
         if np.isnan(X.shape[1]):
             raise MixpipeError("This Dask array's columns are uncounted: `compute_chunk_sizes()`.")

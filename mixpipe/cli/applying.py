@@ -13,7 +13,7 @@ from mixpipe.cli.failures import Parser
 from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
 from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
 from mixpipe.core import registry
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.errors import MixpipeError, counted, unknown
 from mixpipe.datasets.table import Table
 from mixpipe.datasets.table.grid import Grid, folded
 from mixpipe.model import Model
@@ -65,7 +65,7 @@ def predict(words: list[str]) -> int:
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
     print(f"Read {source}{notes}")
     n_rows = grid.first_row + len(grid.cells)
-    print(f"Wrote {_count(n_rows)} to {output}, adding {added[0]} ... {added[-1]}")
+    print(f"Wrote {counted(n_rows, 'row')} to {output}, adding {added[0]} ... {added[-1]}")
     return 0
 
 
@@ -99,7 +99,7 @@ def sample(words: list[str]) -> int:
     names = model.family.columns
     blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
     write_table(output, [*names, *_unused(["component"], names)], blocks)
-    print(f"Wrote {_count(arguments.n_rows)} to {output}")
+    print(f"Wrote {counted(arguments.n_rows, 'row')} to {output}")
     return 0
 
 
@@ -116,10 +116,6 @@ def _drawn(model: Model, n_rows: int, rng: np.random.Generator) -> Iterator[Bloc
             for name, cells in zip(names, rows.astype(float, copy=False).T, strict=True)
         ]
         yield [*columns, components]
-
-
-def _count(n_rows: int) -> str:
-    return f"{n_rows:,} row{'s' * (n_rows != 1)}"
 
 
 def _parser(command: str, description: str) -> Parser:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from mixpipe.core import scans
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, require_two_axes
 from mixpipe.core.gaps import is_ordinary
 from mixpipe.core.source import InMemory, Piece, Source, Work, runs
 from mixpipe.core.types import Array, Parameters
@@ -49,8 +49,7 @@ class Data:
     """Lines that tell the user what was read: each column's kind, and what was left out."""
 
     def __post_init__(self) -> None:
-        if len(getattr(self.rows, "shape", ())) != 2:
-            raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
+        require_two_axes(len(getattr(self.rows, "shape", ())))
         if 0 in self.rows.shape:
             raise MixpipeError(f"The data has no {'columns' if self.n_rows else 'rows'}.")
         names = tuple(map(str, self.columns)) or default_names(self.rows.shape[1])

@@ -20,3 +20,13 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     """The first few names, quoted."""
     quoted = [repr(str(name)) for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """As in 1 row, or 2,000 rows."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def require_two_axes(n_axes: int) -> None:
+    if n_axes != 2:
+        raise MixpipeError("The data must be a two-dimensional array: rows by columns.")

@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mixpipe.report.wording import counted, number, percent
+from mixpipe.core.errors import counted
+from mixpipe.report.wording import number, percent
 from mixpipe.store.atomic import write_atomically
 from mixpipe.viz.style import PALETTE
 

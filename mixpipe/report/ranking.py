@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mixpipe.core.errors import MixpipeError
-from mixpipe.report.wording import SCORE_NAMES, counted
+from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_attributes
 from mixpipe.store.trace import locate

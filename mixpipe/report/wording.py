@@ -16,10 +16,6 @@ SCORE_NAMES = {
 }
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def percent(share: float) -> str:
     """Never 0% or 100% for what is merely close."""
     if 1e-6 < share < 0.005:

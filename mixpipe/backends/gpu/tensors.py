@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from mixpipe.backends.gpu.device import fetch, send
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, require_two_axes
 from mixpipe.core.source import Piece, Source
 from mixpipe.core.types import Array
 
@@ -16,8 +16,7 @@ class TensorRows(Source):
 
     def __init__(self, tensor: torch.Tensor, weights: Any = None) -> None:
         self.tensor = _plain(tensor)
-        if tensor.ndim != 2:
-            raise MixpipeError("The data must be a two-dimensional array: rows by columns.")
+        require_two_axes(tensor.ndim)
         self.shape, self.weighted = (tensor.shape[0], tensor.shape[1]), weights is not None
         if isinstance(weights, torch.Tensor):
             weights = _on_host(_plain(weights))

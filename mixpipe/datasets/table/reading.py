@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from mixpipe.core.data import Levels
-from mixpipe.core.errors import listed
+from mixpipe.core.errors import counted, listed
 from mixpipe.datasets.table.column import Kind
 from mixpipe.datasets.table.grid import Grid
 
@@ -20,13 +20,13 @@ def describe(
 ) -> tuple[str, ...]:
     """A fitted column comes with its count of missing cells, another with its part or reason."""
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
-    size = f"{_count(n_rows, 'row')} and {_count(len(grid.names), 'column')}"
+    size = f"{counted(n_rows, 'row')} and {counted(len(grid.names), 'column')}"
     summarised = len(grid.names) > MOST_LINES
     entries = []
     for name, held, n_missing in fitted:
         kind = "dates, as days since 1970" if held == "dates" else "numbers"
         if name in levels:
-            kind = "text" if summarised else f"text, {_count(len(levels[name]), 'level')}"
+            kind = "text" if summarised else f"text, {counted(len(levels[name]), 'level')}"
         entries.append((name, kind, n_missing))
     groups = defaultdict(list)
     for place, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
@@ -37,7 +37,3 @@ def describe(
         missing = f", {sum(counts):,} missing" if any(counts) else ""
         lines.append(f"  {listed(names) if names[1:] else names[0]}: {kind}{missing}")
     return tuple(lines)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

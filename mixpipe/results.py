@@ -87,6 +87,8 @@ class Fit:
     """A variational posterior, from which such a table can be drawn when it is wanted."""
     statistics: Array | None = None
     """Those of all the rows so far, to which more can be added."""
+    collapsed: bool = False
+    """Whether a component is a spike on tied values or too few rows, which inflates the fit."""
 
     @property
     def status(self) -> str:

@@ -168,4 +168,5 @@ def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
         converged=at.converged,
         warnings=warnings,
         selection=at.choice.table,
+        collapsed=n_collapsed > 0,
     )

@@ -54,6 +54,7 @@ def fit_to_tree(fit: Fit) -> Tree:
         "objective": fit.objective,
         "n_iter": fit.n_iter,
         "converged": fit.converged,
+        "collapsed": fit.collapsed,
         "kept": fit.kept,
         "warnings": np.array(fit.warnings, dtype=str),
         "predictive": fit.model.predictive,
@@ -73,6 +74,7 @@ def fit_from_tree(tree: Tree) -> Fit:
         Model(family, tree["parameters"], predictive=tree.get("predictive")),
         **outcome,
         warnings=tree["warnings"].tolist(),
+        collapsed=tree.get("collapsed", False),
     )
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 from support import assert_never_falls, blobs, coins
 
 from benchmarks.problems import SHAPES, many_clusters
@@ -14,6 +15,7 @@ from mixpipe.plan import Plan
 from mixpipe.runner import fit
 from mixpipe.search.climbing import has_settled
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.models import fit_from_tree, fit_to_tree
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -100,3 +102,12 @@ def test_small_gains_that_do_not_shrink_are_a_plateau():
     assert not has_settled(1e-8, 1.0001e-8, 1e-6, -100)
     assert not has_settled(2e-8, 1e-8, 1e-6, -100)
     assert not has_settled(1e-8, 50, 1e-6, -100)
+
+
+def test_a_collapsed_fit_says_so_and_a_sound_one_does_not():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    tied = np.vstack([rows, np.full((10, 2), 8.0)])
+    with pytest.warns(ConvergenceWarning, match="1 of 2 components collapsed"):
+        spiked = Mixture(2, init=np.arange(110) // 100, search=False).fit(tied)
+    assert fit_from_tree(fit_to_tree(spiked._fit)).collapsed
+    assert not fit_from_tree(fit_to_tree(Mixture(1).fit(rows)._fit)).collapsed

@@ -24,7 +24,7 @@ def fit(
 ) -> Fit:
     """`watch` is shown each iteration; `report` is told what is being tried before they begin."""
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
-        return _fit(hosted, plan, watch, resume, report)
+        return _fit(hosted.without_empty_rows(), plan, watch, resume, report)
 
 
 def _fit(

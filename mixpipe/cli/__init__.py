@@ -5,9 +5,9 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from io import TextIOWrapper
 
-from mixpipe.cli.failures import exit_status
+from mixpipe.cli.failures import exit_status, stopping_gently
+from mixpipe.cli.streams import forgiving_output
 
 # Each command's module is imported when it is called, so that it pays only for what it uses.
 COMMANDS = {
@@ -26,10 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000, 3, 3)
         atexit.register(gc.freeze)
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
-        # A column's name that the terminal cannot show must not stop the run.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    return exit_status(lambda: _dispatch(words))
+    with forgiving_output(), stopping_gently():
+        return exit_status(lambda: _dispatch(words))
 
 
 def _dispatch(words: list[str]) -> int:

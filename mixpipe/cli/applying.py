@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
@@ -14,15 +15,22 @@ from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
 from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, counted, unknown
+from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.datasets.table import Table
 from mixpipe.datasets.table.grid import Grid, folded
 from mixpipe.model import Model
-from mixpipe.store.assignments import assigned, joined
+from mixpipe.store.assignments import (
+    assigned,
+    assigned_names,
+    assigned_to_empty,
+    joined,
+    with_empty_rows,
+)
 from mixpipe.store.delimited import BLOCK_CELLS
-from mixpipe.store.folder import RunFolder
-from mixpipe.store.hdf5 import read_tree
+from mixpipe.store.folder import RESULTS, RunFolder
+from mixpipe.store.guard import inputs_of, require_free
 from mixpipe.store.models import fit_from_tree
-from mixpipe.store.trace import locate
+from mixpipe.store.trace import locate, read_finished
 
 READING = ("missing", "sheet", "header", "skip", "separator", "decimal", "encoding", "max_memory")
 
@@ -36,35 +44,35 @@ def predict(words: list[str]) -> int:
     arguments = parser.parse_intermixed_args(words)
     source, output = arguments.file.expanduser(), arguments.output.expanduser()
     check_output(output)
-    if output.exists() and source.exists() and output.samefile(source):
-        raise MixpipeError(f"{output} is the file to be read. Choose another name for -o.")
-    model = _load(arguments.model)
+    model = _load(arguments, source)
     options = _run_options(arguments.model, source) | _typed_options(arguments.options)
     table: Table = registry.create("dataset", "table", options | {"path": str(source)})
     grids = table.grids()
     grid = next(grids)
-    added = ["component", *(f"p{k}" for k in range(model.n_components)), "log_density"]
-    added = _unused(added, grid.names)
+    added = _unused([*assigned_names(model), "log_density"], grid.names)
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Iterator[list[Any]]:
         nonlocal grid
         for grid in chain([grid], grids):  # noqa: B020
-            check_output(output, grid.first_row + len(grid.cells))
-            rows = table.rows_for(grid, model.family.columns, model.family.levels)
-            model.family.check_rows(rows, grid.first_row)  # Names a row by its place in the file.
+            check_output(output, grid.n_rows_so_far)
+            with numbered_as_in_file(grid.skipped):
+                rows = table.rows_for(grid, model.family.columns, model.family.levels)
+                model.family.check_rows(rows, grid.first_row)
             own = _own_cells(grid, is_workbook(output))
             for block in joined(model.assign(rows)):
                 yield [*(cells[block.rows] for cells in own), *assigned(block), block.log_density]
 
+    empty_line = [*[None] * len(grid.names), *assigned_to_empty(model), 0.0]
+    lines = with_empty_rows(blocks(), lambda: grid.skipped, empty_line)
     # A spreadsheet that saves semicolons or decimal commas expects them back.
     separator = ";" if grid.separator == ";" or grid.decimal == "," else ","
     with warnings.catch_warnings(record=True, action="always") as caught:
-        write_table(output, [*grid.names, *added], blocks(), separator, grid.decimal)
+        write_table(output, [*grid.names, *added], lines, separator, grid.decimal)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         print(f"Warning: {message}", file=sys.stderr)
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
     print(f"Read {source}{notes}")
-    n_rows = grid.first_row + len(grid.cells)
+    n_rows = grid.n_rows_so_far
     print(f"Wrote {counted(n_rows, 'row')} to {output}, adding {added[0]} ... {added[-1]}")
     return 0
 
@@ -95,7 +103,7 @@ def sample(words: list[str]) -> int:
         parser.error("-n must be at least 1, and --seed at least 0")
     output = arguments.output.expanduser()
     check_output(output, arguments.n_rows)
-    model = _load(arguments.model)
+    model = _load(arguments)
     names = model.family.columns
     blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
     write_table(output, [*names, *_unused(["component"], names)], blocks)
@@ -122,21 +130,32 @@ def _parser(command: str, description: str) -> Parser:
     parser = Parser(f"mixpipe {command}", description=description)
     parser.add_argument("model", metavar="RUN_DIR", type=Path, help="or a saved model's file")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .csv, .tsv or .xlsx")
+    parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
     return parser
 
 
-def _load(path: Path) -> Model:
+def _load(arguments: Namespace, *sources: Path) -> Model:
+    """The model, once it is certain that the output will replace nothing that must stay."""
+    path = arguments.model
     if (path / SWEEP_MARKER).exists():
         raise MixpipeError(f"{path} is a sweep. Name one of its jobs, such as {path / '0'}.")
-    return fit_from_tree(read_tree(locate(path))["model"]).model
+    model, inputs = fit_from_tree(read_finished(path)["model"]).model, [*sources, locate(path)]
+    if config := _run_config(path):
+        inputs += [*inputs_of(config), *map(locate(path).with_name, RESULTS)]
+    require_free([arguments.output.expanduser()], arguments.overwrite, filter(Path.exists, inputs))
+    return model
+
+
+def _run_config(path: Path) -> dict[str, Any]:
+    """Empty for a saved model."""
+    folder = locate(path).parent
+    is_run = locate(folder) == locate(path) and (folder / "config.yaml").is_file()
+    return RunFolder(folder).config() if is_run else {}
 
 
 def _run_options(path: Path, source: Path) -> dict[str, Any]:
     """What meant missing in the run still does; its other options suit only its own file."""
-    folder = locate(path).parent
-    if locate(folder) != locate(path) or not (folder / "config.yaml").is_file():
-        return {}
-    config = RunFolder(folder).config()
+    config = _run_config(path)
     dataset = config.get("dataset", {})
     if dataset.get(PLUGIN) != "table":
         return {}

@@ -1,18 +1,47 @@
 """What a user reads when a command cannot finish: one line, and no traceback."""
 
 import os
-import shlex
+import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import NoReturn
 
 from mixpipe.core.errors import MixpipeError
+from mixpipe.shell import command_line
 
 # Anything else is a bug in mixpipe or a plugin, and its traceback is what the author needs.
 EXPECTED = (MixpipeError, OSError, MemoryError)
+
+
+class Terminated(KeyboardInterrupt):
+    """A scheduler's, a container's or a closed terminal's request to stop."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
+
+
+@contextmanager
+def stopping_gently() -> Iterator[None]:
+    """SIGTERM and SIGHUP save the fit as Ctrl-C does, unless something else handles them."""
+
+    def stop(number: int, _: object) -> NoReturn:
+        raise Terminated(number)
+
+    named = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    may_handle = current_thread() is main_thread()
+    numbers = [each for each in named if may_handle and signal.getsignal(each) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Parser(ArgumentParser):
@@ -42,7 +71,7 @@ def exit_status(action: Callable[[], int]) -> int:
         return action()
     except KeyboardInterrupt as interruption:
         print(describe(interruption), file=sys.stderr)
-        return 130
+        return 128 + getattr(interruption, "number", signal.SIGINT)
     except EXPECTED as error:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
@@ -56,7 +85,6 @@ def resumable(folder: Path) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError) as error:
-        plugins = os.environ.get("MIXPIPE_PLUGINS")
-        prefix = f"MIXPIPE_PLUGINS={shlex.quote(plugins)} " if plugins else ""
-        error.add_note(f"Continue with: {prefix}mixpipe resume {shlex.quote(str(folder))}")
+        command = command_line(["mixpipe", "resume", folder], os.environ.get("MIXPIPE_PLUGINS"))
+        error.add_note(f"Continue with: {command}")
         raise

@@ -18,12 +18,15 @@ from mixpipe.datasets import Table
 from mixpipe.plan import Plan
 from mixpipe.store.folder import RunFolder
 
+LOCATIONS = ("dataset.path", "dataset.root", "dataset.scratch", "backend.address")
+"""The keys that say where things are, and not what is fitted."""
+
 
 class Job:
     """A checked config, with its plugins made. Creating one writes nothing and loads no data."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        self.directory = Path(config["invocation"]["directory"])
+        self.config, self.directory = config, Path(config["invocation"]["directory"])
         values = {key: config[key] for key in config if key not in (*GROUPS, "invocation")}
         for key in values.keys() - root_options().keys():
             raise unknown("key", key, [*GROUPS, *root_options()])
@@ -54,7 +57,7 @@ class Job:
                 print(*data.reading, sep="\n", end="\n\n", flush=True)
             bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
             with bar as (watch, report):
-                summary = folder.fit(data, self.plan, watch, loading_seconds, report)
+                summary = folder.fit(data, self.plan, watch, loading_seconds, report, self.config)
         if not quiet:
             display.result(summary, folder)
         started = perf_counter()
@@ -80,6 +83,19 @@ class Job:
     def _where_it_began(self) -> AbstractContextManager[None]:
         """Relative paths in a dataset's options mean what they meant when they were typed."""
         return chdir(self.directory) if self.directory.is_dir() else nullcontext()
+
+
+def relocated(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """A stopped run's config, with what has moved at the places that the words give."""
+    for word in words:
+        key, _, place = word.partition("=")
+        if key not in LOCATIONS:
+            raise unknown("key to change on resume:", key, LOCATIONS)
+        group, option = key.split(".")
+        if group == "dataset":
+            place = str(Path(place).expanduser().absolute())
+        config = config | {group: config[group] | {option: place}}
+    return config
 
 
 def _create(group: str, /, **options: Any) -> Any:

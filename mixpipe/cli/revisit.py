@@ -6,31 +6,38 @@ from typing import Any
 from mixpipe.cli import comparison, display
 from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.job import Job
-from mixpipe.cli.settings import FINISHED, SWEEP_MARKER, Reporting
+from mixpipe.cli.job import Job, relocated
+from mixpipe.cli.settings import SWEEP_MARKER, Reporting
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import locked
+from mixpipe.store.trace import FINISHED
 
 VIZ_KEYS = ("viz", "viz_options")
 
 
 def resume(words: list[str]) -> int:
-    parser = Parser("mixpipe resume", description="Continue a run from its last checkpoint.")
-    parser.add_argument("path", metavar="RUN_DIR", type=Path)
-    path = parser.parse_args(words).path.absolute()
+    parser = Parser("mixpipe resume", description="Continue a run or a sweep that was stopped.")
+    parser.add_argument("path", metavar="RUN_DIR", type=Path, help="or a sweep's folder")
+    parser.add_argument(
+        "overrides", metavar="dataset.path=...", nargs="*", help="where the data is now"
+    )
+    arguments = parser.parse_args(words)
+    path = arguments.path.absolute()
     if (path / SWEEP_MARKER).exists():
-        raise MixpipeError(f"{path} is a sweep. Resume one of its jobs, such as {path / '0'}.")
+        from mixpipe.cli import sweep  # Hydra is slow to import.
+
+        return sweep.resume(path, arguments.overrides)
     folder = RunFolder(path)
-    config, summary = folder.config(), folder.summary()
-    if "invocation" not in config:
+    if "invocation" not in (config := folder.config()):
         raise MixpipeError(f"{path} does not hold a run of the mixpipe command.")
-    with resumable(path):
-        if summary and summary["status"] in FINISHED:
+    with locked(path), resumable(path):
+        if (summary := folder.summary()) and summary["status"] in FINISHED:
             print("This run has already finished.")
             display.result(summary, folder)
             _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})
         else:
-            Job(config).run(folder)
+            Job(relocated(config, arguments.overrides)).run(folder)
     return 0
 
 

@@ -47,6 +47,8 @@ class Data:
     """For each column of text, by name, the words that its codes 0, 1, ... stand for."""
     reading: tuple[str, ...] = ()
     """Lines that tell the user what was read: each column's kind, and what was left out."""
+    skipped: Array | None = None
+    """The ascending indices, among a file's rows, of the empty ones that `rows` leaves out."""
 
     def __post_init__(self) -> None:
         require_two_axes(len(getattr(self.rows, "shape", ())))
@@ -106,6 +108,26 @@ class Data:
         """The weight of one row's worth of data."""
         return min(1.0, self.total_weight / self.n_counted)
 
+    def without_empty_rows(self) -> "Data":
+        """Rows whose cells are all missing are no evidence, so they get weight 0."""
+        return self._observed or self
+
+    @cached_property
+    def n_empty(self) -> int:
+        return self.source.count_empty()
+
+    @cached_property
+    def _observed(self) -> "Data | None":
+        if self.n_empty in (0, self.n_rows):  # With no cell at all, the family says so.
+            return None
+        source = self.source.changed(_weigh_nothing_if_empty)
+        if isinstance(self.rows, Source):
+            observed = replace(self, rows=source)
+        else:
+            observed = replace(self, weights=source.read(slice(None)).weights)
+        vars(observed).update(n_empty=self.n_empty, _observed=None)
+        return observed
+
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""
         return self._piece(selection).rows
@@ -122,7 +144,7 @@ class Data:
     def take(self, selection: slice | Array) -> Self:
         """Some rows, in memory and with all that belongs to them."""
         originals = None if self.originals is None else self.originals[selection]
-        return replace(self, **self._piece(selection)._asdict(), originals=originals)
+        return replace(self, **self._piece(selection)._asdict(), originals=originals, skipped=None)
 
     def thin(self, limit: int, seed: int = 0) -> Self:
         """At most `limit` rows of positive weight, chosen at random and kept in order."""
@@ -215,6 +237,11 @@ class Data:
         """About so many rows of the sample, from all over it."""
         rows = self.sample().rows
         return rows[:: max(1, len(rows) // count)]
+
+
+def _weigh_nothing_if_empty(_: int, piece: Piece) -> Piece:
+    weights = 1.0 if piece.weights is None else piece.weights
+    return piece._replace(weights=np.where(piece.empty, 0.0, weights))
 
 
 class Dataset(Protocol):

@@ -8,6 +8,17 @@ class MixpipeError(ValueError):
     """Bad input. The message is one line that names the cause; the CLI prints it as it is."""
 
 
+class RowError(MixpipeError):
+    """Names a row by its index among those that were read, which a reader can renumber."""
+
+    def __init__(self, before: str, row: int, after: str) -> None:
+        super().__init__(before, int(row), after)
+
+    def __str__(self) -> str:
+        before, row, after = self.args
+        return f"{before}{row + 1}{after}"
+
+
 def unknown(what: str, name: object, choices: Iterable[str]) -> MixpipeError:
     """The error for a name that is not among the choices, with the nearest one suggested."""
     choices = sorted(choices)

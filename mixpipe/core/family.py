@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from mixpipe.core.data import Data, Levels
-from mixpipe.core.errors import MixpipeError, listed, unknown
+from mixpipe.core.errors import MixpipeError, RowError, listed, unknown
 from mixpipe.core.features import Features
 from mixpipe.core.options import Configurable, as_array
 from mixpipe.core.scans import distinct_values
@@ -123,9 +123,11 @@ class Family(Configurable, ABC):
         if not supported.all():
             row, column = np.argwhere(~supported)[0]
             value = f"{rows[row, column]:g}".replace("nan", "NaN")
-            raise MixpipeError(
-                f"Row {first_row + row + 1}, column {self.columns[column]!r} holds {value}, "
-                f"but the {type(self).__name__} family takes only {self.support}."
+            raise RowError(
+                "Row ",
+                first_row + row,
+                f", column {self.columns[column]!r} holds {value}, "
+                f"but the {type(self).__name__} family takes only {self.support}.",
             )
 
     def encode(self, rows: Array) -> Features:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,6 +33,14 @@ class Piece(NamedTuple):
     def counted(self) -> Array:
         """The rows of positive weight."""
         return self.rows if self.weights is None else self.rows[self.weights > 0]
+
+    @property
+    def empty(self) -> Array:
+        """Which rows have only missing cells."""
+        empty = np.isnan(self.rows[:, 0])
+        if empty.any():
+            empty[empty] = np.isnan(self.rows[empty]).all(axis=1)
+        return empty
 
     @staticmethod
     def join(pieces: Sequence["Piece"]) -> "Piece":
@@ -73,6 +82,10 @@ class Source(ABC):
         cuts = runs(self.shape[0], max(1, _SCAN_CELLS // self.shape[1]))
         return reduce(merge, (work(rows.start, self.read(rows)) for rows in cuts))
 
+    def count_empty(self) -> int:
+        """How many rows have only missing cells."""
+        return self.fold(lambda _, piece: int(piece.empty.sum()), add)
+
     def changed(self, change: Work[Piece]) -> "Source":
         """The same rows, with other columns or weights."""
         return Changed(self, change)
@@ -88,6 +101,11 @@ class InMemory(Source):
 
     def take(self, places: Array) -> Piece:
         return self.piece.at(places)
+
+    def count_empty(self) -> int:
+        rows = self.piece.rows
+        may_have = isinstance(rows, np.ndarray) and rows.dtype.kind == "f"
+        return super().count_empty() if may_have else 0
 
     def changed(self, change: Work[Piece]) -> "Source":
         return InMemory(change(0, self.piece), self.classes)
@@ -108,6 +126,9 @@ class Changed(Source):
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         return self.source.fold(partial(_after, self.change, work), merge)
+
+    def changed(self, change: Work[Piece]) -> "Source":
+        return Changed(self.source, partial(_after, self.change, change))
 
 
 def _after(change: Work[Piece], work: Work[Result], first_row: int, piece: Piece) -> Result:

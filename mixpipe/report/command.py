@@ -2,9 +2,10 @@
 
 import json
 import re
-import shlex
 from math import prod
 from typing import Any
+
+from mixpipe.shell import command_line
 
 Invocation = dict[str, Any]
 _BARE = re.compile(r"(?!(null|true|false|inf|nan)$)(\.*/|[a-z_])[\w./-]*", re.ASCII | re.IGNORECASE)
@@ -27,8 +28,7 @@ def sweep_command(invocations: list[Invocation]) -> str | None:
 
 def _command(invocation: Invocation, words: list[str]) -> str:
     flags = [f"{flag}={value}" for flag, value in invocation.get("flags", {}).items()]
-    command, plugins = shlex.join(["mixpipe", *flags, *words]), invocation.get("plugins")
-    return f"MIXPIPE_PLUGINS={shlex.quote(plugins)} {command}" if plugins else command
+    return command_line(["mixpipe", *flags, *words], invocation.get("plugins"))
 
 
 def _spelt(value: Any) -> str:

@@ -11,6 +11,7 @@ from mixpipe.report.pictures import CAPTIONS, gather
 from mixpipe.report.profiles import Profiles
 from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.privacy import without_paths
 from mixpipe.store.trace import Trace
 
 MOST_COLUMNS, MOST_CELLS = 30, 12
@@ -20,7 +21,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
     """From the trace and the figures on disk; `problem` is why some figures are not there."""
     summary, model = folder.summary() or {}, trace.model
     profiles = Profiles(model, MOST_CELLS if trace.sample.image_shape else MOST_COLUMNS)
-    invocation = trace.config.get("invocation")
+    invocation = without_paths(trace.config, trace.config).get("invocation")
     cells = [] if trace.sample.image_shape else profiles.telling(MOST_CELLS)
     problems = [*summary.get("warnings", ()), summary.get("error"), problem]
     write_page(
@@ -40,7 +41,6 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         cells=cells,
         unlikely=trace.unlikely and tables.unlikely_rows(trace.unlikely, trace, cells),
         command=invocation and run_command(invocation),
-        directory=invocation and invocation["directory"],
         versions=summary.get("versions") or {},
     )
 

@@ -1,6 +1,6 @@
 """`assignments.csv`, written a block at a time, and what else that last pass can tell."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.backend import Assignment
 from mixpipe.core.data import Data
+from mixpipe.core.numbering import in_file
 from mixpipe.core.types import Array
 from mixpipe.model import Model
 from mixpipe.store.atomic import replacing
@@ -27,7 +28,7 @@ class Tallies(NamedTuple):
 
 
 def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
-    names = ["component", *(f"p{k}" for k in range(model.n_components))]
+    names = [*assigned_names(model), "row"]
     classes = np.empty(0) if data.source.classes is None else data.source.classes
     counts, doubt = np.zeros((len(classes), model.n_components)), 0.0
     lowest = np.empty((0, 3))
@@ -35,21 +36,22 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     def tallied() -> Iterator[list[Array]]:
         nonlocal counts, doubt, lowest
         for block in joined(model.assign(data.source)):
-            yield (columns := assigned(block))
-            components = columns[0]
+            yield assigned(block)
+            components = block.components
             doubt += block.doubt
             lowest = _least_likely(lowest, block, components)
             if block.labels is not None:
                 cells = np.ravel_multi_index((block.labels, components), counts.shape)
                 counts += np.bincount(cells, block.weights, counts.size).reshape(counts.shape)
 
+    blocks = with_empty_rows(tallied(), lambda: data.skipped, assigned_to_empty(model))
     with replacing(path) as file:
         file.write((",".join(names) + "\n").encode())
-        write_blocks(file, bare_lines, tallied())
+        write_blocks(file, bare_lines, _numbered(blocks))
     lowest = lowest[lowest[:, 0] < np.inf]
     places, components = lowest[:, 1:].astype(int).T
     unlikely = {
-        "row": places + 1,
+        "row": in_file(places, data.skipped) + 1,
         "component": components,
         "log_density": lowest[:, 0],
         "cells": data.dense(places).astype(float),
@@ -58,9 +60,56 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     return Tallies(float(doubt), confusion, unlikely)
 
 
+def assigned_names(model: Model) -> list[str]:
+    return ["component", *(f"p{k}" for k in range(model.n_components))]
+
+
 def assigned(block: Assignment) -> list[Array]:
-    """The columns `component`, `p0`, `p1`, ..."""
     return [block.components, *block.responsibilities.round(10).T]
+
+
+def assigned_to_empty(model: Model) -> list[Any]:
+    """A row that tells nothing has the weights as its probabilities."""
+    weights = model.parameters["weights"]
+    return [weights.argmax(), *weights.round(10)]
+
+
+def with_empty_rows(
+    blocks: Iterable[list[Any]], skipped: Callable[[], Array | None], line: list[Any]
+) -> Iterator[list[Any]]:
+    """Blocks of columns, with `line` in the place of each row that the reader has `skipped`."""
+    kept = written = 0
+    for columns in blocks:
+        indices = in_file(np.arange(kept, kept := kept + len(columns[0])), skipped()) - written
+        yield _spread(columns, indices, indices[-1] + 1, line)
+        written += indices[-1] + 1
+    if (empty := skipped()) is not None and (left := kept + len(empty) - written):
+        yield _spread([cells[:0] for cells in columns], indices[:0], left, line)
+
+
+def _spread(columns: list[Any], indices: Array, length: int, line: list[Any]) -> list[Any]:
+    """The columns are arrays of numbers, lists, or Arrow arrays of text."""
+    if len(indices) == length:
+        return columns
+    sources = np.full(length, len(indices))
+    sources[indices] = np.arange(len(indices))
+
+    def spread(cells: Any, filling: Any) -> Any:
+        import pyarrow as pa
+
+        if isinstance(cells, list):
+            return [*map([*cells, filling].__getitem__, sources)]
+        if filling is None:
+            return cells.take(pa.array(sources, mask=sources == len(indices)))
+        return np.append(cells, filling)[sources]
+
+    return [*map(spread, columns, line)]
+
+
+def _numbered(blocks: Iterable[list[Array]]) -> Iterator[list[Array]]:
+    row = 1
+    for columns in blocks:
+        yield [*columns, np.arange(row, row := row + len(columns[0]))]
 
 
 def joined(blocks: Iterable[Assignment]) -> Iterator[Assignment]:

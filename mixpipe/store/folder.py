@@ -14,6 +14,7 @@ import msgspec
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
 from mixpipe.plan import Plan
@@ -21,22 +22,60 @@ from mixpipe.posterior.variational import intervals
 from mixpipe.results import Progress, Watcher, ignore, provisional
 from mixpipe.runner import fit
 from mixpipe.store.assignments import write_assignments
-from mixpipe.store.atomic import write_atomically
+from mixpipe.store.atomic import PARTIAL, write_atomically
+from mixpipe.store.guard import inputs_of, locked, require_free
+from mixpipe.store.privacy import without_paths
 from mixpipe.store.recorder import Recorder
 from mixpipe.store.summary import blank_summary, summarise
-from mixpipe.store.trace import TRACE_NAME, Trace
+from mixpipe.store.trace import FINISHED, TRACE_NAME, Trace
+
+__all__ = ["RESULTS", "RunFolder", "locked"]
+
+DRAWING_ERROR = "drawing_error.txt"
+"""A fit's summary stays as it is when only its figures fail; this file tells a sweep of them."""
+RESULTS = (
+    *(TRACE_NAME, "summary.json", "assignments.csv", "selection.csv", "posterior.csv"),
+    *("report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
+)
+"""The files that a run may write, besides its figures."""
 
 
 class RunFolder:
+    """Whoever writes to it holds `locked(path)`."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
-    def create(self, config: dict[str, Any]) -> None:
-        if any((self.path / name).exists() for name in ("config.yaml", "summary.json", TRACE_NAME)):
-            raise MixpipeError(
-                f"{self.path} already holds a run. Choose another folder, or `mixpipe resume` it."
-            )
+    def holds_run(self) -> bool:
+        with suppress(MixpipeError):
+            return "invocation" in self.config() or (self.path / TRACE_NAME).exists()
+        return False
+
+    def create(self, config: dict[str, Any], overwrite: bool = False) -> None:
+        """Begin a run, in place of any that failed before it had anything to lose."""
+        results, figures = [self.path / name for name in RESULTS], self.path / "figures"
+        if self.holds_run():
+            failed = (self.summary() or {}).get("status") == "failed"
+            if not (overwrite or (failed and not (self.path / TRACE_NAME).exists())):
+                raise MixpipeError(
+                    f"{self.path} already holds a run. "
+                    "Choose another folder, `mixpipe resume` it, or add --overwrite."
+                )
+            ours = ("summary.json", "traceback.txt", "config.yaml")
+            results += [*figures.glob("*.png"), *figures.glob("*.gif")]
+            require_free([path for path in results if path.name not in ours], overwrite)
+            overwrite = True
+        elif figures.is_file() or any(figures.glob("*")):  # They would end up in the report.
+            raise MixpipeError(f"{figures} is in the way of a run's figures. Write elsewhere.")
+        require_free(results, overwrite, inputs_of(config))
+        for path in results:
+            path.unlink(missing_ok=True)
         self.path.mkdir(parents=True, exist_ok=True)
+        if spared := sorted(path.name for path in self.path.glob("*.tsv")):
+            config = config | {"invocation": config.get("invocation", {}) | {"spared": spared}}
+        self.write_config(config)
+
+    def write_config(self, config: dict[str, Any]) -> None:
         write_atomically(self.path / "config.yaml", msgspec.yaml.encode(config))
 
     def config(self) -> dict[str, Any]:
@@ -64,11 +103,22 @@ class RunFolder:
         watch: Watcher | None = None,
         loading_seconds: float = 0.0,
         report: Callable[[str], object] = ignore,
+        config: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Fit, or continue from the checkpoint; write the results, and return the summary."""
-        began = perf_counter()
-        recorder = Recorder(self.path / TRACE_NAME, data, plan, self.config())
-        checkpoint = recorder.restore()
+        """Fit, or continue from the checkpoint; write the results, and return the summary.
+
+        A `config` takes the place of the folder's, once the data has proved to be the same.
+        """
+        began, stored = perf_counter(), self.config()
+        config, known = config or stored, stored.get("invocation", {})
+        recorder = Recorder(self.path / TRACE_NAME, data, plan, config)
+        checkpoint = recorder.restore(known.get("fingerprint"))
+        if known:  # Noted at once, since the first checkpoint may be some time away.
+            noted = known | config["invocation"] | {"fingerprint": recorder.fingerprint}
+            self.write_config(config | {"invocation": noted})
+        for leftover in self.path.glob(PARTIAL):
+            leftover.unlink(missing_ok=True)
+        data = data.without_empty_rows()
 
         def observe(progress: Progress) -> None:
             recorder(progress)
@@ -76,7 +126,8 @@ class RunFolder:
                 watch(progress)
 
         try:
-            result = fit(data, plan, observe, checkpoint, report)
+            with numbered_as_in_file(data.skipped):
+                result = fit(data, plan, observe, checkpoint, report)
             fitted, checkpointing = perf_counter(), recorder.seconds
             tallies = write_assignments(self.path / "assignments.csv", result.model, data)
             result = replace(result, posterior=intervals(result, plan))
@@ -115,7 +166,7 @@ class RunFolder:
     def record_failure(self, message: str) -> None:
         """Mark a run that stopped before it had a result."""
         summary = self.summary() or blank_summary("failed")
-        if summary["status"] not in ("converged", "max_iter"):
+        if summary["status"] not in FINISHED:
             self._write_summary(summary | {"status": "failed", "error": message})
 
     def record_seconds(self, **seconds: float) -> None:
@@ -129,5 +180,7 @@ class RunFolder:
         write_atomically(self.path / name, text.getvalue().encode())
 
     def _write_summary(self, summary: dict[str, Any]) -> None:
+        if error := summary.get("error"):
+            summary = summary | {"error": without_paths(error, self.config(), self.path.absolute())}
         text = msgspec.json.format(msgspec.json.encode(plain(summary)), indent=2)
         write_atomically(self.path / "summary.json", text + b"\n")

@@ -1,5 +1,6 @@
 """Nested dicts as HDF5 files: dicts are groups, arrays are datasets, the rest are attributes."""
 
+import hashlib
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from mixpipe.core.errors import MixpipeError
-from mixpipe.store.atomic import write_atomically
+from mixpipe.store.atomic import replacing
 
 FORMAT_VERSION = 1
 Tree = dict[str, Any]
+_HEADER_BYTES = 512  # HDF5's user block, which its readers pass over.
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 def write_tree(path: Path, tree: Tree) -> None:
@@ -31,9 +34,23 @@ def write_tree(path: Path, tree: Tree) -> None:
                 group.attrs[name] = value
 
     buffer = io.BytesIO()
-    with h5py.File(buffer, "w") as file:
+    with h5py.File(buffer, "w", libver=("v108", "v108"), userblock_size=_HEADER_BYTES) as file:
         fill(file, {"format_version": FORMAT_VERSION, **tree})
-    write_atomically(path, buffer.getvalue())
+    body = buffer.getbuffer()[_HEADER_BYTES:]
+    with replacing(path) as written:
+        written.writelines([_header(hashlib.sha256(body).hexdigest()), body])
+
+
+def _header(checksum: str) -> bytes:
+    """HDF5's own checksums leave out its strings, so this one covers every byte."""
+    return f"mixpipe sha256 {checksum}\n".encode().ljust(_HEADER_BYTES, b"\0")
+
+
+def _is_intact(file: Any) -> bool:
+    header = file.read(_HEADER_BYTES)
+    if header.startswith(_SIGNATURE):  # 0.1.0 wrote no header.
+        return True
+    return header == _header(hashlib.file_digest(file, "sha256").hexdigest())
 
 
 def read_tree(path: Path) -> Tree:
@@ -65,7 +82,8 @@ def _opened(path: Path) -> Iterator[Any]:
     if not path.is_file():
         raise MixpipeError(f"{path} does not exist.")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Both read one opening of the file, which a checkpoint may replace at any time.
+        with path.open("rb") as raw, h5py.File(raw, "r") as file:
             version = file.attrs.get("format_version")
             if version is None or "model" not in file:
                 raise MixpipeError(f"{path} is not a mixpipe model or trace.")
@@ -73,6 +91,9 @@ def _opened(path: Path) -> Iterator[Any]:
                 raise MixpipeError(
                     f"{path} has format version {version}; upgrade mixpipe to read it."
                 )
+            raw.seek(0)
+            if not _is_intact(raw):
+                raise MixpipeError(f"{path} is damaged, or was edited: its checksum is wrong.")
             yield file
-    except (OSError, KeyError, RuntimeError) as error:
+    except (OSError, KeyError, RuntimeError, OverflowError) as error:
         raise MixpipeError(f"{path} is damaged, or is not an HDF5 file: {error}") from None

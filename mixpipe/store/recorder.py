@@ -1,6 +1,7 @@
 """Watches a fit, and now and then replaces `trace.h5` with all that has happened so far."""
 
 import json
+import logging
 import zlib
 from pathlib import Path
 from time import perf_counter
@@ -19,6 +20,7 @@ from mixpipe.store.models import (
     plan_to_json,
     sample_to_tree,
 )
+from mixpipe.store.privacy import without_paths
 from mixpipe.store.record import Record, sample_for_figures
 
 _MIN_SECONDS = 1.0  # Between checkpoints.
@@ -27,33 +29,45 @@ _WORK_PER_WRITE = 40  # Each write is followed by this many times its duration i
 
 class Recorder:
     def __init__(self, path: Path, data: Data, plan: Plan, config: dict[str, Any]) -> None:
-        self.path = path
+        self.path, self.fingerprint = path, _fingerprint(data)
         self.constants = {
-            "config": json.dumps(config),
-            "plan": plan_to_json(plan),
-            "n_rows": data.n_rows,
+            "config": json.dumps(without_paths(config, config)),
+            "plan": json.dumps(without_paths(json.loads(plan_to_json(plan)), config)),
+            "n_rows": data.n_rows - data.n_empty,
             "named_columns": data.has_names,
-            "fingerprint": _fingerprint(data),
-            "sample": sample_to_tree(sample_for_figures(data)),
+            "fingerprint": self.fingerprint,
+            "sample": sample_to_tree(sample_for_figures(data.without_empty_rows())),
         }
         self.record = Record()
         self.due = perf_counter() + _MIN_SECONDS
-        self.seconds = 0.0
+        self.seconds, self.warned = 0.0, False
 
-    def restore(self) -> Checkpoint | None:
+    def restore(self, fingerprint: int | None) -> Checkpoint | None:
         """Take up the record where an earlier process left it, if one did."""
-        if not self.path.exists():
+        tree = read_tree(self.path) if self.path.exists() else {}
+        if tree.get("fingerprint", fingerprint) not in (None, self.fingerprint):
+            raise MixpipeError(
+                "The data has changed since this run began, so it cannot continue. "
+                "Name the original with dataset.path=..., or start a new run."
+            )
+        if not tree:
             return None
-        tree = read_tree(self.path)
-        if tree["fingerprint"] != self.constants["fingerprint"]:
-            raise MixpipeError("The data has changed since this run began, so it cannot continue.")
         self.record.restore(tree)
         return checkpoint_from_tree(tree)
 
     def __call__(self, progress: Progress) -> None:
         self.record(progress)
-        if not progress.checkpoint.past and perf_counter() >= self.due:
+        if progress.checkpoint.past or perf_counter() < self.due:
+            return
+        try:
             self.write("interrupted")  # Which is what the run will be, if nothing follows this.
+        except OSError as error:  # A viewer may hold the file, or the disk be full for a while.
+            if not self.warned:
+                logging.getLogger("mixpipe").warning(
+                    "Warning: a checkpoint failed (%s). The fit goes on, and will try again.",
+                    error.strerror,
+                )
+            self.warned = True
 
     def write(self, status: str, fit: Fit | None = None, findings: Tree | None = None) -> None:
         """`findings` are those of the last pass over a finished fit's rows."""
@@ -67,10 +81,12 @@ class Recorder:
             "checkpoint": checkpoint_to_tree(latest.checkpoint) | ({"draws": None} if fit else {}),
             **(findings or {}),
         }
-        write_tree(self.path, self.constants | tree)
-        took = perf_counter() - began
-        self.seconds += took
-        self.due = perf_counter() + max(_MIN_SECONDS, _WORK_PER_WRITE * took)
+        try:
+            write_tree(self.path, self.constants | tree)
+        finally:
+            took = perf_counter() - began
+            self.seconds += took
+            self.due = perf_counter() + max(_MIN_SECONDS, _WORK_PER_WRITE * took)
 
 
 def _fingerprint(data: Data) -> int:

@@ -16,8 +16,8 @@ from mixpipe.results import Fit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (
-    "status n_rows columns family column_families categories covariance "
-    "algorithm n_components n_iter log_likelihood "
+    "status collapsed mixed n_rows n_empty_rows columns family column_families categories "
+    "covariance algorithm n_components n_iter log_likelihood "
     "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
 )
 
@@ -48,7 +48,10 @@ def summarise(
         "icl": bic + 2 * tallies.doubt if tallies else float("nan"),
     }
     return blank_summary(status) | {
-        "n_rows": data.n_rows,
+        "collapsed": fit.collapsed,
+        "mixed": fit.converged if fit.model.predictive else None,
+        "n_rows": data.n_rows - data.n_empty,
+        "n_empty_rows": data.n_empty + (0 if data.skipped is None else len(data.skipped)),
         "columns": list(data.columns),
         "family": name_of("family", model.family),
         "column_families": {name: list(family.columns) for name, family in parts.items()},

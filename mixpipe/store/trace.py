@@ -8,13 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 from mixpipe.model import Model
 from mixpipe.results import Fit
+from mixpipe.shell import command_line
 from mixpipe.store.hdf5 import Tree, read_tree
 from mixpipe.store.models import checkpoint_from_tree, fit_from_tree, sample_from_tree
 
 TRACE_NAME = "trace.h5"
+FINISHED = ("converged", "max_iter")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,19 @@ class Trace:
 
 def locate(path: str | Path) -> Path:
     return Path(path) / TRACE_NAME if Path(path).is_dir() else Path(path)
+
+
+def read_finished(path: str | Path) -> Tree:
+    """A saved model, or the trace of a run that came to its end."""
+    file = locate(path)
+    begun = file.name == TRACE_NAME and file.with_name("config.yaml").is_file()
+    tree = {"status": "interrupted"} if begun and not file.exists() else read_tree(file)
+    if tree.get("status", FINISHED[0]) not in FINISHED:
+        raise MixpipeError(
+            f"The run in {file.parent} has not finished, so it has no model yet. "
+            f"Continue with: {command_line(['mixpipe', 'resume', file.parent])}"
+        )
+    return tree
 
 
 def unpadded(parameters: Parameters, frame: int) -> Parameters:

@@ -1,6 +1,6 @@
 """From what plugins yield to PNG, GIF and TSV files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,16 @@ from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Drawing, Visualisation
 
 
-def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = None) -> list[Path]:
-    """Write the figures of `plugins`, or of all that suit. One that fails stops no other."""
+def draw(
+    trace: Trace,
+    run_dir: Path,
+    plugins: Sequence[Visualisation] | None = None,
+    spared: Collection[str] = (),
+) -> list[Path]:
+    """Write the figures of `plugins`, or of all that suit. One that fails stops no other.
+
+    The files named in `spared` were there before the run, and are not replaced.
+    """
     written, problems = [], []
     cause = None
     chosen: list[Any] = list(available("visualisation") if plugins is None else plugins)
@@ -29,6 +37,9 @@ def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = 
             plugin = create("visualisation", name) if isinstance(choice, str) else choice
             if plugin.suits(trace):
                 files = dict(render(plugin, trace))
+                for taken in files.keys() & set(spared):
+                    del files[taken]
+                    problems.append(f"The visualisation {name!r} would replace your {taken}.")
             elif plugins is not None:
                 problems.append(f"The visualisation {name!r} does not suit this run.")
         except Exception as error:

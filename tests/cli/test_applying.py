@@ -22,6 +22,7 @@ def run(cli):
 def test_predict_repeats_the_runs_assignments(cli, run):
     assert cli("predict", run, "t.csv", "-o", "out.csv").status == 0
     labelled, assigned = pd.read_csv("out.csv"), pd.read_csv(run / "assignments.csv")
+    assert assigned.pop("row").tolist() == list(range(1, 62))
     assert list(labelled) == ["Size", "ward", "component", "p0", "p1", "log_density"]
     np.testing.assert_allclose(labelled[list(assigned)], assigned, atol=1e-9)
     model = Mixture.load(run)
@@ -57,7 +58,7 @@ def test_predict_goes_a_chunk_at_a_time(cli, run, monkeypatch, name):
 
     def predict():
         (frame.to_csv if name == "new.csv" else frame.to_parquet)(name, index=False)
-        return cli("predict", run, name, "-o", "o.csv")
+        return cli("predict", run, name, "-o", "o.csv", "--overwrite")
 
     predict()
     whole = Path("o.csv").read_bytes()
@@ -82,7 +83,7 @@ def test_mistakes_get_one_line_and_write_nothing(cli, run):
     Path("other.csv").write_text("sise,ward\n1,a\n")
     Path("words.csv").write_text("size,ward\nbig,a\n")
     for words, message in {
-        "t.csv -o ./t.csv": "is the file to be read",
+        "t.csv -o ./t.csv": "is an input",
         "t.csv -o o.pdf": "must end in",
         "other.csv -o o.csv": "Unknown column 'Size'",
         "words.csv -o o.csv": "row 1, column 'size': 'big'",
@@ -113,7 +114,8 @@ def test_a_workbook_keeps_its_cells_types_and_dates_are_no_counts(cli):
         *([row % 7, "1.10", datetime(2024, 1, 5, 9), True] for row in range(30)),
     ]
     book = Workbook()
-    for line in [*lines[:9], [], *lines[9:]]:
+    lines.insert(9, [None] * 4)
+    for line in lines:
         book.active.append(line)
     book.save("in.xlsx")
     folder = cli(

@@ -73,15 +73,16 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_result(spawn, cli, u
         assert_same_result(path, unbroken)
 
 
-def test_ctrl_c_says_how_to_resume(spawn, cli, unbroken):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_request_to_stop_saves_and_says_how_to_resume(spawn, cli, unbroken, number):
     path = Path("my run").absolute()
     # A shell's background jobs inherit an ignored SIGINT.
-    listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    listen = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731
     command = spawn(*LONG_RUN, f"hydra.run.dir={path}", preexec_fn=listen)
     wait_for(path / "trace.h5", command)
-    command.send_signal(signal.SIGINT)
+    command.send_signal(number)
     outcome = command.finish()
-    assert outcome.status == 130
+    assert outcome.status == 128 + number
     assert outcome.refusal.endswith(f"mixpipe resume '{path}'")
     assert RunFolder(path).summary()["status"] == "interrupted"
     assert cli("resume", path).status == 0
@@ -145,8 +146,11 @@ def test_a_full_disk_gets_one_line_and_the_run_resumes(spawn, cli, unbroken, lim
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     outcome = spawn(*LONG_RUN, "hydra.run.dir=run", preexec_fn=restrict).finish()
-    assert "File too large" in outcome.refusal
-    assert "mixpipe resume" in outcome.refusal
+    *warnings, last = outcome.err.splitlines()
+    assert outcome.status == 1
+    assert all("a checkpoint failed" in line for line in warnings)
+    assert "File too large" in last
+    assert "mixpipe resume" in last
     assert cli("resume", "run").status == 0
     assert_same_result(Path("run"), unbroken)
 

@@ -44,7 +44,7 @@ def test_the_files_describe_one_model(tmp_path):
     model, table = Mixture.load(tmp_path), pd.read_csv(tmp_path / "assignments.csv")
     shares = model.predict_proba(ROWS)
     assert_array_equal(table["component"], model.predict(ROWS))
-    assert_allclose(table.iloc[:, 1:], shares, atol=1e-10)
+    assert_allclose(table.iloc[:, 1:-1], shares, atol=1e-10)
     assert_array_equal(summary["parameters"]["means"], model.means_)
     assert summary["bic"] == pytest.approx(model.bic(ROWS))
     assert summary["icl"] == pytest.approx(model.bic(ROWS) - 2 * np.log(shares.max(axis=1)).sum())
@@ -88,7 +88,7 @@ def test_changed_data_is_not_resumed(tmp_path):
 
 def test_a_run_is_never_overwritten(tmp_path):
     new_folder(tmp_path)
-    with pytest.raises(MixpipeError, match="already holds a run"):
+    with pytest.raises(MixpipeError, match="already exists"):
         new_folder(tmp_path)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, RowError
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.types import Array
 from mixpipe.datasets.table.spellings import (
@@ -189,5 +189,5 @@ class Cells:
         return codes, texts.mask(absent)
 
     def _error(self, row: int, problem: str) -> MixpipeError:
-        row = self.cells.index[row]
-        return MixpipeError(f"{self.path}, row {row + 1}, column {self.name!r}: {problem}")
+        where = f"{self.path}, row ", self.cells.index[row]
+        return RowError(*where, f", column {self.name!r}: {problem}")

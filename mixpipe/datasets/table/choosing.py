@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -93,10 +93,11 @@ class Choice:
             for column, kind in zip(self.fitted.values(), encoding.kinds.values(), strict=True)
         ]
         reading = describe(self.grid, n_rows, entries, levels, self._others(self.fitted))
+        about: dict[str, Any] = {"levels": levels, "reading": reading, "skipped": self.grid.skipped}
         if isinstance(rows, Source):
-            return Data(rows, columns, levels=levels, reading=reading)
+            return Data(rows, columns, **about)
         labels = None if encoding.classes is None else encoding.classes[rows.labels]
-        return Data(rows.rows, columns, labels, rows.weights, levels=levels, reading=reading)
+        return Data(rows.rows, columns, labels, rows.weights, **about)
 
     def _choose(self, column: Callable[[int], Column]) -> dict[int, Column]:
         fitted, path = {}, self.options.path

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
 from mixpipe.datasets.table import streaming
@@ -146,5 +147,6 @@ class Table:
     def _in_memory(self, grid: Grid) -> Data:
         choice = Choice(self, grid)
         column = cache(partial(choice.spelling.column, grid.cells))
-        choice.settle(column)
-        return choice.data(choice.encoding.piece(column), len(grid.cells))
+        with numbered_as_in_file(grid.skipped):
+            choice.settle(column)
+            return choice.data(choice.encoding.piece(column), len(grid.cells))

@@ -20,7 +20,7 @@ from zipfile import BadZipFile
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.table.chunked import TooLarge, row_bytes
 from mixpipe.datasets.table.dialect import SEPARATORS, Dialect
-from mixpipe.datasets.table.footers import Footer, trimmed
+from mixpipe.datasets.table.footers import Footer
 from mixpipe.datasets.table.grid import Grid, no_rows
 from mixpipe.datasets.table.layout import HEAD, LAYOUT, find_layout, refuse_thousands
 from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
@@ -75,13 +75,13 @@ class Delimited:
                     raise TooLarge
                 cells = self._parse(as_written, low_memory=False)
             cells = self._checked(cells, as_written)
-        notes: list[str] = []
-        grid = self.grid(trimmed(self.path, cells, self.decimal, notes))
-        grid.notes += notes
+        footer = Footer(self.path, self.decimal)
+        grid = self.grid(footer.whole(cells))
+        grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
         return grid
 
     def grids(self, n_bytes: int) -> Iterator[Grid]:
-        """Every cell as it was written. The last grid's notes are complete once all are read."""
+        """Every cell as it was written. The last grid is complete once all are read."""
         every = range(len(self.names))
 
         def kept(footer: Footer) -> Iterator[pd.DataFrame]:
@@ -89,11 +89,12 @@ class Delimited:
 
         footer, grid = Footer(self.path, self.decimal), None
         for cells in kept(footer):
-            yield (grid := replace(self.grid(cells), first_row=footer.n_rows - len(cells)))
+            first_row = footer.n_rows - len(cells)
+            yield (grid := replace(self.grid(cells), first_row=first_row, skipped=footer.skipped))
         if grid is None:
             raise no_rows(self.path)
         footer.check(lambda place: (part[place] for part in kept(Footer(self.path, self.decimal))))
-        grid.notes += footer.notes
+        grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
 
     def chunks(self, as_written: Collection[int], n_bytes: int) -> Iterator[pd.DataFrame]:
         """Each takes about `n_bytes` to parse, if its rows are like those of the one before."""

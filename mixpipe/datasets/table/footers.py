@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.core.numbering import in_file
 from mixpipe.core.types import Array
 from mixpipe.datasets.table.spellings import parse_numbers
 
@@ -27,15 +28,6 @@ Again = Callable[[int], Iterable["pd.Series"]]
 """Goes once more through the kept cells of the column at a place."""
 
 
-def trimmed(path: Path, cells: pd.DataFrame, decimal: str, notes: list[str]) -> pd.DataFrame:
-    """A whole table without its empty rows, but with the old index."""
-    footer = Footer(path, decimal)
-    kept = next(footer.trimmed(cells), cells.iloc[:0])
-    footer.check(lambda place: [kept.iloc[:, place]])
-    notes += footer.notes
-    return kept
-
-
 class Footer:
     """Is shown the chunks of a table in order, indexed by row, and checks its foot at the end."""
 
@@ -47,19 +39,37 @@ class Footer:
         """The row after the last gap, while only the first column has been filled since."""
         self.called: list[Array] = []
         """The kept rows that may be subtotals, by their words."""
+        self.empty: list[Array] = []
         self.head: list[pd.DataFrame] = []
         self.foot: list[pd.DataFrame] = []
 
     @property
     def notes(self) -> list[str]:
-        count = self.end - self.n_rows
-        return [f"{count:,} empty row{'s' * (count > 1)} skipped"] * bool(count)
+        count = sum(map(len, self.empty))
+        return [f"{counted(count, 'empty row')}, not fitted"] * bool(count)
+
+    @property
+    def skipped(self) -> Array | None:
+        """The old indices of the empty rows so far."""
+        return np.concatenate(self.empty) if self.empty else None
+
+    def whole(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """A whole table without its empty rows, but with the old index."""
+        kept = next(self.trimmed(cells), cells.iloc[:0])
+        self.check(lambda place: [kept.iloc[:, place]])
+        return kept
+
+    def _error(self, row: int, problem: str) -> MixpipeError:
+        row = int(in_file(np.array(row), self.skipped))
+        return MixpipeError(f"Row {row + 1} of {self.path} {problem}")
 
     def trimmed(self, cells: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """Without the empty rows. In a lone column, those above the last cell are missing cells."""
         lone, length = cells.shape[1] == 1, len(cells)
         if cells.iloc[:, 0].hasnans:
             filled = cells.notna().any(axis=1).to_numpy()
+            if not (lone or filled.all()):
+                self.empty.append(cells.index[~filled].to_numpy())
             cells = cells[np.logical_or.accumulate(filled[::-1])[::-1] if lone else filled]
         if cells.empty:
             return
@@ -88,7 +98,7 @@ class Footer:
     def check(self, again: Again) -> None:
         row, text = self.note or (0, None)
         if isinstance(text, str) and sum((part == text).sum() for part in again(0)) == 1:
-            raise MixpipeError(f"Row {row + 1} of {self.path} is a note, {text[:60]!r}. Remove it.")
+            raise self._error(row, f"is a note, {text[:60]!r}. Remove it.")
         if self.n_rows < 2:
             return
         first = max(1, self.n_rows - _FOOT)
@@ -117,10 +127,7 @@ class Footer:
             for side in (slice(-1), slice(1, None)):
                 equal = (abs(values - sums[side]) < 1e-3 * abs(values)) & (lengths[side] > 1)
                 if equal.mean() > 0.5:
-                    raise MixpipeError(
-                        f"Row {rows[equal][0] + 1} of {self.path} holds subtotals. "
-                        "Remove all such rows."
-                    )
+                    raise self._error(rows[equal][0], "holds subtotals. Remove all such rows.")
 
     def _refuse_totals(self, place: int, first: int, called: list[bool], again: Again) -> None:
         """A row that is the sum of those above, and is called so or dwarfs them."""
@@ -137,8 +144,7 @@ class Footer:
                     everything = sum(self._numbers(part).sum() for part in again(place))
                 total = everything - foot[step:].sum()
                 if abs(value - total) < 1e-3 * abs(total):
-                    row = first + step + 1
-                    raise MixpipeError(f"Row {row} of {self.path} holds totals. Remove it.")
+                    raise self._error(first + step, "holds totals. Remove it.")
 
     def _numbers(self, cells: pd.Series) -> Array:
         is_text = cells.dtype.kind not in "iuf"

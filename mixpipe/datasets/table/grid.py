@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,13 +55,19 @@ class Grid:
     typed: bool = False
     """Whether the file itself says which are the names."""
     first_row: int = 0
-    """Of a chunk, its place among the file's rows."""
+    """Of a chunk, its place among the rows that are kept."""
+    skipped: Array | None = None
+    """The file's empty rows so far, as in `Data`."""
 
     def __post_init__(self) -> None:
         if self.cells.empty:
             raise no_rows(self.path)
         self.cells = self.cells.reset_index(drop=True)
         self.cells.index += self.first_row
+
+    @property
+    def n_rows_so_far(self) -> int:
+        return self.first_row + len(self.cells) + (0 if self.skipped is None else len(self.skipped))
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixpipe.core.data import Data
+from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.source import Source
 from mixpipe.datasets.table.cells import GLANCE
 from mixpipe.datasets.table.choosing import Choice
@@ -60,8 +61,10 @@ def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[i
         del spool, survey, columns
         return stream_text(file, options, allowed, as_written | late)
     choice.grid.notes += [*footer.notes, STREAMED]
-    choice.settle(columns.__getitem__)
-    return choice.data(_copied(choice, spool.chunks, options.scratch), footer.n_rows)
+    choice.grid.skipped = footer.skipped
+    with numbered_as_in_file(footer.skipped):
+        choice.settle(columns.__getitem__)
+        return choice.data(_copied(choice, spool.chunks, options.scratch), footer.n_rows)
 
 
 def stream_typed(file: Typed, options: Table, allowed: int) -> Data:

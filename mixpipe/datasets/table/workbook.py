@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.table.footers import trimmed
+from mixpipe.datasets.table.footers import Footer
 from mixpipe.datasets.table.grid import Grid, choose_part
 from mixpipe.datasets.table.layout import HEAD, find_layout, refuse_thousands
 
@@ -49,9 +49,18 @@ def read_workbook(path: Path, options: Table) -> Grid:
     if not options.sheet and (others := [title for title in titles if title != sheet.name]):
         notes[0] += f" (dataset.sheet also takes {listed(others)})"
     cells = pd.DataFrame(lines[layout.first_row :], columns=range(len(layout.names)))
-    cells = trimmed(path, cells.mask(cells == ""), decimal, notes)
+    footer = Footer(path, decimal)
+    cells, notes = footer.whole(cells.mask(cells == "")), notes + footer.notes
     originals = pd.DataFrame(values[layout.first_row :], dtype=object).iloc[cells.index, margin:]
-    return Grid(path, layout.names, cells, notes, decimal=decimal, originals=originals)
+    return Grid(
+        path,
+        layout.names,
+        cells,
+        notes,
+        decimal=decimal,
+        originals=originals,
+        skipped=footer.skipped,
+    )
 
 
 def workbook_bytes(path: Path) -> int:

@@ -11,10 +11,12 @@ LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 class Cluster:
-    def __init__(self, folder: Path, n_workers: int = 2) -> None:
+    def __init__(self, folder: Path, n_workers: int = 2, *options: str) -> None:
         self.folder, self.workers = folder, []
         file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port", "0", "--scheduler-file", str(file))
+        self.scheduler = self._start(
+            "scheduler", "--port", "0", "--scheduler-file", str(file), *options
+        )
         while not (file.exists() and file.read_text().rstrip().endswith("}")):
             assert self.scheduler.poll() is None, (folder / "log").read_text()
             time.sleep(0.05)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,9 @@ from benchmarks.cluster import Cluster
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM
 from mixpipe.backends import Dask
+from mixpipe.backends.dask.collections import partitions_of
 from mixpipe.core.source import Piece, Source
+from mixpipe.families import Gaussian
 from mixpipe.plan import Plan
 from mixpipe.runner import fit
 
@@ -164,3 +167,63 @@ def test_losing_every_worker_is_an_error_and_no_wait(tmp_path):
             pytest.raises(MixpipeError, match="has 0 workers"),
         ):
             fit(made_by_workers(3000), plan, lambda _: cluster.workers[0].kill())
+
+
+def test_a_scheduler_that_closes_when_idle_lasts_while_the_client_works_alone(tmp_path):
+    with Cluster(tmp_path, 1, "--idle-timeout", "4s") as cluster:
+        plan = Plan(n_components=3, backend=Dask(cluster.address))
+        pauses = [7]
+        result = fit(
+            Data(blobs(3000)[0]), plan, report=lambda _: pauses and time.sleep(pauses.pop())
+        )
+        assert result.converged
+        assert not pauses
+        assert cluster.scheduler.wait(60) == 0  # Nothing keeps it awake after the fit.
+
+
+@pytest.mark.parametrize("convert", [np.asarray, da.from_array], ids=["sent", "collection"])
+def test_an_adaptive_cluster_starts_its_first_worker(convert):
+    rows = blobs(3000)[0]
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=0, processes=False, **private) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        model = Mixture(3, backend=Dask(cluster.scheduler_address)).fit(convert(rows))
+    assert model.log_likelihood_ == pytest.approx(Mixture(3).fit(rows).log_likelihood_, rel=1e-9)
+
+
+def test_a_restored_partition_is_prepared_once(tmp_path):
+    log = tmp_path / "encoded"
+
+    class Noting(Gaussian):
+        def encode(self, rows):
+            if len(rows) == 1500:
+                with log.open("a") as file:
+                    file.write("*")
+            return super().encode(rows)
+
+    def kill(progress):
+        if progress.iteration == 3:
+            cluster.workers[0].kill()
+            log.write_text("")
+
+    with Cluster(tmp_path) as cluster:
+        algorithm, backend = EM(max_iter=10, tol=0), Dask(cluster.address, workers=2)
+        plan = Plan(Noting(), algorithm, n_components=5, search=False, backend=backend)
+        fit(Data(blobs(3000)[0]), plan, kill)
+    assert log.read_text() == "*"
+
+
+@pytest.mark.parametrize("chunk", [3000, 1000, 250])
+def test_passes_are_tasks_that_leave_the_rows_where_they_are(client, chunk):
+    def counts():
+        moved = client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
+        return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks), moved
+
+    array, seen = da.from_array(blobs(3000)[0], chunks=(chunk, 3)), []
+    rows, _ = partitions_of(client, array, None, ("a", "b", "c"), None)
+    algorithm = EM(max_iter=30, tol=0, accelerate=False)
+    plan = Plan(algorithm=algorithm, n_components=5, search=False, backend=Dask())
+    fit(Data(rows), plan, lambda _: seen.append(counts()))
+    (tasks_before, moved_before), (tasks, moved) = seen[-21], seen[-1]
+    assert tasks - tasks_before >= 20 * len(rows.runs)
+    assert moved == moved_before

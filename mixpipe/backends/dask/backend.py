@@ -65,6 +65,7 @@ class _Opening:
     family: Family
     n_components: int
     change: Work[Piece] | None
+    prepared: bool = False
     name: str = field(default_factory=lambda: uuid4().hex)
 
     def block_rows(self, n_rows: int) -> int:
@@ -79,6 +80,8 @@ class _Opening:
                 size = self.block_rows(source.shape[0])
                 rows = LocalRows(source, 0.0, self.family, size, Workers(1), first_row)
                 partition.ready = {self.name: rows}
+            if self.prepared and not rows.is_checked:  # Also one that was lost, or has moved.
+                rows.prepare()
             return method(rows, *arguments)
 
 
@@ -87,7 +90,8 @@ class ClusterRows:
         self.partitions, self.opening, self.total_weight = partitions, opening, total_weight
 
     def prepare(self) -> None:
-        self.partitions.each(partial(self.opening.call, LocalRows.prepare))
+        self.opening = replace(self.opening, prepared=True)
+        self.partitions.each(partial(self.opening.call, lambda rows: None))
 
     def expect(
         self, scorer: Scorer, log_weights: Array, key: int | None = None
@@ -101,13 +105,12 @@ class ClusterRows:
     def assign(
         self, scorer: Scorer, log_weights: Array, detail: Detail = "responsibilities"
     ) -> Iterator[Assignment]:
-        def assigned(rows: LocalRows, run: slice) -> Assignment:
-            return rows.assignment(scorer, log_weights, detail, run)
+        def assigned(rows: LocalRows, wave: slice) -> list[Assignment]:
+            return [rows.assignment(scorer, log_weights, detail, run) for run in rows.runs[wave]]
 
+        task = partial(self.opening.call, assigned)
         for index, size in enumerate(self.partitions.sizes):
             length = self.opening.block_rows(size)
-            calls = [(index, run) for run in runs(size, length)]
-            for wave in runs(
-                len(calls), max(1, _ASSIGNED_BYTES // (8 * length * len(log_weights)))
-            ):
-                yield from self.partitions.call(partial(self.opening.call, assigned), calls[wave])
+            n_blocks = max(1, _ASSIGNED_BYTES // (8 * length * len(log_weights)))
+            for wave in runs(-(-size // length), n_blocks):
+                yield from self.partitions.call(task, [(index, wave)])[0]

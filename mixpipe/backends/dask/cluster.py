@@ -1,17 +1,21 @@
-"""Finding or starting a cluster."""
+"""Finding or starting a cluster, keeping it awake, and waiting for it."""
 
+import asyncio
 import logging
 import multiprocessing
 import sys
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
+from threading import Event, Thread
 from types import ModuleType
 from typing import Any
 
 from mixpipe.core.errors import MixpipeError
 
 _DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"  # Ctrl-C is the client's.
+_PULSE_SECONDS = 0.5
 
 
 @contextmanager
@@ -34,8 +38,30 @@ def connected(address: str | None, workers: int | None, threads: int | None) -> 
                 ) from None
         elif client is None:
             client = stack.enter_context(Client(stack.enter_context(_start(workers, threads))))
+        stack.callback((done := Event()).set)
+        Thread(target=_pulse, args=(client, done), daemon=True).start()
         await_workers(client, workers or 1)
         yield client
+
+
+def _pulse(client: Any, done: Event) -> None:
+    """Tasks are the only demand that Dask sees, and the client may search for long without one.
+
+    An empty one wakes an adaptive cluster, and stops `idle_timeout` from closing the scheduler.
+    """
+    with suppress(Exception):  # The fit itself reports a lost scheduler.
+        while not done.is_set():
+            _held = client.submit(int, pure=False)
+            done.wait(_PULSE_SECONDS)
+
+
+def gathered(client: Any, futures: list[Any]) -> list[Any]:
+    """As `client.gather`, which would wait for ever on a cluster that has lost every worker."""
+    gathering = client.gather(futures, asynchronous=True)
+    results = asyncio.run_coroutine_threadsafe(gathering, client.loop.asyncio_loop)
+    while not wait([results], timeout=1).done:
+        await_workers(client)
+    return results.result()
 
 
 def await_workers(client: Any, count: int = 1) -> None:
@@ -46,7 +72,7 @@ def await_workers(client: Any, count: int = 1) -> None:
     except TimeoutError:
         raise MixpipeError(
             f"The Dask cluster at {client.scheduler.address} has {len(client.nthreads())} "
-            f"workers, and {count} did not arrive in time."
+            f"workers, and {count} did not arrive in time (distributed.comm.timeouts.connect)."
         ) from None
 
 

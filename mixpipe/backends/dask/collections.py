@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mixpipe.backends.dask.calls import guarded, raise_first
+from mixpipe.backends.dask.cluster import gathered
 from mixpipe.backends.dask.partitions import Partition, Partitions
+from mixpipe.backends.dask.tasks import guarded, raise_first
 from mixpipe.core.data import Levels
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import encode_frame, text_levels, unmasked
@@ -24,7 +25,7 @@ def partitions_of(
     """The rows, and the levels of text columns, unless a fitted model's are given."""
     whole = X if hasattr(X, "columns") else X.rechunk({1: -1})
     chunks = client.compute(list(np.ravel(whole.to_delayed())))
-    surveys = client.gather([client.submit(guarded, _survey, chunk, names) for chunk in chunks])
+    surveys = gathered(client, [client.submit(guarded, _survey, chunk, names) for chunk in chunks])
     sizes, found = zip(*raise_first(surveys), strict=True)
     if levels is None:
         texts = [name for name in names if any(name in own for own in found)]

@@ -1,19 +1,17 @@
 """Rows that a cluster's workers keep, and that are made again when a worker is lost."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import cycle, pairwise
-from time import sleep
 from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 import numpy as np
 
-from mixpipe.backends.dask.calls import call_workers, packed, raise_first, unpack_and_call
-from mixpipe.backends.dask.cluster import await_workers
+from mixpipe.backends.dask.cluster import await_workers, gathered
+from mixpipe.backends.dask.tasks import packed, raise_first, unpack_and_call
 from mixpipe.core.source import InMemory, Piece, Source, Work
 from mixpipe.core.types import Array
 
@@ -55,7 +53,6 @@ class Partitions(Source):
         self.sizes = [run.stop - run.start for run in self.runs]
         self.shape = sum(self.sizes), n_columns
         self.futures = [make(run) for run in self.runs]
-        self.holders: list[str] = []
 
     @classmethod
     def of(cls, source: Source, client: Any) -> Self:
@@ -89,41 +86,39 @@ class Partitions(Source):
         self, function: Callable[..., Result], calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
         """`function(partition, *arguments)` for each (the partition's index, *arguments)."""
-        results: dict[int, Result] = {}
-        sent = packed(function)
-        for _ in range(_ATTEMPTS):
-            with suppress(CancelledError, OSError):
-                self.holders = self.holders or self._settle()
-                waiting = defaultdict(list)
-                for number, (index, *arguments) in enumerate(calls):
-                    if number not in results:
-                        call = number, self.futures[index].key, tuple(arguments)
-                        waiting[self.holders[index]].append(call)
-                results |= call_workers(self.client, sent, waiting)
-            if len(results) == len(calls):
-                return raise_first([results[number] for number in range(len(calls))])
+        from distributed import KilledWorker
+
+        task = partial(unpack_and_call, packed(function))
+        for attempt in range(_ATTEMPTS):
             if self.client.status != "running":
                 break
-            self.holders = []
+            try:
+                if attempt:
+                    self._restore()
+                results = gathered(self.client, self._submit(task, calls))
+            except (CancelledError, OSError):
+                continue
+            except KilledWorker:  # Dask has tried several times already.
+                break
+            return raise_first(results)
         raise ConnectionError(_BROKEN)
 
-    def _settle(self) -> list[str]:
-        """The worker that has each partition. Dask reads a lost one again, unless it was sent."""
-        from distributed import KilledWorker, wait
+    def _submit(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+        import dask
 
-        while True:
-            await_workers(self.client)
-            for index, future in enumerate(self.futures):
-                if future.cancelled():
-                    self.futures[index] = self.make(self.runs[index])
-            with suppress(CancelledError, TimeoutError):
-                wait(self.futures, timeout=1)
-            for error in (each.exception() for each in self.futures if each.status == "error"):
-                raise ConnectionError(_BROKEN) if isinstance(error, KilledWorker) else error
-            holders = self.client.who_has(self.futures)
-            if all(holders.get(future.key) for future in self.futures):
-                return [holders[future.key][0] for future in self.futures]
-            sleep(0.01)  # Until news of the loss reaches the futures.
+        indices, *arguments = zip(*calls, strict=True)
+        # A group each: Dask deals a large group out to any worker, and the rows would follow.
+        keys = [(f"mixpipe-{uuid4().hex}", index) for index in indices]
+        # A large model makes a large graph, and the user could do nothing about the warning.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return self.client.map(task, [self.futures[i] for i in indices], *arguments, key=keys)
+
+    def _restore(self) -> None:
+        """Dask reads a lost partition again by itself, unless it was sent."""
+        await_workers(self.client)
+        for index, future in enumerate(self.futures):
+            if future.cancelled():
+                self.futures[index] = self.make(self.runs[index])
 
     def each(self, function: Callable[[Partition], Result]) -> list[Result]:
         return self.call(function, [(index,) for index in range(len(self.runs))])

@@ -1,9 +1,5 @@
-"""Calling a function on what the workers hold, without a task.
+"""A function on its way to the workers, and its result or error on the way back."""
 
-Tasks cost 10 ms a pass in the scheduler's batched messages, and may move data to idle workers.
-"""
-
-import asyncio
 import pickle
 import sys
 from collections.abc import Callable
@@ -15,8 +11,6 @@ from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError
 
 Result = TypeVar("Result")
-Call = tuple[int, str, tuple[Any, ...]]
-"""Its number, the key of what it is made on, and more arguments."""
 
 _TRAVELLING = "dataset", "family"
 
@@ -32,31 +26,6 @@ def packed(function: Callable[..., Any]) -> bytes:
     return cloudpickle.dumps(function)
 
 
-def call_workers(client: Any, function: bytes, calls: dict[str, list[Call]]) -> dict[int, Any]:
-    """The results by number, but for those whose worker or data has gone."""
-    replies = client.run(_serve, function, calls, on_error="return").values()
-    for error in replies:
-        if isinstance(error, Exception) and not isinstance(error, OSError):
-            raise error
-    found = (pickle.loads(reply) for reply in replies if isinstance(reply, bytes))
-    return {number: result for results in found for number, result in results.items()}
-
-
-async def _serve(function: bytes, calls: dict[str, list[Call]], dask_worker: Any) -> bytes:
-    worker, results = dask_worker, {}
-    queue = iter(calls.get(worker.address, ()))
-
-    async def drain() -> None:  # One partition a thread, since others may have spilled to disk.
-        for number, key, arguments in queue:
-            if key in worker.data:
-                results[number] = await asyncio.get_running_loop().run_in_executor(
-                    worker.executor, unpack_and_call, function, worker.data[key], *arguments
-                )
-
-    await asyncio.gather(*(drain() for _ in range(worker.state.nthreads)))
-    return pickle.dumps(results, pickle.HIGHEST_PROTOCOL)
-
-
 def unpack_and_call(function: bytes, subject: Any, *arguments: Any) -> Any:
     if isinstance(subject, Exception):  # The partition could not be read.
         return subject
@@ -68,14 +37,14 @@ def guarded(function: Callable[..., Result], *arguments: Any) -> Result | Except
     try:
         with np.errstate(all="ignore"):
             return function(*arguments)
-    except MixpipeError as error:
-        return error
     except ModuleNotFoundError as error:
         return MixpipeError(f"A Dask worker lacks the module {error.name!r}. Install it there.")
     except FileNotFoundError as error:
         return MixpipeError(
             f"A Dask worker cannot see the data, which needs one path on every machine: {error}"
         )
+    except (MixpipeError, OSError) as error:  # Raised, the latter would pass for a lost worker.
+        return error
 
 
 def raise_first(results: list[Any]) -> list[Any]:

@@ -1,10 +1,13 @@
 """How kernels are compiled: cached, free of the GIL, and true to NaN and infinity."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numba
 from numba import extending
 from numpy.typing import NDArray
+
+from mixpipe.kernels.cache import cached
 
 Array: TypeAlias = NDArray[Any]
 
@@ -13,8 +16,11 @@ njit: Any = numba.njit
 intrinsic: Any = extending.intrinsic
 _COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-kernel = njit(cache=True, fastmath={"contract"}, **_COMMON)
-"""Called from Python."""
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Called from Python."""
+    return cached(njit(fastmath={"contract"}, **_COMMON)(function), function)
+
 
 inner = njit(fastmath={"contract"}, no_cpython_wrapper=True, **_COMMON)
 """Called from other kernels only, which spares compiling a wrapper."""

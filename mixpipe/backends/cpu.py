@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from mixpipe.backends.local import LocalRows, block_length
-from mixpipe.backends.threads import Workers, single_threaded_blas, usable_cores
+from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
@@ -25,7 +25,7 @@ class CPU(Backend):
     @contextmanager
     def open(self, data: Data, family: Family, n_components: int) -> Iterator[LocalRows]:
         size = self.block_rows or block_length(data.n_rows, family, n_components)
-        workers = Workers(self.threads or usable_cores())
+        workers = Workers(self.threads)
         with single_threaded_blas():
             try:
                 yield LocalRows(data.source, data.total_weight, family, size, workers)

@@ -90,7 +90,8 @@ class LocalRows:
         return self.kept.get(rows.start) or self._encode(self._read(rows))
 
     def _map(self, work: Callable[[slice], Result], result_size: int) -> Iterator[Result]:
-        wave = self.workers.size * max(1, _PENDING_BYTES // (8 * result_size * self.workers.size))
+        threads = self.workers.size if len(self.runs) > 1 else 1
+        wave = threads * max(1, _PENDING_BYTES // (8 * result_size * threads))
         for first in range(0, len(self.runs), wave):
             yield from self.workers.share(work, self.runs[first : first + wave])
 

@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -17,10 +18,11 @@ _limits: list[Any] = []
 
 
 def usable_cores() -> int:
-    """The cores that this process may use. Launchers share them out through OMP_NUM_THREADS."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    """Within a container's quota. Launchers share the cores out through OMP_NUM_THREADS."""
+    from joblib import cpu_count
+
     allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(allowed))) if allowed.isdigit() else cores or 1
+    return max(1, min(cpu_count(), int(allowed))) if allowed.isdigit() else cpu_count()
 
 
 @cache
@@ -55,14 +57,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-class Workers(NamedTuple):
+@dataclass
+class Workers:
     """The calling thread works too, so short passes wait on no hand-over."""
 
-    size: int
+    threads: int | None = None
+
+    @cached_property
+    def size(self) -> int:
+        """Asked only when there is work to share, which spares a small fit importing joblib."""
+        return self.threads or usable_cores()
 
     def share(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """The results in the order of the tasks, or the error of the first that fails."""
-        if self.size == 1 or len(tasks) == 1:
+        if len(tasks) == 1 or self.size == 1:
             return [*map(work, tasks)]
         results: list[Any] = [None] * len(tasks)
         queue, errors = iter(range(len(tasks))), {}

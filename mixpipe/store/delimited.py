@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from mixpipe.backends.threads import usable_cores
 from mixpipe.core.types import Array
 
 BLOCK_CELLS = 2**17
@@ -18,12 +20,11 @@ MOST_THREADS = 8
 
 def write_blocks(file: BinaryIO, spell: Callable[[Any], Any], blocks: Iterable[Any]) -> None:
     """Each block's bytes in order, while the next few are spelt."""
-    import pyarrow as pa
-
-    n_threads = min(pa.cpu_count(), MOST_THREADS)
+    first = list(islice(rest := iter(blocks), 2))
+    n_threads = min(usable_cores(), MOST_THREADS) if len(first) > 1 else 1
     waiting: deque[Future] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
-        for block in blocks:
+        for block in chain(first, rest):
             waiting.append(pool.submit(spell, block))
             if len(waiting) > 2 * n_threads:
                 file.write(waiting.popleft().result())

@@ -1,3 +1,8 @@
+import io
+import subprocess
+import sys
+import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -9,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.backends import CPU, local, threads
+from mixpipe.store.delimited import write_blocks
 
 
 @pytest.mark.parametrize("make", [blobs, coins])
@@ -61,3 +67,28 @@ def test_blas_threads_are_given_back():
 def test_a_launcher_can_limit_the_cores(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert threads.usable_cores() == 1
+
+
+def test_a_quota_limits_the_threads_that_fit_and_write(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Which joblib treats as it does a container's.
+    used = set()
+
+    def note(*_):
+        used.add(threading.get_ident())
+        time.sleep(0.01)
+        return b""
+
+    write_blocks(io.BytesIO(), note, range(10))
+    assert len(used) == 1
+
+    used.clear()
+    expect = local.expect_block
+    monkeypatch.setattr(local, "expect_block", lambda *each: note() or expect(*each))
+    textbook(2, 2, backend=CPU(block_rows=100)).fit(blobs(1000)[0])
+    assert used == {threading.get_ident()}
+
+
+def test_a_small_run_does_not_import_joblib(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "mixpipe", "viz=none"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert " joblib\n" not in done.stderr

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
-from mixpipe.backends.threads import Workers, single_threaded_blas, usable_cores
+from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Backend, Rows
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
@@ -43,7 +43,7 @@ class GPU(Backend):
         from mixpipe.backends.gpu.slabs import Slabs
 
         with single_threaded_blas(), device.in_use():
-            yield DeviceRows(Slabs(data, family, n_components, device, Workers(usable_cores())))
+            yield DeviceRows(Slabs(data, family, n_components, device, Workers()))
 
     def _find(self) -> "Device":
         if not find_spec("torch"):

@@ -3,64 +3,67 @@
 import csv
 import json
 from io import StringIO
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from rich.table import Table
 
 from mixpipe.cli import display
-from mixpipe.cli.figures import DRAWING_ERROR
 from mixpipe.cli.spreadsheet import inert
 from mixpipe.core.errors import MixpipeError
+from mixpipe.report.ranking import soundness, status_of
 from mixpipe.store.atomic import write_atomically
-from mixpipe.store.folder import RunFolder
+from mixpipe.store.folder import DRAWING_ERROR, RunFolder
+from mixpipe.store.privacy import without_paths
 
 SCORES = ("n_iter", "log_likelihood", "objective", "bic", "aic", "icl")
 SHOWN = ("status", "n_components_found", "n_iter", "bic", "ari")
 
 
-def job_folders(path: Path) -> list[RunFolder]:
-    found = (file.parent for file in path.glob("**/config.yaml"))
-    return [RunFolder(folder) for folder in found if folder.name != ".hydra"]
-
-
 def report(path: Path) -> list[dict[str, Any]]:
     """Write and show the comparison. It is read from the jobs' folders, whoever launched them."""
+    from mixpipe.cli.multirun import Record
     from mixpipe.report.sweep import write_sweep_page
 
-    jobs, swept = _collect(path)
+    record = Record.read(path)
+    jobs, swept = _collect(path, list(record.started().values()))
     _write_csv(jobs, path / "sweep.csv")
-    write_sweep_page(jobs, swept, path)
+    groups = write_sweep_page(jobs, swept, path, len(record.jobs or jobs) - len(jobs))
     columns = ["job", *swept, *(name for name in SHOWN if name in jobs[0])]
     table = Table(box=None, pad_edge=False)
     for name in columns:
         table.add_column("found" if name == "n_components_found" else name, overflow="fold")
     for job in jobs:
-        shown = (
-            job | {"status": display.mixing(job["status"])} if job["algorithm"] == "gibbs" else job
-        )
+        shown = job | {"status": status_of(job)}
         table.add_row(
             *(str(shown[key]) if key in swept else display.number(shown[key]) for key in columns)
         )
     display.console().print(table)
+    if len(groups) == 1:
+        ((basis, members),) = groups.items()
+        print(f"By {basis.name}, the best is job {members[0]['job']}.")
+    else:
+        print("The jobs are not all comparable." if groups else "No job can be ranked.")
     print(f"Results are in {path}")
     return jobs
 
 
-def _collect(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
+def _collect(path: Path, folders: list[RunFolder]) -> tuple[list[dict[str, Any]], list[str]]:
     """A line for each job, all with the same keys; and the keys that differ between the jobs."""
-    runs = [(folder, folder.config()) for folder in job_folders(path)]
+    runs = [(folder, folder.config()) for folder in folders]
     if not runs:
         raise MixpipeError(f"{path} holds no jobs.")
-    runs.sort(key=lambda run: run[1]["invocation"].get("job", -1))
     typed = [config["invocation"]["overrides"] for _, config in runs]
     keys = dict.fromkeys(key for overrides in typed for key in overrides)
     swept = [key for key in keys if any(other.get(key) != typed[0].get(key) for other in typed)]
     summaries = [folder.summary() or {"status": "interrupted"} for folder, _ in runs]
     metrics = dict.fromkeys(name for summary in summaries for name in summary.get("metrics") or ())
+    columns = {key: _shortened([each.get(key) for each in typed]) for key in swept}
     jobs = []
-    for (folder, config), overrides, summary in zip(runs, typed, summaries, strict=True):
-        chosen = {key: _scalar(overrides.get(key)) for key in swept}
+    for index, ((folder, config), summary) in enumerate(zip(runs, summaries, strict=True)):
+        chosen = {key: _scalar(without_paths(columns[key][index], config)) for key in swept}
+        error = summary.get("error") or _drawing_error(folder)
         outcome = {
             "status": summary["status"],
             "algorithm": config["algorithm"]["plugin"],
@@ -68,12 +71,26 @@ def _collect(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
             **{name: summary.get(name) for name in SCORES},
             **{name: (summary.get("metrics") or {}).get(name) for name in metrics},
             "seconds": round(sum((summary.get("seconds") or {}).values()), 3),
-            "error": summary.get("error") or _drawing_error(folder),
+            "error": without_paths(error, config, folder.path),
             "folder": folder.path.relative_to(path).as_posix(),
+            **soundness(summary),
         }
         # Swept keys come first, and keep what was typed: `em_gaussian`, not `em`.
         jobs.append({"job": config["invocation"].get("job")} | chosen | outcome | chosen)
     return jobs, swept
+
+
+def _shortened(values: list[Any]) -> list[Any]:
+    """Each absolute path cut to the last few parts, as many as tell it from the others."""
+    paths = {each: Path(each) for each in values if isinstance(each, str)}
+    parts = {text: path.parts[1:] for text, path in paths.items() if path.is_absolute()}
+    kept = next(
+        n for n in count(1) if len({each[-n:] for each in parts.values()}) == len({*parts.values()})
+    )
+    return [
+        "/".join(parts[each][-kept:]) if isinstance(each, str) and each in parts else each
+        for each in values
+    ]
 
 
 def _drawing_error(folder: RunFolder) -> str | None:

@@ -5,23 +5,60 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, cast
 
+import hydra.version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mixpipe.cli.overrides import key_of, protect
-from mixpipe.cli.settings import CONFIG_FOLDER, GROUPS, PLUGIN, check_key, defaults, root_options
+from mixpipe.cli.settings import (
+    CONFIG_FOLDER,
+    GROUPS,
+    PLUGIN,
+    check_key,
+    config_flags,
+    defaults,
+    root_options,
+)
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import signature
 
 
-def store_configs() -> None:
+@contextmanager
+def application(config_path: str | None, config_dir: str | None) -> Iterator[Hydra]:
+    """Hydra, with the packaged configs and those that --config-path and --config-dir name."""
+    hydra.version.setbase("1.3")
+    _store_configs()
+    main_folder = Path(config_path or CONFIG_FOLDER).absolute()
+    search_path = create_config_search_path(f"file://{main_folder}")
+    # A user's own root config can still build on the packaged one.
+    others = {"config-dir": config_dir, "mixpipe": config_path and CONFIG_FOLDER}
+    for provider, folder in ((name, Path(path)) for name, path in others.items() if path):
+        if not folder.is_dir():
+            raise MixpipeError(f"There is no config folder {folder}.")
+        search_path.prepend(provider, f"file://{folder.absolute()}", SearchPathQuery("schema"))
+    app = Hydra("mixpipe", ConfigLoaderImpl(search_path))
+    GlobalHydra.instance().initialize(app)
+    try:
+        with readable_errors():
+            yield app
+    finally:
+        GlobalHydra.instance().clear()
+
+
+def _store_configs() -> None:
     """Give Hydra a config for every plugin, and one for the root keys."""
     store = ConfigStore.instance()
     store.store("settings", defaults(root_options()))
@@ -32,9 +69,9 @@ def store_configs() -> None:
     OmegaConf.register_new_resolver("run_id", lambda: secrets.token_hex(3), replace=True)
 
 
-def check_keys(hydra: Hydra, overrides: list[str]) -> None:
+def check_keys(app: Hydra, overrides: list[str]) -> None:
     """Refuse misspelt keys, which Hydra would accept after a `+`."""
-    groups = hydra.config_loader.list_groups("")
+    groups = app.config_loader.list_groups("")
     for word in overrides:
         if "=" not in word and not word.startswith("~"):
             raise MixpipeError(
@@ -62,23 +99,17 @@ def resolve(config: DictConfig, hydra_config: Any) -> dict[str, Any]:
     invocation = {
         "directory": hydra_config.runtime.cwd,
         "overrides": typed,
-        "flags": _config_flags(hydra_config),
+        "flags": config_flags(cast(dict[str, Any], OmegaConf.to_container(hydra_config))),
         "plugins": os.environ.get("MIXPIPE_PLUGINS"),
     }
     return resolved | {"invocation": invocation}
 
 
-def _config_flags(hydra_config: Any) -> dict[str, str]:
-    """The flags that chose where configs come from, as Hydra passes them on to each job."""
-    sources: Any = OmegaConf.to_container(hydra_config.runtime.config_sources)
-    names = {"main": "--config-path", "config-dir": "--config-dir"}
-    flags = {
-        names[source["provider"]]: source["path"]
-        for source in sources
-        if source["provider"] in names and source["path"] != str(CONFIG_FOLDER)
-    }
-    name = hydra_config.job.config_name
-    return flags if name == "config" else flags | {"--config-name": name}
+def resolve_whole(config: DictConfig) -> dict[str, Any]:
+    """As `resolve`, for a config that still has Hydra's own part."""
+    HydraConfig.instance().set_config(config)
+    task_config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return resolve(task_config, config.hydra)
 
 
 def applied(values: dict[str, Any], words: list[str]) -> dict[str, Any]:

@@ -1,107 +1,82 @@
 """`mixpipe KEY=VALUE ...`: one run, a sweep, or one of Hydra's own reports."""
 
-from argparse import Namespace
 from importlib.metadata import version
 from pathlib import Path
 
-import hydra.version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path, get_args_parser
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.types import RunMode
+from hydra.core.utils import run_job
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from mixpipe.cli import compose, sweep
-from mixpipe.cli.failures import Parser, exit_status, resumable
+from mixpipe.cli.failures import resumable
+from mixpipe.cli.flags import complete, parser
 from mixpipe.cli.job import Job
-from mixpipe.cli.loader import SweepLoader
 from mixpipe.cli.overrides import literal, protect
-from mixpipe.cli.settings import CONFIG_FOLDER, SWEEP_MARKER
+from mixpipe.cli.settings import SWEEP_MARKER
+from mixpipe.cli.task import raise_failure
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import locked
 
 
 def launch(words: list[str]) -> int:
     # `hydra.main` makes a run's folder before its config can be checked, and prints tracebacks.
-    parser = Parser("mixpipe", parents=[get_args_parser()], add_help=False)
     if "--version" in words:
         print(f"mixpipe {version('mixpipe')}")
         return 0
-    flags = parser.parse_intermixed_args(words)
+    flags = parser().parse_intermixed_args(words)
     if flags.experimental_rerun:
         raise MixpipeError("--experimental-rerun is not supported; use `mixpipe resume RUN_DIR`.")
     sweeping = flags.multirun or "hydra.mode=MULTIRUN" in flags.overrides
     flags.overrides = [protect(word, sweeping) for word in flags.overrides]
     name = flags.config_name or "config"
-    try:
-        with compose.readable_errors():
-            app = _create_app(flags)
-            if flags.shell_completion:
-                app.shell_completion(name, flags.overrides)
-                return 0
-            compose.check_keys(app, flags.overrides)
-            if flags.hydra_help:
-                app.hydra_help(name, get_args_parser(), flags)
-            elif flags.cfg:
-                app.show_cfg(name, flags.overrides, flags.cfg, flags.package, flags.resolve)
-            elif flags.info:
-                app.show_info(flags.info, name, flags.overrides)
-            else:
-                return _start(app, name, flags.overrides, sweeping)
+    with compose.application(flags.config_path, flags.config_dir) as app:
+        if flags.shell_completion:
+            complete(app, name, flags.overrides)
             return 0
-    finally:
-        GlobalHydra.instance().clear()
+        compose.check_keys(app, flags.overrides)
+        if flags.hydra_help:
+            app.hydra_help(name, parser(), flags)
+        elif flags.cfg:
+            app.show_cfg(name, flags.overrides, flags.cfg, flags.package, flags.resolve)
+        elif flags.info:
+            app.show_info(flags.info, name, flags.overrides)
+        else:
+            return _start(app, name, flags.overrides, sweeping, flags.overwrite)
+        return 0
 
 
-def _create_app(flags: Namespace) -> Hydra:
-    hydra.version.setbase("1.3")
-    compose.store_configs()
-    main_folder = Path(flags.config_path or CONFIG_FOLDER).absolute()
-    search_path = create_config_search_path(f"file://{main_folder}")
-    # A user's own root config can still build on the packaged one.
-    others = {"config-dir": flags.config_dir, "mixpipe": flags.config_path and CONFIG_FOLDER}
-    for provider, folder in ((name, Path(path)) for name, path in others.items() if path):
-        if not folder.is_dir():
-            raise MixpipeError(f"There is no config folder {folder}.")
-        search_path.prepend(provider, f"file://{folder.absolute()}", SearchPathQuery("schema"))
-    app = Hydra("mixpipe", SweepLoader(search_path))
-    GlobalHydra.instance().initialize(app)
-    return app
-
-
-def _start(app: Hydra, name: str, overrides: list[str], sweeping: bool) -> int:
+def _start(app: Hydra, name: str, overrides: list[str], sweeping: bool, overwrite: bool) -> int:
     # A config may itself ask for a sweep, so this first reading allows one.
     config = app.compose_config(name, overrides, RunMode.MULTIRUN, validate_sweep_overrides=False)
     sweeping = sweeping or config.hydra.mode == RunMode.MULTIRUN
     HydraConfig.instance().set_config(config)
-    key = "hydra.sweep.dir" if sweeping else "hydra.run.dir"
+    key, mode = (
+        ("hydra.sweep.dir", RunMode.MULTIRUN) if sweeping else ("hydra.run.dir", RunMode.RUN)
+    )
     path = Path(str(OmegaConf.select(config, key))).expanduser().absolute()
-    if (path / SWEEP_MARKER).exists() or (sweeping and any(path.glob("**/config.yaml"))):
-        raise MixpipeError(f"{path} already holds results. Choose another {key}.")
-    # Hydra composes again, and must arrive at the same time and id.
-    mode = "MULTIRUN" if sweeping else "RUN"
-    overrides = [*overrides, f"{key}={literal(str(path))}", f"hydra.mode={mode}"]
-    if sweeping:
-        return sweep.run(lambda: app.multirun(name, sweep.run_job, overrides), path)
-    return _run(app, name, overrides, config, path)
+    # Each later composition must arrive at the same time and id.
+    overrides = [*overrides, f"{key}={literal(str(path))}", f"hydra.mode={mode.name}"]
+    config = app.compose_config(name, overrides, mode, with_log_configuration=True)
+    return (sweep.start if sweeping else _run)(app, config, path, overwrite)
 
 
-def _run(app: Hydra, name: str, overrides: list[str], config: DictConfig, path: Path) -> int:
-    parsed = OverridesParser.create().parse_overrides(overrides)
-    ConfigLoaderImpl.validate_sweep_overrides_legal(parsed, RunMode.RUN, from_shell=True)
-    task_config = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    resolved = compose.resolve(task_config, config.hydra)
-    job = Job(resolved)
-    folder = RunFolder(path)
-    folder.create(resolved)
-
-    def task() -> int:
+def _run(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
+    resolved = compose.resolve_whole(config)
+    job, folder, callbacks = Job(resolved), RunFolder(path), Callbacks(config)
+    with locked(path):
+        if (path / SWEEP_MARKER).exists():
+            raise MixpipeError(f"{path} already holds a sweep. Choose another hydra.run.dir.")
+        folder.create(resolved, overwrite)
+        # As `Hydra.run`, which would add a line of its own to each error.
+        name = config.hydra.job.config_name
+        context = HydraContext(app.config_loader, callbacks)
+        callbacks.on_run_start(config, config_name=name)
         with resumable(path):
-            job.run(folder)
-        return 0
-
-    return app.run(name, lambda _: exit_status(task), overrides).return_value
+            outcome = run_job(lambda _: job.run(folder), config, "hydra.run.dir", None, context)
+            callbacks.on_run_end(config, config_name=name, job_return=outcome)
+            raise_failure(outcome)
+    return 0

@@ -20,6 +20,8 @@ Usage
   mixpipe [KEY=VALUE ...]         fit one model
   mixpipe -m KEY=A,B ...          fit every combination, and compare them
   mixpipe resume RUN_DIR          continue a run that was stopped
+  mixpipe resume RUN_DIR dataset.path=MOVED  the same, when its data has moved
+  mixpipe resume SWEEP_DIR        run what is left of a sweep, and compare the jobs
   mixpipe plot RUN_DIR [viz=...]  draw its figures and report again
   mixpipe predict RUN_DIR FILE -o OUT  label a file's rows with their components
   mixpipe sample RUN_DIR -n N -o OUT   draw new rows from the model
@@ -62,6 +64,7 @@ Intervals, written to posterior.csv
 
 Flags
   -m, --multirun    sweep over comma-separated values
+  --overwrite       replace results that exist; an input is never replaced
   --cfg job         show the config and stop
   --config-dir DIR  find more configs, such as DIR/experiment/NAME.yaml
   --hydra-help      Hydra's other flags; hydra.run.dir=DIR names the run's folder

@@ -16,9 +16,8 @@ GROUPS = ("dataset", "family", "algorithm", "backend")
 PLUGIN = "plugin"
 """The key in a group that names the plugin; the others are that plugin's options."""
 COLUMN_GROUPS = "family.groups"
-FINISHED = ("converged", "max_iter")
 SWEEP_MARKER = "multirun.yaml"
-"""Hydra writes this file in a sweep's folder."""
+"""The record in a sweep's folder, under Hydra's name for it."""
 CONFIG_FOLDER = Path(mixpipe.conf.__file__).parent
 
 
@@ -40,6 +39,19 @@ class Reporting:
 def root_options() -> dict[str, Parameter]:
     options = signature(Plan) | signature(Reporting)
     return {name: option for name, option in options.items() if name not in GROUPS}
+
+
+def config_flags(hydra_config: dict[str, Any]) -> dict[str, str]:
+    """The flags that chose where configs come from, as Hydra passes them on to each job."""
+    paths = {each["provider"]: each["path"] for each in hydra_config["runtime"]["config_sources"]}
+    name = hydra_config["job"]["config_name"]
+    flags = {
+        # The packaged configs are listed apart only when they are not the main ones.
+        "--config-path": "mixpipe" in paths and paths["main"],
+        "--config-dir": paths.get("config-dir"),
+        "--config-name": name != "config" and name,
+    }
+    return {flag: value for flag, value in flags.items() if value}
 
 
 def defaults(options: dict[str, Parameter]) -> dict[str, Any]:

@@ -1,90 +1,255 @@
-"""`mixpipe -m`: jobs that fail alone, and a comparison that is written whatever happens."""
+"""`mixpipe -m`: jobs that fail alone, a comparison whatever happens, and a way to go on."""
 
-import math
-import sys
-from collections.abc import Callable
+import os
+import secrets
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import chdir, suppress
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from traceback import format_exc
 from typing import Any
 
-from hydra.core.hydra_config import HydraConfig
+from hydra._internal.hydra import Hydra
+from hydra.core.plugins import Plugins
+from hydra.core.utils import env_override
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from mixpipe.cli import comparison, compose, display
-from mixpipe.cli.failures import EXPECTED, describe
-from mixpipe.cli.job import Job
-from mixpipe.cli.settings import FINISHED, SWEEP_MARKER
-from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
-from mixpipe.report.ranking import SMALLER_IS_BETTER
-from mixpipe.store.folder import RunFolder
+from mixpipe.cli import comparison, compose, display, grid, task
+from mixpipe.cli.job import LOCATIONS, relocated
+from mixpipe.cli.multirun import Record
+from mixpipe.cli.overrides import key_of, literal
+from mixpipe.cli.settings import SWEEP_MARKER, config_flags
+from mixpipe.cli.task import SweepCallbacks, Task, is_complete, raise_failure, reading_of
+from mixpipe.core.errors import MixpipeError, counted, unknown
+from mixpipe.shell import command_line
+from mixpipe.store.folder import RESULTS, RunFolder
+from mixpipe.store.guard import LOCK_NAME, inputs_of, locked, require_free
+from mixpipe.store.trace import FINISHED, TRACE_NAME
 
-_loaded: dict[str, dict[str, Data]] = {}
-"""The rows that this process's last job read, under its sweep's folder."""
+FILES = (SWEEP_MARKER, "sweep.csv", "sweep.png", "report.html", "optimization_results.yaml")
+"""What a sweep writes beside its jobs. The last is an optimising sweeper's."""
 
 
-def run(launch_jobs: Callable[[], Any], path: Path) -> int:
-    """Run a sweep whose folder is `path`, and compare the jobs that it started."""
-    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+def start(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
+    """Run a new sweep whose folder is `path`, and compare its jobs."""
+    jobs = grid.combinations(app, config) if grid.is_grid(config) else None
+    known = grid.examples(app, config) if jobs is None else jobs
+    planned = [grid.plan(app, config, number, words) for number, words in enumerate(known)]
+    grid.check_metric(config.hydra.sweeper, (job.config for job in planned))
+    folders = [] if jobs is None else [path / job.folder for job in planned]
+    if len({path, *folders}) <= len(folders):
+        raise MixpipeError("hydra.sweep.subdir must give each job a folder of its own.")
+    inputs = {file for job in planned for file in inputs_of(job.config)}
+    with _leaving_no_empty_folder(path), locked(path):
+        _make_room(path, folders, inputs, overwrite)
+        sweep = secrets.token_hex(6)
+        record = Record.write(path, config, sweep=sweep, overwrite=overwrite, jobs=jobs)
+        try:
+            return _compared(record, lambda: _launch(app, config, Task(sweep, overwrite), jobs))
+        except Exception:
+            if not record.started():  # The sweeper or the launcher refused its options.
+                (path / SWEEP_MARKER).unlink(missing_ok=True)
+            raise
+
+
+def resume(path: Path, words: list[str]) -> int:
+    """Finish a sweep. The `words` say where the data is now, or choose another launcher."""
+    launcher = [word for word in words if _is_launchers(word)]
+    moves = [word for word in words if word not in launcher]
+    record = Record.read(path)
+    with locked(path):
+        started = record.started()
+        _require_idle(started)
+        job = _resuming_task(record, started, moves)
+        return _compared(record, lambda: _continue(record, started, job, launcher))
+
+
+def _launch(
+    app: Hydra, config: DictConfig, job: Task, jobs: list[list[str]] | None, first: int = 0
+) -> None:
+    """As `Hydra.multirun`, but with our callbacks, and a grid may start at any job."""
+    name, callbacks = config.hydra.job.config_name, SweepCallbacks(config)
+    callbacks.on_multirun_start(config, config_name=name)
+    context = HydraContext(app.config_loader, callbacks)
+    sweeper: Any = Plugins.instance().instantiate_sweeper(
+        hydra_context=context, task_function=job, config=config
+    )
+    if jobs is None:
+        sweeper.sweep(OmegaConf.to_container(config.hydra.overrides.task))
+    else:
+        for batch in sweeper.split_overrides_to_chunks(jobs, sweeper.max_batch_size):
+            for outcome in sweeper.launcher.launch(batch, initial_job_idx=first):
+                raise_failure(outcome)
+            first += len(batch)
+    callbacks.on_multirun_end(config, config_name=name)
+
+
+def _compared(record: Record, run_jobs: Callable[[], None]) -> int:
+    path = record.path
+    hint = command_line(["mixpipe", "resume", path], os.environ.get("MIXPIPE_PLUGINS"))
     try:
-        launch_jobs()
+        run_jobs()
     except BaseException as error:
-        if comparison.job_folders(path):
+        failure = error
+        if killed := isinstance(error, BrokenExecutor):
+            failure = MixpipeError("A worker process was killed, perhaps for want of memory.")
+        if started := record.started():
             with suppress(OSError):  # The first failure is the one to report.
                 comparison.report(path)
-            error.add_note(f"Continue a job with: mixpipe resume {path / 'JOB'}")
-        else:
-            with suppress(OSError):
-                (path / SWEEP_MARKER).unlink()
-                for folder in new_folders:
-                    folder.rmdir()
-        if isinstance(error, BrokenExecutor):
-            raise MixpipeError(
-                "A worker process was killed, perhaps for want of memory."
-            ) from error
+        if isinstance(error, KeyboardInterrupt) or (
+            started and not isinstance(error, MixpipeError)
+        ):
+            failure.add_note(f"Continue with: {hint}")
+        if killed:
+            raise failure from error
         raise
     finally:
-        _loaded.clear()
+        task.loaded.clear()
     jobs = comparison.report(path)
     if failed := [job for job in jobs if job["error"] or job["status"] not in FINISHED]:
         raise MixpipeError(f"{len(failed)} of {len(jobs)} jobs failed. See {path / 'sweep.csv'}.")
     return 0
 
 
-def run_job(task_config: DictConfig) -> float:
-    """Hydra's task. It returns `sweep_metric`, or the worst possible value if the job fails."""
-    hydra_config = HydraConfig.get()
-    config = compose.resolve(task_config, hydra_config)
-    number = config["invocation"]["job"] = hydra_config.job.num
-    # Read as it stands: a folder's name may look like an interpolation.
-    runtime: Any = OmegaConf.to_container(hydra_config.runtime)
-    folder = RunFolder(Path(runtime["output_dir"]))
-    folder.create(config)
-    metric = config.get("sweep_metric")
-    worst = math.inf if metric in SMALLER_IS_BETTER else -math.inf
+@contextmanager
+def _leaving_no_empty_folder(path: Path) -> Iterator[None]:
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     try:
-        with chdir(config["invocation"]["directory"]):
-            summary = Job(config).run(folder, quiet=True, loaded=_rows_of(hydra_config.sweep.dir))
-    except Exception as error:
+        yield
+    finally:
         with suppress(OSError):
-            folder.record_failure(describe(error))
-            if not isinstance(error, EXPECTED):
-                (folder.path / "traceback.txt").write_text(format_exc(), encoding="utf-8")
-        print(f"Job {number} failed: {describe(error)}", file=sys.stderr)
-        return worst
-    print(f"Job {number} finished after {summary['n_iter']:,} iterations.", file=sys.stderr)
-    for warning in summary["warnings"]:
-        display.warn(f"job {number}: {warning}")
-    value = (summary | (summary["metrics"] or {})).get(metric)
-    if value is None:
-        display.warn(f"job {number} has no {metric} (sweep_metric), and counts as the worst.")
-        return worst
-    return float(value)
+            if new_folders and {file.name for file in path.iterdir()} <= {LOCK_NAME}:
+                (path / LOCK_NAME).unlink(missing_ok=True)
+                for folder in new_folders:
+                    folder.rmdir()
 
 
-def _rows_of(sweep: str) -> dict[str, Data]:
-    if sweep not in _loaded:  # A launcher's worker may outlive a sweep, and a file may change.
-        _loaded.clear()
-    return _loaded.setdefault(sweep, {})
+def _make_room(path: Path, folders: list[Path], inputs: set[Path], overwrite: bool) -> None:
+    """Refuse the sweep if it would replace what must stay, and remove the files it replaces."""
+    if RunFolder(path).holds_run():
+        raise MixpipeError(f"{path} already holds a run. Choose another hydra.sweep.dir.")
+    own, earlier, worthless = [path / name for name in FILES], None, set()
+    with suppress(FileNotFoundError, MixpipeError):
+        earlier = Record.read(path).started()
+    if earlier is not None:
+        _require_idle(earlier)
+        if not any((folder.path / TRACE_NAME).exists() for folder in earlier.values()):
+            # It fitted nothing, as after a mistyped path, so a second try loses nothing.
+            left = ("config.yaml", "summary.json", "traceback.txt")
+            worthless = {*own, *(job.path / name for job in earlier.values() for name in left)}
+        elif not overwrite:
+            raise MixpipeError(
+                f"{path} already holds a sweep. "
+                "Choose another folder, `mixpipe resume` it, or add --overwrite."
+            )
+    files = [*own, *(folder / name for folder in folders for name in RESULTS)]
+    files += [figure for folder in folders for figure in folder.glob("figures/*")]
+    require_free([*files, *worthless], True, inputs)
+    require_free([file for file in files if file not in worthless], overwrite)
+    for file in {*own, *worthless}:
+        file.unlink(missing_ok=True)
+
+
+def _require_idle(jobs: dict[int, RunFolder]) -> None:
+    """On a cluster, jobs outlive the command that launched them."""
+    for folder in jobs.values():
+        if not is_complete(folder):
+            with locked(folder.path):
+                pass
+
+
+def _is_launchers(word: str) -> bool:
+    return key_of(word) == "hydra/launcher" or key_of(word).startswith("hydra.launcher.")
+
+
+def _resuming_task(record: Record, started: dict[int, RunFolder], moves: list[str]) -> Task:
+    configs = [folder.config() for folder in started.values()]
+    places = []
+    for word in moves:
+        if (key := word.partition("=")[0]) not in LOCATIONS:
+            raise unknown("key to change on resume:", key, [*LOCATIONS, "hydra/launcher"])
+        group, option = key.split(".")
+        chosen = {
+            repr([each for each in job if key_of(each) in (key, group)])
+            for job in record.jobs or ()
+        } or {repr(config["invocation"]["overrides"].get(key)) for config in configs}
+        if len(chosen) > 1:
+            raise MixpipeError(
+                f"The jobs differ in {key}, so one place cannot stand for all. "
+                "Put the data back, or resume each job's folder."
+            )
+        # Made absolute here, since the jobs run where the sweep began.
+        places.append(f"{key}={relocated({group: {}}, [word])[group][option]}")
+    fingerprints = {
+        reading_of(config): config["invocation"]["fingerprint"]
+        for config in configs
+        if "path" in config["dataset"] and "fingerprint" in config["invocation"]
+    }
+    return Task(record.sweep, record.overwrite, places, fingerprints)
+
+
+def _continue(
+    record: Record, started: dict[int, RunFolder], job: Task, launcher: list[str]
+) -> None:
+    if record.jobs is None and record.sweep:
+        _finish_here(started, job)
+        display.warn(
+            "Only jobs that had started were run. An optimising sweeper's own search cannot be "
+            "continued: any trials that it had yet to choose need a new sweep."
+        )
+        return
+    with _composed_again(record, launcher) as (app, config):
+        jobs = record.jobs or _combinations_again(app, config, started)
+        left = [n for n in range(len(jobs)) if not (n in started and is_complete(started[n]))]
+        print(f"{counted(len(left), 'job')} of {len(jobs):,} left to do.")
+        for number, folder in started.items():  # Its name may have held a time or a Slurm id.
+            name = literal(folder.path.relative_to(record.path).as_posix())
+            jobs[number] = [*jobs[number], f"hydra.sweep.subdir={name}"]
+        if left:
+            # A launcher numbers its jobs in a row. The finished ones among them return at once.
+            _launch(app, config, job, jobs[left[0] : left[-1] + 1], left[0])
+
+
+def _finish_here(started: dict[int, RunFolder], job: Task) -> None:
+    for folder in started.values():
+        if not is_complete(folder):
+            with locked(folder.path):
+                job.finish(folder)
+
+
+@contextmanager
+def _composed_again(record: Record, launcher: list[str]) -> Iterator[tuple[Hydra, DictConfig]]:
+    """The sweep's config, in the directory where it began."""
+    words = [*record.hydra["overrides"]["task"], *record.hydra["overrides"]["hydra"]]
+    if "hydra/launcher" in map(key_of, launcher):
+        words = [word for word in words if not _is_launchers(word)]
+    words += [*launcher, f"hydra.sweep.dir={literal(str(record.path))}"]
+    flags, began = config_flags(record.hydra), Path(record.hydra["runtime"]["cwd"])
+    files = filter(None, os.environ.get("MIXPIPE_PLUGINS", "").split(os.pathsep))
+    plugins = os.pathsep.join(str(Path(file).expanduser().absolute()) for file in files)
+    with (
+        env_override({"MIXPIPE_PLUGINS": plugins} if plugins else {}),
+        chdir(began if began.is_dir() else Path.cwd()),
+        compose.application(flags.get("--config-path"), flags.get("--config-dir")) as app,
+    ):
+        name = record.hydra["job"]["config_name"]
+        yield app, app.compose_config(name, words, RunMode.MULTIRUN, with_log_configuration=True)
+
+
+def _combinations_again(
+    app: Hydra, config: DictConfig, started: dict[int, RunFolder]
+) -> list[list[str]]:
+    """Version 0.1.0 kept no list of the jobs, and `shuffle` or `glob` may now give another."""
+    jobs = grid.combinations(app, config)
+    for number, folder in started.items():
+        again = grid.plan(app, config, number, jobs[number]).config if number < len(jobs) else None
+        if not again or _typed(again) != _typed(folder.config()):
+            raise MixpipeError(
+                f"{SWEEP_MARKER} no longer gives the same jobs, so the sweep cannot be continued. "
+                f"Resume each job that started, such as {folder.path}."
+            )
+    return jobs
+
+
+def _typed(config: dict[str, Any]) -> dict[str, Any]:
+    return config["invocation"]["overrides"]

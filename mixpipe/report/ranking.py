@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from mixpipe.core.errors import MixpipeError, counted
 from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_attributes
-from mixpipe.store.trace import locate
+from mixpipe.store.trace import FINISHED, locate
 
 Job = dict[str, Any]
 SMALLER_IS_BETTER = ("bic", "aic", "icl")
@@ -19,6 +20,42 @@ AGREEMENTS = ("accuracy", "ari", "nmi")
 _MEASURES = dict.fromkeys(("bernoulli", "categorical", "poisson"), "discrete") | dict.fromkeys(
     ("gaussian", "student_t"), "continuous"
 )
+
+
+def soundness(summary: dict[str, Any]) -> dict[str, bool | None]:
+    """A summary's `collapsed` and `mixed`. Version 0.1.0 told them by a warning and the status."""
+    if "collapsed" in summary:
+        return {"collapsed": summary["collapsed"], "mixed": summary["mixed"]}
+    if summary["status"] not in FINISHED:
+        return {"collapsed": None, "mixed": None}
+    return {
+        "collapsed": any("components collapsed" in text for text in summary["warnings"]),
+        "mixed": summary["status"] == "converged" if summary["algorithm"] == "gibbs" else None,
+    }
+
+
+def flaw(outcome: dict[str, Any]) -> str | None:
+    """Why the scores in a summary, or in a line of sweep.csv, cannot be trusted."""
+    known = soundness(outcome)
+    if outcome["status"] not in FINISHED:
+        return None
+    return "collapsed" if known["collapsed"] else "not mixed" if known["mixed"] is False else None
+
+
+def status_of(job: Job) -> str:
+    """A job's status as a reader should see it: chains mix, and do not converge."""
+    return flaw(job) or ("mixed" if job["mixed"] and job["status"] in FINISHED else job["status"])
+
+
+def origin_of(config: dict[str, Any]) -> str:
+    """A digest of where a job's data was when the sweep began. It stays when the data moves."""
+    places = repr([config["dataset"].get(key) for key in ("path", "root")])
+    return config["invocation"].get("origin") or sha256(places.encode()).hexdigest()[:12]
+
+
+def dataset_of(config: dict[str, Any]) -> dict[str, Any]:
+    """A job's dataset and its options, wherever its files are now."""
+    return config["dataset"] | {"path": origin_of(config), "root": None, "scratch": None}
 
 
 @dataclass(frozen=True)
@@ -63,11 +100,11 @@ class Entrant:
 
     def basis(self) -> Basis | None:
         criterion = self.config.get("sweep_metric", "bic")
-        if not self.finished or self.job.get(criterion) is None:
+        if not self.finished or flaw(self.job) or self.job.get(criterion) is None:
             return None
         name, rows = SCORE_NAMES.get(criterion), counted(self.summary["n_rows"], "row")
         if name and criterion in AGREEMENTS:  # These judge assignments, from whichever columns.
-            dataset = self.config["dataset"] | {"columns": None, "exclude": None}
+            dataset = dataset_of(self.config) | {"columns": None, "exclude": None}
             return Basis(criterion, name, f"{rows} with known classes", repr(dataset))
         if self.rows is None:
             return None
@@ -79,7 +116,7 @@ class Entrant:
 
 
 def rank(entrants: list[Entrant]) -> tuple[dict[Basis, list[Job]], list[Job]]:
-    """Groups of comparable jobs with the best first, and the jobs that have no score."""
+    """Groups of comparable jobs with the best first, and the jobs that have no sound score."""
     groups, unranked = defaultdict(list), []
     for entrant in entrants:
         if basis := entrant.basis():

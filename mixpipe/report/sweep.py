@@ -6,20 +6,25 @@ from urllib.parse import quote
 from mixpipe.report.command import sweep_command
 from mixpipe.report.pages import REPORT_NAME, write_page
 from mixpipe.report.pictures import data_address
-from mixpipe.report.ranking import Entrant, Job, by_rows, rank
+from mixpipe.report.ranking import Basis, Entrant, Job, by_rows, rank, status_of
 from mixpipe.report.run import source_of
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.privacy import without_paths
 from mixpipe.viz import draw_sweep
 
 
-def write_sweep_page(jobs: list[Job], swept: list[str], path: Path) -> None:
-    """From `jobs`, the lines of sweep.csv, and their folders under `path`."""
+def write_sweep_page(
+    jobs: list[Job], swept: list[str], path: Path, n_unstarted: int = 0
+) -> dict[Basis, list[Job]]:
+    """From `jobs`, the lines of sweep.csv, and their folders under `path`. Returns the ranking."""
     folders = [RunFolder(path / job["folder"]) for job in jobs]
     entrants = [Entrant(job, folder) for job, folder in zip(jobs, folders, strict=True)]
     configs = [entrant.config for entrant in entrants]
     groups, unranked = rank(entrants)
     picture = path / "sweep.png"
-    draw_sweep(jobs, swept, picture, by_rows(entrants))
+    shown = {job["job"]: job | {"status": status_of(job)} for job in jobs}
+    comparable = [[shown[job["job"]] for job in group] for group in by_rows(entrants)]
+    draw_sweep(list(shown.values()), swept, picture, comparable)
     write_page(
         path,
         "sweep.html",
@@ -28,12 +33,14 @@ def write_sweep_page(jobs: list[Job], swept: list[str], path: Path) -> None:
         swept=swept,
         groups=groups,
         unranked=unranked,
+        n_unstarted=n_unstarted,
+        status_of=status_of,
         links={
             job["folder"]: quote(f"{job['folder']}/{REPORT_NAME}", errors="surrogateescape")
             for job, folder in zip(jobs, folders, strict=True)
             if (folder.path / REPORT_NAME).is_file()
         },
         picture=data_address(picture.read_bytes(), "png"),
-        command=sweep_command([config["invocation"] for config in configs]),
-        directory=configs[0]["invocation"]["directory"],
+        command=sweep_command([without_paths(each["invocation"], each) for each in configs]),
     )
+    return groups

@@ -28,6 +28,8 @@ MEASURES = {
     "ari": "adjusted Rand index",
 }
 LIKELIHOODS = ("log_likelihood", "bic")
+UNSCORED = ("collapsed", "not mixed", "interrupted")
+"""The statuses of jobs whose scores would mislead. Only their counts are drawn."""
 MARKERS = "osD^vP<X>"
 MOST_IN_LEGEND, MOST_GROUPS = 20, 6
 
@@ -48,6 +50,8 @@ def sweep_figure(jobs: list[Job], swept: list[str], groups: Sequence[list[Job]] 
     panels = _panels(done, swept, groups)
     failed = f", {len(jobs) - len(done)} failed" if len(done) < len(jobs) else ""
     title = f"Sweep of {len(jobs)} job{'s' * (len(jobs) != 1)}{failed}"
+    statuses = [job.get("status") for job in jobs]
+    aside = [f"{statuses.count(each)} {each}" for each in UNSCORED if each in statuses]
     if not panels:
         figure = blank_figure((6, 1.5))
         figure.text(0.5, 0.5, f"{title}: nothing to compare", size=13, ha="center", va="center")
@@ -57,6 +61,8 @@ def sweep_figure(jobs: list[Job], swept: list[str], groups: Sequence[list[Job]] 
     names = list(dict.fromkeys(_settings(job, others) for job in done))
     if len(done) > len({(_settings(job, others), str(job.get(along))) for job in done}):
         title += ": a mark per job, lines through the means"
+    if aside:
+        title += f"\nJobs whose scores are left out: {', '.join(aside)}"
     if len(groups) > 1:
         title += "\nThe jobs differ in their data or its kind, so their BICs share no axis"
     n_lines = -(-len(panels) // 3)
@@ -87,6 +93,14 @@ def _panels(
         for group in groups:
             shared = [key for key in swept if all(job[key] == group[0][key] for job in group)]
             panels.append(("bic", group, _settings(group[0], shared)))
+    panels = [
+        (
+            name,
+            [job for job in shown if name.startswith("n_") or job["status"] not in UNSCORED],
+            heading,
+        )
+        for name, shown, heading in panels
+    ]
     return [panel for panel in panels if any(_is_number(job.get(panel[0])) for job in panel[1])]
 
 

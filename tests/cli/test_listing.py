@@ -18,6 +18,8 @@ def test_help_lists_outside_plugins_and_imports_nothing_slow(spawn, tmp_path):
     assert outcome.status == 0
     for word in ("outsider", "em_gaussian", "vbem_pruning", "density", "n_components="):
         assert word in outcome.out
+    for usage in ("--overwrite", "resume SWEEP_DIR", "resume RUN_DIR dataset.path="):
+        assert usage in outcome.out
     for key in ("search", "criterion", "max_components", "bootstrap", "algorithm.accelerate"):
         assert f"{key}=" in outcome.out
     assert not re.search(r"\| +(sklearn|matplotlib|pandas|numba|hydra)$", outcome.err, re.M)

@@ -57,3 +57,13 @@ def test_odd_sweeps_are_drawn(tmp_path, jobs, swept):
     draw_sweep(jobs, swept, tmp_path / "sweep.png")
     with Image.open(tmp_path / "sweep.png") as picture:
         assert picture.convert("L").getextrema()[0] < 100
+
+
+@pytest.mark.parametrize("status", ["collapsed", "not mixed", "interrupted"])
+def test_scores_that_would_mislead_are_left_out(status):
+    jobs = [job(1, k=1, bic=50.0), job(2, k=2, bic=40.0), job(3, k=3, bic=-900.0, status=status)]
+    figure = sweep_figure(jobs, ["k"])
+    found, bic = figure.axes
+    assert found.lines[0].get_ydata().tolist() == [1, 2, 3]
+    assert bic.lines[0].get_ydata().tolist() == [50, 40]
+    assert f"1 {status}" in figure.get_suptitle()

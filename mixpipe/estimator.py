@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,20 +17,29 @@ from mixpipe.backends import CPU, Dask
 from mixpipe.backends.dask.collections import by_chunks, is_collection
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.frames import decode_frame, fill_frame
+from mixpipe.core.family import Family
+from mixpipe.core.frames import decode_frame
+from mixpipe.core.interchange import as_pandas
 from mixpipe.core.options import checked, signature
 from mixpipe.core.types import Array, Count
-from mixpipe.inputs import note_columns, read_data, read_rows
+from mixpipe.core.views import read_only
+from mixpipe.inputs import imputed, note_columns, read_data, read_rows
 from mixpipe.model import Model
 from mixpipe.online import absorb, require_online
 from mixpipe.plan import Plan
 from mixpipe.posterior.variational import intervals
 from mixpipe.results import Fit, Progress
 from mixpipe.runner import fit
-from mixpipe.store.hdf5 import read_tree, write_tree
-from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
 from mixpipe.store.record import Record, sample_for_figures
-from mixpipe.store.trace import Trace, locate
+from mixpipe.store.saved import Saved, read_model, write_model
+from mixpipe.store.trace import Trace
+
+_COLUMNS = ("n_features_in_", "feature_names_in_")
+_OWN = (
+    *_COLUMNS,
+    *("weights_", "family_", "n_components_", "n_parameters_", "log_likelihood_", "n_iter_"),
+    *("converged_", "warnings_", "draws_", "selection_", "history_"),
+)
 
 
 class Mixture(DensityMixin, BaseEstimator):
@@ -54,7 +64,15 @@ class Mixture(DensityMixin, BaseEstimator):
     selection_ : the models that were compared, as a dict of columns; None if there was one.
     posterior_, draws_ : intervals, as a dict of columns; the draws behind them.
     history_ : the objective at the start and after each iteration.
+
+    Arrays are read-only. Assigning a parameter, as in `model.means_ = ...`, changes the model.
     """
+
+    _fit: Fit
+    _fitted_plan: Plan
+    _trace: Trace | None
+    family_: Family
+    history_: Array
 
     def __init__(
         self,
@@ -92,16 +110,17 @@ class Mixture(DensityMixin, BaseEstimator):
             history.append(progress.objective)
             record(progress)
 
-        with read_data(self, X, sample_weight, plan.backend, None) as data:
+        reader = Mixture()  # It notes the columns, so that a failure leaves this model whole.
+        with read_data(reader, X, sample_weight, plan.backend, None) as data:
             result, sample = fit(data, plan, watch), sample_for_figures(data)
-        self._adopt(plan, result, np.array(history))
         assert record.latest
         course = record.to_tree() | {"status": result.status, "n_rows": data.n_rows}
         sample = replace(sample, rows=sample.rows.copy())
-        self._trace: Trace | None = Trace.of(course, result, sample, record.latest.checkpoint.moves)
+        trace = Trace.of(course, result, sample, record.latest.checkpoint.moves)
         for message in result.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self
+        named = hasattr(reader, "feature_names_in_")
+        return self._adopt(Saved(result, plan, np.array(history), named), trace)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. The first call is `fit`, and each later one a single update."""
@@ -111,12 +130,12 @@ class Mixture(DensityMixin, BaseEstimator):
         if not fitted:
             return self.fit(X, sample_weight=sample_weight)
         with read_data(self, X, sample_weight, plan.backend, self.family_) as data:
-            result = absorb(self._fit, data, plan)
-        self._adopt(plan, result, np.append(self.history_, result.objective))
-        self._trace = None
-        return self
+            result = absorb(self._fit, data.without_empty_rows(), plan)
+        history = np.append(self.history_, result.objective)
+        return self._adopt(self._saved()._replace(fit=result, plan=plan, history=history))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        X = X if is_collection(X) else as_pandas(X)  # A stream can be read only once.
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def predict(self, X: Any) -> Array:
@@ -153,20 +172,11 @@ class Mixture(DensityMixin, BaseEstimator):
 
     def impute(self, X: Any) -> Any:
         """A copy of X with each missing cell at its expectation; a category, at its likeliest."""
-        if is_collection(X):
-            raise MixpipeError("To impute a Dask collection, map `impute` over its partitions.")
-        rows = self._apply(Model.impute, X)
-        if not (hasattr(X, "iloc") or self.family_.levels):
-            return rows
-        import pandas as pd
-
-        return fill_frame(
-            pd.DataFrame(X), decode_frame(rows, self.family_.columns, self.family_.levels)
-        )
+        return imputed(X, self._fitted().model.family, partial(self._apply, Model.impute))
 
     @property
     def posterior_(self) -> dict[str, Array] | None:
-        return intervals(self._fitted(), self._fitted_plan)
+        return read_only(intervals(self._fitted(), self._fitted_plan))
 
     def plot(self, *names: str) -> Any:
         """The figures of a run, all that suit or those named, as a dict that a notebook shows."""
@@ -175,8 +185,8 @@ class Mixture(DensityMixin, BaseEstimator):
         posterior = self.posterior_
         if self._trace is None:
             raise MixpipeError(
-                "Figures need rows of the data, which `save` and `partial_fit` leave out. "
-                "Fit it again, or load a run's folder."
+                "Figures need rows of the data, which `save`, `partial_fit` and setting a "
+                "parameter leave out. Fit it again, or load a run's folder."
             )
         return Gallery.of(replace(self._trace, posterior=posterior), names)
 
@@ -185,12 +195,12 @@ class Mixture(DensityMixin, BaseEstimator):
             return super()._repr_mimebundle_(**options)
         from mixpipe.report import summary_html
 
-        facts = {
-            "log-likelihood": self.log_likelihood_,
-            "parameters": self.n_parameters_,
-            "iterations": self.n_iter_,
-        }
-        page = summary_html(self._fit.model, facts | {"status": self._fit.status}, self.warnings_)
+        result = self._fit
+        facts: dict[str, Any] = {"parameters": result.model.n_parameters}
+        if len(self.history_):  # Parameters that were set by hand have none.
+            course = {"iterations": result.n_iter, "status": result.status}
+            facts = {"log-likelihood": result.log_likelihood} | facts | course
+        page = summary_html(result.model, facts, result.warnings)
         return {"text/plain": repr(self), "text/html": page}
 
     def _repr_html_(self) -> str | None:
@@ -201,29 +211,41 @@ class Mixture(DensityMixin, BaseEstimator):
         state = super().__getstate__()
         return state | {"_trace": None} if "_trace" in state else state
 
-    def save(self, path: str | Path) -> None:
-        """Write the fitted model as HDF5."""
-        tree = {
-            "model": fit_to_tree(self._fitted()),
-            "plan": plan_to_json(self._fitted_plan),
-            "history": {"objective": self.history_},
-            "named_columns": hasattr(self, "feature_names_in_"),
-        }
-        write_tree(Path(path), tree)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_fit" in state:  # Copied arrays can be written to again.
+            self._adopt(self._saved())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A parameter takes effect. Anything else that a fit sets would only mislead."""
+        fitted = "_fit" in vars(self)
+        if not name.endswith("_") or name.startswith("_"):
+            super().__setattr__(name, value)
+        elif fitted and name[:-1] in self._fit.model.parameters:
+            result = self._fit.with_parameter(name[:-1], value)
+            self._adopt(self._saved()._replace(fit=result, history=np.empty(0)))
+        elif (name in _COLUMNS and not fitted) or (type(self) is not Mixture and name not in _OWN):
+            super().__setattr__(name, value)  # By scikit-learn's checks of X, or by a subclass.
+        else:
+            raise AttributeError(
+                f"{name} cannot be set: only the parameters of a fitted model can, such as "
+                "weights_. To start from your own, use Mixture(init={...})."
+            )
+
+    def save(self, path: str | Path, *, reveal_rows: bool = False, overwrite: bool = False) -> None:
+        """Write the fitted model as HDF5.
+
+        reveal_rows : save it even if a component rests on one or two rows, and so shows them.
+        overwrite : replace any file. Without it, only an earlier saved model is replaced.
+        """
+        write_model(Path(path), self._saved(), reveal_rows, overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """A model from `save`, or from a run's folder."""
-        tree = read_tree(locate(path))
-        plan, result = plan_from_json(tree["plan"]), fit_from_tree(tree["model"])
-        settings = {name: value for name, value in vars(plan).items() if name != "seed"}
-        loaded = cls(**settings, random_state=plan.seed)
-        loaded._adopt(plan, result, tree["history"]["objective"])
-        loaded._trace = Trace.from_tree(tree) if "sample" in tree else None
-        loaded.n_features_in_ = len(result.model.family.columns)
-        if tree.get("named_columns"):
-            loaded.feature_names_in_ = np.array(result.model.family.columns, dtype=object)
-        return loaded
+        """A model from `save`, or from the folder of a finished run."""
+        saved, trace = read_model(path)
+        settings = {name: value for name, value in vars(saved.plan).items() if name != "seed"}
+        return cls(**settings, random_state=saved.plan.seed)._adopt(saved, trace)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -260,6 +282,7 @@ class Mixture(DensityMixin, BaseEstimator):
         model, backend = self._fitted().model, _placed(self._fitted_plan, X).backend
         model = replace(model, backend=backend) if is_collection(X) else model
         with read_data(self, X, sample_weight, backend, self.family_) as data:
+            data = data.without_empty_rows()
             return model.log_likelihood(data), data.total_weight
 
     def _fitted(self) -> Fit:
@@ -267,23 +290,35 @@ class Mixture(DensityMixin, BaseEstimator):
             check_is_fitted(self, "weights_")
         return self._fit
 
-    def _adopt(self, plan: Plan, result: Fit, history: Array) -> None:
-        for name in self._fit.model.parameters if hasattr(self, "_fit") else ():
-            delattr(self, f"{name}_")  # The last fit may have been of another family.
-        self._fit: Fit = result
-        self._fitted_plan = plan
-        for name, values in result.model.parameters.items():
-            setattr(self, f"{name}_", values)
-        self.family_ = result.model.family
-        self.n_components_ = result.model.n_components
-        self.n_parameters_ = result.model.n_parameters
-        self.log_likelihood_ = result.log_likelihood
-        self.n_iter_ = result.n_iter
-        self.converged_ = result.converged
-        self.warnings_ = result.warnings
-        self.draws_ = result.draws
-        self.selection_ = result.selection
-        self.history_ = history
+    def _saved(self) -> Saved:
+        named = hasattr(self, "feature_names_in_")
+        return Saved(self._fitted(), self._fitted_plan, self.history_, named)
+
+    def _adopt(self, saved: Saved, trace: Trace | None = None) -> Self:
+        result, model, columns = saved.fit, saved.fit.model, saved.fit.model.family.columns
+        shown = {f"{name}_": values for name, values in model.parameters.items()} | {
+            "family_": model.family,
+            "n_components_": model.n_components,
+            "n_parameters_": model.n_parameters,
+            "log_likelihood_": result.log_likelihood,
+            "n_iter_": result.n_iter,
+            "converged_": result.converged,
+            "warnings_": result.warnings,
+            "draws_": result.draws,
+            "selection_": result.selection,
+            "history_": saved.history,
+            "n_features_in_": len(columns),
+        }
+        if saved.named_columns:
+            shown["feature_names_in_"] = np.array(columns, dtype=object)
+        state = vars(self).copy()
+        for name in self._fit.model.parameters if "_fit" in state else ():
+            del state[f"{name}_"]  # The last fit may have been of another family.
+        state.pop("feature_names_in_", None)
+        state |= {name: read_only(value) for name, value in shown.items()}
+        # All at once, so that Ctrl-C leaves the old model or the new one.
+        self.__dict__ = state | {"_fit": result, "_fitted_plan": saved.plan, "_trace": trace}
+        return self
 
 
 def _placed(plan: Plan, X: Any) -> Plan:

@@ -1,7 +1,7 @@
 """What `Mixture` is given, as rows of numbers."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,8 @@ from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data, Levels, default_names
 from mixpipe.core.errors import MixpipeError, listed, require_two_axes
 from mixpipe.core.family import Family
-from mixpipe.core.frames import encode_frame, unmasked
+from mixpipe.core.frames import decode_frame, encode_frame, fill_frame, unmasked
+from mixpipe.core.interchange import as_pandas, eager, like
 from mixpipe.core.types import Array
 
 
@@ -38,6 +39,7 @@ def read_data(
             with rows:
                 yield Data(rows, names, levels=levels)
         return
+    X = as_pandas(X)
     if _is_tensor(X):
         rows, levels, weights = _tensor_rows(estimator, X, weights, fitted), {}, None
     else:
@@ -49,12 +51,14 @@ def read_data(
 
 def column_names(X: Any, count: int) -> tuple[str, ...]:
     """A frame's own labels, even if they are numbers, unless they just count the columns."""
-    labels = list(getattr(X, "columns", range(count)))
+    is_named = hasattr(X, "iloc") or isinstance(X, Data)  # Elsewhere, `columns` may be the cells.
+    labels = list(X.columns if is_named else range(count))
     return default_names(count) if labels == list(range(count)) else tuple(map(str, labels))
 
 
 def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
+    X = as_pandas(X)
     if fitted and hasattr(X, "iloc") and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn checks names only if they are text.
         names = column_names(X, X.shape[-1])
@@ -83,17 +87,36 @@ def read_rows(estimator: Any, X: Any, fitted: Family | None) -> tuple[Any, Level
     return encode_frame(frame, column_names(X, frame.shape[1]))
 
 
+def imputed(X: Any, family: Family, impute: Callable[[Any], Array]) -> Any:
+    """The rows that `impute` fills, in the kind of frame that X is."""
+    if is_collection(X):
+        raise MixpipeError("To impute a Dask collection, map `impute` over its partitions.")
+    other = eager(X)
+    frame = X if other is None else as_pandas(other)
+    rows = impute(frame)
+    if not (hasattr(frame, "iloc") or family.levels):
+        return rows
+    import pandas as pd
+
+    filled = fill_frame(pd.DataFrame(frame), decode_frame(rows, family.columns, family.levels))
+    return filled if other is None else like(X, other, filled, frame.columns[frame.isna().any()])
+
+
 def _plain_rows(estimator: Any, X: Any, fitted: Family | None) -> Array | None:
     """X, if it surely passes scikit-learn's checks, which cost more than scoring 300 rows."""
     names = getattr(estimator, "feature_names_in_", None)
-    if names is not None:
-        same = fitted and hasattr(X, "columns") and [*X.columns] == [*names]
-        X = X.to_numpy() if same and hasattr(X, "iloc") else None
+    labels = X.columns.tolist() if hasattr(X, "iloc") and X.ndim == 2 else []
+    if not fitted and {*map(type, labels)} == {str} and X.columns.is_unique and not _has_text(X):
+        names, X = np.array(labels, dtype=object), X.to_numpy()
+    elif names is not None:
+        X = X.to_numpy() if fitted and labels == [*names] else None
     is_matrix = type(X) is np.ndarray or (issparse(X) and X.format == "csr")
     if not (is_matrix and X.ndim == 2 and all(X.shape) and X.dtype.kind in "biuf"):
         return None
     if not fitted:
         estimator.n_features_in_ = X.shape[1]
+        if names is not None:
+            estimator.feature_names_in_ = names
     return X if X.shape[1] == estimator.n_features_in_ else None
 
 

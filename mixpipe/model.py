@@ -14,6 +14,7 @@ from mixpipe.backends.cpu import CPU, for_one_pass
 from mixpipe.backends.threads import Workers, single_threaded_blas, usable_cores
 from mixpipe.core.backend import Assignment, Backend, Detail, Rows
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError, counted, require_two_axes
 from mixpipe.core.family import Family
 from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
@@ -66,11 +67,23 @@ class Model:
                 block = block._replace(components=shares.argmax(axis=1), responsibilities=shares)
             yield block
 
+    def assign_data(self, data: Data) -> Iterator[Assignment]:
+        """With the rows' weights, and by the components that score: see `predictive`."""
+        with self._open(data) as opened:
+            yield from opened.assign(*self._terms())
+
+    def _require_width(self, shape: tuple[int, ...]) -> None:
+        """The kernels check no bounds."""
+        require_two_axes(len(shape))
+        if shape[1] != (width := len(self.family.columns)):
+            raise MixpipeError(f"The rows have {counted(shape[1], 'column')}, not {width}.")
+
     @property
     def _scoring(self) -> Parameters:
         return self.predictive or self.parameters
 
     def _open(self, data: Data) -> AbstractContextManager[Rows]:
+        self._require_width(data.rows.shape)
         backend = for_one_pass(self.backend, data)
         return backend.open(data, self.family, len(self._scoring["weights"]))
 
@@ -78,6 +91,7 @@ class Model:
         return self.family.scorer(self._scoring), np.log(self._scoring["weights"])
 
     def _assign_all(self, rows: Any, detail: Detail) -> Iterator[Assignment]:
+        self._require_width(rows.shape)
         family, size = self.family, len(self._scoring["weights"])
         is_brief = prod(rows.shape) < _FEW_CELLS and family.work(rows.shape[0], size) < _BRIEF
         if is_brief and not isinstance(rows, Source):

@@ -11,6 +11,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.plan import Plan
 from mixpipe.results import Fit
 from mixpipe.search.exploration import opened
+from mixpipe.search.influence import heaviest_rows, two_largest
 from mixpipe.search.optimiser import measure
 
 _EVIDENCE_ROWS = 1000
@@ -27,7 +28,10 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
     Rows count in proportion to how late they came, since early ones met poorer parameters.
     """
     if (statistics := fit.statistics) is None:
-        raise MixpipeError("This run has not finished. Resume it first.")
+        raise MixpipeError(
+            "Parameters that were set by hand have no earlier rows to add to. "
+            "Pass them as `init` to a new Mixture."
+        )
     family, algorithm, evidence = fit.model.family, plan.algorithm, data
     if algorithm.bayesian:  # Default priors follow the data's scale, which the model now knows.
         rows, _ = fit.model.sample(_EVIDENCE_ROWS, np.random.default_rng(plan.seed))
@@ -43,4 +47,18 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
         statistics = family.combine(statistics, seen, (1 - share, 2 - share))
         state = algorithm.evaluate(problem, algorithm.update(problem, statistics, variables))
         result = measure(starts, plan, state._replace(statistics=statistics), data.one_row)
-    return replace(result, n_iter=fit.n_iter + 1, converged=fit.converged, selection=fit.selection)
+    # The heaviest rows so far are among the heaviest of the earlier rows and of the new ones.
+    counts, earlier = statistics[result.kept, 0], np.zeros((len(statistics), 2))
+    if fit.influence is not None and fit.statistics is not None:
+        earlier[fit.kept] = fit.influence * fit.statistics[fit.kept, :1] * (1 - share)
+    influence = two_largest(
+        earlier[result.kept] / np.maximum(counts, 1e-300)[:, None],
+        heaviest_rows(result.model, data, counts / (2 - share)),
+    )
+    return replace(
+        result,
+        n_iter=fit.n_iter + 1,
+        converged=fit.converged,
+        selection=fit.selection,
+        influence=influence,
+    )

@@ -1,7 +1,7 @@
 """What a fit shows as it goes, what it continues from, and what it ends with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from mixpipe.algorithms import EM
 from mixpipe.core.algorithm import Algorithm, Problem, State
-from mixpipe.core.types import Array, Parameters
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array, Numbers, Parameters
 from mixpipe.model import Model
 
 
@@ -40,6 +41,8 @@ class Checkpoint(NamedTuple):
     """A sampler's draws so far, each as draws x (chains * K) x ..."""
     stretch: int = 1
     """How many times longer, and more thinly kept, its run has become in order to mix."""
+    best: float = -inf
+    """The highest objective since the last move, where the objective is exact."""
 
 
 class Progress(NamedTuple):
@@ -89,10 +92,41 @@ class Fit:
     """Those of all the rows so far, to which more can be added."""
     collapsed: bool = False
     """Whether a component is a spike on tied values or too few rows, which inflates the fit."""
+    influence: Array | None = None
+    """K x 2: the share of each component that its two heaviest rows hold, or 0 if it is small."""
 
     @property
     def status(self) -> str:
         return "converged" if self.converged else "max_iter"
+
+    def with_parameter(self, name: str, value: Numbers) -> "Fit":
+        """A model set by hand, of which the old outcome says nothing."""
+        family, parameters = self.model.family, self.model.parameters
+        if name in family.fixes:
+            raise MixpipeError(f"{name} is held by family.fixed. Change that, and fit again.")
+        given = family.given({name: value}, parameters, "model")
+        model = Model(family, parameters | given, self.model.backend)
+        kept, warnings = np.arange(model.n_components), ["Parameters were set by hand."]
+        # The other parameters may still show the rows that they showed.
+        return Fit(model, nan, nan, 0, False, kept, warnings, influence=self.influence)
+
+    def without_dropped(self) -> "Fit":
+        """A dropped component's moments are those of its nearest row, however little it holds of
+        it. Here it keeps its count, and otherwise copies the heaviest component.
+        """
+        if self.statistics is None or len(self.kept) == len(self.statistics):
+            return self
+        counts = self.statistics[:, 0]
+        sources = np.full(len(counts), counts.argmax())
+        sources[self.kept] = self.kept
+        statistics = self.statistics[sources]
+        for k in np.setdiff1d(np.arange(len(counts)), self.kept):
+            statistics[k] = self.model.family.scaled(statistics[[k]], counts[k] / counts.max())[0]
+        variables = self.variables and {
+            name: values if name == "counts" else values[sources]
+            for name, values in self.variables.items()
+        }
+        return replace(self, statistics=statistics, variables=variables)
 
 
 Watcher = Callable[[Progress], object]

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import subprocess
 import sys
 
@@ -10,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import COVARIANCES, blobs, coins, gaussian_log_density, matrices
 
-from mixpipe import MixpipeError, Mixture
-from mixpipe.algorithms import EM, VBEM
+from mixpipe import Data, MixpipeError, Mixture
+from mixpipe.algorithms import EM, VBEM, Gibbs
 from mixpipe.families import Bernoulli, Gaussian
 
 
@@ -60,7 +62,8 @@ def test_save_and_load(tmp_path, make, settings):
         "feature_names_in_",
     ):
         assert_array_equal(getattr(loaded, name), getattr(model, name))
-    assert_array_equal(loaded.fit(frame).history_, model.history_)
+    start = settings.get("init", "auto")  # Which is not saved.
+    assert_array_equal(loaded.set_params(init=start).fit(frame).history_, model.history_)
 
 
 def test_files_that_cannot_be_loaded_say_why(tmp_path):
@@ -129,3 +132,114 @@ def test_columns_with_numbers_for_names_must_keep_their_order():
     frame = pd.DataFrame(blobs()[0], columns=[3, 1, 2])
     with pytest.raises(ValueError, match="fit's order"):
         Mixture(2).fit(frame).score(frame[[1, 2, 3]])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "settings", [{}, {"algorithm": "vbem"}, {"algorithm": Gibbs(draws=50)}, {"bootstrap": 10}]
+)
+def test_an_assigned_parameter_takes_effect_and_the_old_outcome_goes(settings, tmp_path):
+    rows = blobs()[0]
+    model = Mixture(**settings, max_components=4).fit(rows)
+    means, weights = model.means_ + 1, np.full(model.n_components_, 1 / model.n_components_)
+    model.means_, model.weights_ = means, weights.tolist()
+    expected = gaussian_log_density(rows, weights, means, model.covariances_)
+    means += 1  # The model has its own copy.
+    model.save(tmp_path / "model.h5")
+    for each in (model, Mixture.load(tmp_path / "model.h5")):
+        assert_allclose(each.score_samples(rows), expected)
+        assert np.isnan(each.log_likelihood_)
+        assert each.posterior_ is each.draws_ is each.selection_ is None
+        assert (each.converged_, each.n_iter_, len(each.history_)) == (False, 0, 0)
+        assert "max_iter" not in each._repr_html_()
+        with pytest.raises(MixpipeError, match=r"set by hand|all rows at once"):
+            each.partial_fit(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("means_", np.zeros((3, 5)), r"shape \(3, 5\), but \(3, 3\)"),
+        ("means_", np.nan, "finite"),
+        ("covariances_", -1, "positive definite"),
+        ("weights_", [0.2, 0.3, 0.5], "held by family.fixed"),
+        ("n_features_in_", 5, "cannot be set"),
+        ("feature_names_in_", ["a", "b", "c"], "cannot be set"),
+        ("n_components_", 2, "cannot be set"),
+        ("family_", Bernoulli(), "cannot be set"),
+        ("precisions_cholesky_", np.eye(3), "cannot be set"),
+    ],
+)
+def test_an_assignment_that_cannot_take_effect_raises(name, value, message):
+    rows = blobs()[0]
+    model = Mixture(3, family=Gaussian(fixed={"weights": [0.5, 0.25, 0.25]})).fit(rows)
+    before = model.score(rows)
+    with pytest.raises((MixpipeError, AttributeError), match=message):
+        setattr(model, name, value)
+    assert model.score(rows) == before
+
+
+def test_an_unfitted_model_takes_no_parameters_but_a_subclass_keeps_its_own_attributes():
+    class Labelled(Mixture):
+        def fit(self, X):
+            self.labels_ = super().fit(X).predict(X)
+            return self
+
+    with pytest.raises(AttributeError, match="init="):
+        Mixture(2).means_ = [[0], [1]]
+    assert len(Labelled(2).fit(blobs()[0]).fit(blobs(90)[0]).labels_) == 90
+
+
+@pytest.mark.parametrize(
+    "passed", [lambda same: same, copy.copy, copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))]
+)
+def test_results_cannot_be_edited_in_place(passed):
+    frame = pd.DataFrame(blobs()[0]).add_prefix("c")
+    model = passed(Mixture(bootstrap=5, max_components=4).fit(frame))
+    tables = model.draws_, model.selection_, model.posterior_
+    arrays = [model.means_, model.weights_, model.history_, model.feature_names_in_]
+    for values in arrays + [values for table in tables for values in table.values()]:
+        with pytest.raises(ValueError, match="read-only"):
+            values[0] = values[-1]
+    for table in tables:
+        with pytest.raises(TypeError, match="read-only"):
+            table["mean"] = 0
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("fault", ["cell", "width", "interrupt"])
+def test_a_failed_refit_leaves_the_old_model_whole(method, named, fault, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    rows = pd.DataFrame(blobs()[0]).add_prefix("c") if named else blobs()[0]
+    model = Mixture(3).fit(rows)
+    before, scores = vars(model).copy(), model.score_samples(rows)
+    other = rows + 1 if (method, fault) == ("partial_fit", "interrupt") else blobs(size=5)[0]
+    if fault == "interrupt":
+        monkeypatch.setattr(EM, "update", interrupt)
+    else:
+        other = (other if fault == "width" else rows) * np.inf
+    with pytest.raises((ValueError, KeyboardInterrupt)):
+        getattr(model, method)(other)
+    assert vars(model).keys() == before.keys()
+    assert all(getattr(model, name) is value for name, value in before.items())
+    assert_array_equal(model.score_samples(rows), scores)
+
+
+@pytest.mark.parametrize("shape", [(4, 2), (4, 5), (20_000, 5)])
+def test_a_model_gives_no_kernel_the_wrong_width(shape):
+    model = Mixture(2).fit(blobs()[0])._fit.model
+    for method in (model.log_density, model.impute, lambda rows: model.log_likelihood(Data(rows))):
+        with pytest.raises(MixpipeError, match=f"have {shape[1]} columns, not 3"):
+            method(np.zeros(shape))
+
+
+def test_an_empty_row_counts_for_nothing_in_a_score_or_an_update():
+    rows = blobs()[0]
+    padded, model = np.vstack([rows, np.full((100, 3), np.nan)]), Mixture(3).fit(rows)
+    for method in (model.score, model.bic, model.aic):
+        assert method(padded) == pytest.approx(method(rows))
+    expected = copy.deepcopy(model).partial_fit(rows + 1).covariances_
+    assert_allclose(model.partial_fit(padded + 1).covariances_, expected)

@@ -18,6 +18,7 @@ from mixpipe.posterior.relabelling import relabelled
 from mixpipe.posterior.table import mixing_problem, require_room, tabulate
 from mixpipe.results import Checkpoint, Choice, Fit, Progress, Watcher
 from mixpipe.search.exploration import opened
+from mixpipe.search.influence import heaviest_rows
 from mixpipe.search.optimiser import optimise, require_finite
 
 _PREDICTIVE_DRAWS = 200
@@ -158,7 +159,8 @@ def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:
     }
     predictive["weights"] /= len(some)
     model = Model(family, _means(family, flat), plan.backend, predictive)
-    log_likelihood = EM().evaluate(starts.problem, model.parameters).objective
+    at_mean = EM().evaluate(starts.problem, model.parameters)
+    influence = heaviest_rows(replace(model, predictive=None), data, at_mean.statistics[:, 0])
 
     draws = {
         name: np.stack([values[chain :: gibbs.chains] for chain in range(gibbs.chains)])
@@ -167,8 +169,8 @@ def _conclude(starts: Starts, gibbs: Gibbs, plan: Plan, at: Checkpoint) -> Fit:
     table = tabulate(family, draws, diagnose=True)
     problem = mixing_problem(table)
     warnings = [*family.notes(data, model.parameters), *filter(None, [problem])]
-    outcome = float(log_likelihood), at.state.objective, at.iteration, not problem
-    return Fit(model, *outcome, kept, warnings, at.choice.table, draws, table)
+    outcome = float(at_mean.objective), at.state.objective, at.iteration, not problem
+    return Fit(model, *outcome, kept, warnings, at.choice.table, draws, table, influence=influence)
 
 
 def _means(family: Family, draws: Parameters) -> Parameters:

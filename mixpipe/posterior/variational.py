@@ -12,7 +12,8 @@ from mixpipe.results import Fit
 
 def intervals(fit: Fit, plan: Plan) -> dict[str, Array] | None:
     """Drawn only when wanted, since that can take longer than the fit."""
-    algorithm, variables, family = plan.algorithm, fit.variables, fit.model.family
+    # As `save` stores them, so that a loaded model has the same intervals.
+    algorithm, variables, family = plan.algorithm, fit.without_dropped().variables, fit.model.family
     if fit.posterior or not (variables and isinstance(algorithm, VBEM)):
         return fit.posterior
     rng, n_draws = (

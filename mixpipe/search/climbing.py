@@ -31,6 +31,11 @@ def has_settled(gain: float, previous_gain: float, tolerance: float, objective: 
     return gain <= 1e-14 * abs(objective) or gain < tolerance * (1 - rate)
 
 
+def has_fallen(objective: float, best: float, total_weight: float) -> bool:
+    """Whether it stands below its best by more than rounding, which no sound algorithm does."""
+    return best - objective > _NOISE * max(abs(best), total_weight)
+
+
 def collapsed(starts: Starts, state: State) -> list[int]:
     """The components that hold rows, but only as a spike."""
     problem, counts = starts.problem, state.statistics[:, 0]
@@ -55,6 +60,7 @@ class Climb:
     def __post_init__(self) -> None:
         self.problem, self.algorithm = self.starts.problem, self.starts.algorithm
         self.gain = self.previous_gain = inf
+        self.best = self.state.objective
         self.earlier: list[State] = []
 
     @classmethod
@@ -80,12 +86,18 @@ class Climb:
             return model
         return model.keeping(family.occupied(self.state.statistics[:, 0], self.starts.data.one_row))
 
+    @property
+    def _stride(self) -> int:
+        """The iterations in a step."""
+        return 1 if self.algorithm.accelerate else 3
+
     def step(self) -> None:
         before = self.state.objective
-        for _ in range(1 if self.algorithm.accelerate else 3):
+        for _ in range(self._stride):
             if len(self.earlier) * self.state.statistics.nbytes < _PATH_BYTES:
                 self.earlier.append(self.state._replace(trail=None))
             self.state = self.algorithm.advance(self.problem, self.state)
+            self.best = max(self.best, self.state.objective)
         self.gain, self.previous_gain = self.state.objective - before, self.gain
 
     def run(self, most_steps: int, goal: float = -inf) -> "Climb":
@@ -97,14 +109,23 @@ class Climb:
             self.step()
         return self
 
-    def finish(self) -> "Climb":
-        """Until it has converged, or nearly as long as the fit itself would go on."""
-        tolerance = max(self.algorithm.tol, 1e-9) * self.problem.rows.total_weight
-        for _ in range(200):
-            if has_settled(self.gain, self.previous_gain, tolerance, self.state.objective):
+    def finish(self, max_iter: int | None = None) -> "Climb":
+        """Until it has settled; by default, nearly as long as the fit itself would go on."""
+        for _ in range(200 if max_iter is None else -(-max_iter // self._stride)):
+            if self._settled:
                 break
             self.step()
         return self
+
+    @property
+    def _settled(self) -> bool:
+        tolerance = max(self.algorithm.tol, 1e-9) * self.problem.rows.total_weight
+        return has_settled(self.gain, self.previous_gain, tolerance, self.state.objective)
+
+    @property
+    def converged(self) -> bool:
+        total = self.problem.rows.total_weight
+        return self._settled and not has_fallen(self.state.objective, self.best, total)
 
     @property
     def n_collapsed(self) -> int:

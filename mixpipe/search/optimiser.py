@@ -16,8 +16,9 @@ from mixpipe.core.family import Family
 from mixpipe.model import Model
 from mixpipe.plan import Plan
 from mixpipe.results import Checkpoint, Choice, Fit, Progress, Watcher, ignore, is_likelihood
-from mixpipe.search.climbing import ROUGH, Climb, collapsed, has_settled
+from mixpipe.search.climbing import ROUGH, Climb, collapsed, has_fallen, has_settled
 from mixpipe.search.exploration import explore, opened, scout_rows
+from mixpipe.search.influence import heaviest_rows
 from mixpipe.search.moves import improve, separate_twins
 
 
@@ -97,7 +98,7 @@ def _retrace(climb: Climb, choice: Choice, plan: Plan) -> list[Checkpoint]:
             moves.append((iteration, move))
         checkpoints.append(Checkpoint(choice, state, iteration, moves=tuple(moves), past=True))
     searched_at = climb.state.objective if choice.table else -inf
-    checkpoints[-1] = checkpoints[-1]._replace(searched_at=searched_at, past=False)
+    checkpoints[-1] = checkpoints[-1]._replace(searched_at=searched_at, past=False, best=climb.best)
     return checkpoints
 
 
@@ -111,12 +112,18 @@ def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Chec
         state = algorithm.advance(problem, at.state)
     gain, searched_at, better = state.objective - at.state.objective, at.searched_at, None
     tolerance = algorithm.tol * total
-    converged = bool(tolerance) and has_settled(gain, at.gain, tolerance, state.objective)
+    best = max(at.best, at.state.objective, state.objective)
+    fallen = has_fallen(state.objective, best, total)
+    # A batch's objective is an estimate, and a given start may be a spike below the variance floor.
+    if batched or (fallen and not at.iteration and collapsed(starts, at.state)):
+        best, fallen = -inf, False
+    settled = bool(tolerance) and has_settled(gain, at.gain, tolerance, state.objective)
+    converged = settled and not fallen
     if batched and (converged or iteration == algorithm.max_iter):  # The result is no estimate.
         state = algorithm.step(problem, algorithm.evaluate(problem, state.variables))
     if not tolerance:
-        return at._replace(state=state, iteration=iteration, gain=gain)
-    slowed = converged or gain < ROUGH * total
+        return at._replace(state=state, iteration=iteration, gain=gain, best=best)
+    slowed = converged or (gain < ROUGH * total and not fallen)
     if searching and slowed and state.objective > searched_at + 100 * ROUGH * total:
         better, searched_at = (
             improve(starts, state, np.random.default_rng([seed, iteration])),
@@ -128,7 +135,9 @@ def _advance(starts: Starts, seed: int, searching: bool, at: Checkpoint) -> Chec
         return Checkpoint(
             at.choice, better.state, iteration, moves=(*at.moves, (iteration, better.move))
         )
-    return Checkpoint(at.choice, state, iteration, gain, converged, at.moves, searched_at)
+    return Checkpoint(
+        at.choice, state, iteration, gain, converged, at.moves, searched_at, best=best
+    )
 
 
 def measure(starts: Starts, plan: Plan, state: State, one_row: float) -> Fit:
@@ -160,7 +169,14 @@ def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
             f"{n_collapsed} of {model.n_components} components collapsed onto tied values or too "
             "few rows, so the likelihood means little. Try fewer or simpler components."
         )
-    if not at.converged and algorithm.tol:
+    if has_fallen(state.objective, at.best, starts.problem.rows.total_weight):
+        warnings.append(
+            f"Not converged: the {algorithm.objective_name} fell by "
+            f"{at.best - state.objective:.3g} from its best. The update of the "
+            f"{type(algorithm).__name__} algorithm or the {type(model.family).__name__} family "
+            "does not maximise it."
+        )
+    elif not at.converged and algorithm.tol:
         warnings.append(f"Not converged after {at.iteration} iterations; raise algorithm.max_iter.")
     return replace(
         result,
@@ -169,4 +185,5 @@ def _conclude(starts: Starts, plan: Plan, at: Checkpoint, data: Data) -> Fit:
         warnings=warnings,
         selection=at.choice.table,
         collapsed=n_collapsed > 0,
+        influence=heaviest_rows(model, data, state.statistics[result.kept, 0]),
     )

@@ -17,7 +17,7 @@ from mixpipe.plan import Plan
 from mixpipe.results import Checkpoint, Choice, Fit
 from mixpipe.store.hdf5 import Tree
 
-_OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics")
+_OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics", "influence")
 _PLUGINS = ("family", "algorithm", "backend")
 
 

@@ -9,7 +9,7 @@ from scipy.integrate import trapezoid
 from support import blobs, coins, counts, with_holes
 
 from mixpipe import Data, MixpipeError, Mixture, kernels
-from mixpipe.algorithms import VBEM, Gibbs
+from mixpipe.algorithms import EM, VBEM, Gibbs
 from mixpipe.backends import CPU
 from mixpipe.families import Gaussian, Poisson
 from mixpipe.plan import Plan
@@ -40,24 +40,64 @@ def test_intervals_cover_the_truth(settings, monkeypatch):
         "mixpipe.posterior.table._diagnosed", lambda columns: np.ones((3, len(columns)))
     )
     truth = {"weights": [0.6, 0.4], "means": [0, 4], "covariances": [1, 0.5]}
-    n_sets, covered = int(os.environ.get("MIXPIPE_TEST_COVERAGE", "60")), []
+    n_sets, ranks = int(os.environ.get("MIXPIPE_TEST_COVERAGE", "60")), []
     for seed in range(n_sets):
         rng = np.random.default_rng(seed)
         second = rng.random((400, 1)) < 0.4
         rows = np.where(second, rng.normal(4, 0.5**0.5, (400, 1)), rng.normal(size=(400, 1)))
         model = Mixture(2, search=False, **settings).fit(rows)
         order = model.means_.ravel().argsort()
-        ends = {
-            name: np.percentile(model.draws_[name], [2.5, 97.5], axis=(0, 1)).reshape(2, 2)[
-                :, order
+        draws = np.hstack([model.draws_[name].reshape(-1, 2)[:, order] for name in truth])
+        centre = np.median(draws, axis=0)
+        ranks.append(
+            [
+                (centre + width * (draws - centre) < np.ravel([*truth.values()])).mean(axis=0)
+                for width in (1, 0.5, 3)
             ]
-            for name in truth
-        }
-        covered.append(
-            [(low <= truth[name]) & (truth[name] <= high) for name, (low, high) in ends.items()]
         )
-    print(np.mean(covered, axis=0))
-    assert 0.90 <= np.mean(covered) <= 0.99
+    honest, too_narrow, too_wide = covers(np.array(ranks))
+    assert honest.all()
+    assert not too_narrow.any()  # So the bounds can catch a fault in any one parameter.
+    assert not too_wide.any()
+
+
+def covers(ranks):
+    """For each parameter, whether its 50% and 95% intervals hold the truth as often as they should.
+
+    `ranks` has the share of draws below the truth, for each set. The number of hits is binomial,
+    and right intervals fail one of a test's 12 bounds less than once in 200 times.
+    """
+    passed = True
+    for level in (0.5, 0.95):
+        hits = (np.abs(ranks - 0.5) <= level / 2).sum(axis=0)
+        fewest, most = stats.binom(len(ranks), level).interval(1 - 0.005 / 12)
+        passed &= (fewest <= hits) & (hits <= most)
+    return passed
+
+
+def test_refits_that_do_not_converge_are_left_out():
+    rows = two_clusters(2.5)
+    start = Mixture(2).fit(rows)._fit.model.parameters
+
+    def fitted(max_iter):
+        algorithm = EM(max_iter, accelerate=False)
+        return Mixture(algorithm=algorithm, init=start, search=False, bootstrap=20).fit(rows)
+
+    patient, hurried, brief = fitted(100_000), fitted(400), fitted(10)
+    assert not patient.warnings_
+    assert patient.draws_["weights"].shape == (1, 20, 2)
+    n_lost = 20 - hurried.draws_["weights"].shape[1]
+    assert f"{n_lost} of 20 bootstrap refits were left out" in hurried.warnings_[-1]
+    assert np.isin(hurried.draws_["weights"], patient.draws_["weights"]).all()
+    assert brief.posterior_ is brief.draws_ is None
+    assert "20 did not converge in algorithm.max_iter=10. Too few" in brief.warnings_[-1]
+
+
+def test_refits_that_collapse_are_left_out():
+    rows = np.r_[np.random.default_rng(0).normal(size=100), np.zeros(30)][:, None]
+    model = Mixture(2, init=np.arange(130) // 100, search=False, bootstrap=10).fit(rows)
+    assert model.posterior_ is None
+    assert "10 collapsed" in model.warnings_[-1]
 
 
 def test_variational_intervals_are_those_of_the_conjugate_posterior(tmp_path):

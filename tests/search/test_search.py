@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -15,7 +17,12 @@ from mixpipe.plan import Plan
 from mixpipe.runner import fit
 from mixpipe.search.climbing import has_settled
 from mixpipe.store.folder import RunFolder
-from mixpipe.store.models import fit_from_tree, fit_to_tree
+from mixpipe.store.models import (
+    checkpoint_from_tree,
+    checkpoint_to_tree,
+    fit_from_tree,
+    fit_to_tree,
+)
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -106,8 +113,60 @@ def test_small_gains_that_do_not_shrink_are_a_plateau():
 
 def test_a_collapsed_fit_says_so_and_a_sound_one_does_not():
     rows = np.random.default_rng(0).normal(size=(100, 2))
-    tied = np.vstack([rows, np.full((10, 2), 8.0)])
-    with pytest.warns(ConvergenceWarning, match="1 of 2 components collapsed"):
-        spiked = Mixture(2, init=np.arange(110) // 100, search=False).fit(tied)
+    tied = np.vstack([rows, np.zeros((30, 2))])
+    with pytest.warns(ConvergenceWarning) as caught:
+        spiked = Mixture(2, init=np.arange(130) // 100, search=False).fit(tied)
+    assert any("1 of 2 components collapsed" in str(each.message) for each in caught)
     assert fit_from_tree(fit_to_tree(spiked._fit)).collapsed
     assert not fit_from_tree(fit_to_tree(Mixture(1).fit(rows)._fit)).collapsed
+
+
+@dataclass
+class Inflating(EM):
+    """A faulty update, which soon comes to rest below a good start."""
+
+    def update(self, problem, statistics, previous):
+        variables = super().update(problem, statistics, previous)
+        return variables | {"covariances": 3 * variables["covariances"]}
+
+
+def good_start(rows):
+    return fit(Data(rows), Plan(n_components=3)).model.parameters
+
+
+@pytest.mark.parametrize("search", [False, True])
+@pytest.mark.parametrize("accelerate", [False, True])
+@pytest.mark.parametrize("given", [False, True])
+def test_a_fit_whose_objective_fell_has_not_converged(search, accelerate, given):
+    rows = blobs(spacing=5)[0]
+    init, algorithm = good_start(rows) if given else "auto", Inflating(300, accelerate=accelerate)
+    with pytest.warns(ConvergenceWarning) as caught:
+        model = Mixture(3, algorithm=algorithm, init=init, search=search).fit(rows)
+    assert (model.converged_, model.n_iter_) == (False, 300)
+    assert any("log-likelihood fell by" in str(each.message) for each in caught)
+    assert not any("max_iter" in warning for warning in model.warnings_)
+
+
+def test_a_fall_is_remembered_on_resuming():
+    rows, path = blobs(spacing=12)[0], []
+    plan = Plan(algorithm=Inflating(60), init=good_start(rows), search=False)
+    whole = fit(Data(rows), plan, path.append)
+    tree = {"checkpoint": checkpoint_to_tree(path[50].checkpoint), "model": {}}
+    resumed = fit(Data(rows), plan, resume=checkpoint_from_tree(tree))
+    assert not resumed.converged
+    assert resumed.warnings == whole.warnings
+
+
+def test_falls_by_rounding_or_from_a_spike_are_no_fault():
+    class Noisy(EM):
+        def evaluate(self, problem, variables):
+            state = super().evaluate(problem, variables)
+            return state._replace(objective=state.objective * (1 + 1e-6 * rng.uniform(-1, 1)))
+
+    rows, rng = blobs()[0], np.random.default_rng(0)
+    assert Mixture(3, algorithm=Noisy(accelerate=False)).fit(rows).converged_
+    tied = np.r_[rng.normal(size=100), np.zeros(30)][:, None]
+    start = {"means": [0, 0], "covariances": [1, 1e-40]}
+    result = fit(Data(tied), Plan(init=start, search=False), (path := []).append)
+    assert path[0].objective > result.objective + 100
+    assert result.converged

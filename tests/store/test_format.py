@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from mixpipe import Mixture
+from mixpipe import MixpipeError, Mixture
 from mixpipe.cli import main
+from mixpipe.core.frames import encode_frame
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.trace import Trace
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format-1"
 LOG_DENSITIES = json.loads((FOLDER / "log_densities.json").read_text())
@@ -28,11 +30,28 @@ def load(name):
     return model, pd.read_csv("rows.csv")[model.feature_names_in_]
 
 
-@pytest.mark.parametrize("name", LOG_DENSITIES)
+@pytest.mark.parametrize("name", [*FINISHED, "saved.h5"])
 def test_a_model_scores_rows_as_it_did(name):
     model, rows = load(name)
     assert_allclose(model.score_samples(rows[:5]), LOG_DENSITIES[name], rtol=1e-9)
     assert model.sample(3)[0].shape == (3, rows.shape[1])
+
+
+@pytest.mark.parametrize("name", ["stopped_em", "stopped_gibbs"])
+def test_a_stopped_run_opens_as_a_trace_but_not_as_a_model(name):
+    with pytest.raises(MixpipeError, match=f"has not finished.*mixpipe resume {name}"):
+        Mixture.load(name)
+    model = Trace.open(name).model
+    frame = pd.read_csv("rows.csv")[list(model.family.columns)][:5]
+    rows, _ = encode_frame(frame, model.family.columns, model.family.levels)
+    assert_allclose(model.log_density(rows), LOG_DENSITIES[name], rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", [*FINISHED, "saved.h5"])
+def test_a_model_is_saved_again(name):
+    model, rows = load(name)
+    model.save("saved.h5")
+    assert Mixture.load("saved.h5").score(rows) == model.score(rows)
 
 
 @pytest.mark.parametrize("name", FINISHED)

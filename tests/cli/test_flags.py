@@ -42,5 +42,5 @@ def test_hydras_flags_pass_the_check_that_python_3_14_makes(cli, monkeypatch):
 
         monkeypatch.setattr(argparse._ActionsContainer, "_check_help", check, raising=False)
         monkeypatch.setattr(argparse._ActionsContainer, "add_argument", add_and_check)
-    assert "--shell-completion" in cli("--hydra-help").out
+    assert "n_components" in cli("--cfg", "job").out
     assert completions(cli, monkeypatch, "dataset=ri") == ["dataset=ring"]

@@ -64,7 +64,7 @@ def fitting(algorithm: Algorithm) -> Iterator[tuple[results.Watcher, Callable[[s
         bar.update(task, description=attempt)
 
     def compiling() -> None:
-        terminal.print("Compiling the inner loops; later runs skip this.")
+        terminal.print("Compiling the inner loops, which are then cached if possible.")
 
     with bar, announce_compiling(compiling):
         yield watch, report

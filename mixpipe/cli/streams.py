@@ -38,5 +38,5 @@ def forgiving_output() -> AbstractContextManager[Any]:
     stack = ExitStack()
     for redirect, stream in ((redirect_stdout, sys.stdout), (redirect_stderr, sys.stderr)):
         if stream:
-            stack.enter_context(redirect(_Unstoppable(stream)))  # type: ignore[type-var]
+            stack.enter_context(redirect(_Unstoppable(stream)))
     return stack

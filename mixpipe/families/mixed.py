@@ -209,7 +209,10 @@ class Mixed(Family):
 
     def prior(self, sample: Data) -> Prior:
         return self._joiner.prior(
-            [part.family.prior(sample.select(part.places)) for part in self.parts]
+            [
+                part.family.prior(sample.select(part.places).without_empty_rows().sample())
+                for part in self.parts
+            ]
         )
 
 

@@ -13,9 +13,10 @@ def without_paths(value: Any, config: dict[str, Any], *folders: PurePath) -> Any
     """A value or a message in which every path that the config knows is relative."""
     invocation = config.get("invocation", {})
     texts = [*texts_in(config), *(invocation.get("plugins") or "").split(os.pathsep)]
-    directory = invocation.get("directory", ".")
-    known = {PurePath(text).parent for text in texts if text != directory}
-    known |= {PurePath(directory), *folders}
+    directory = PurePath(invocation.get("directory", "."))
+    # A path within the folder where the command was typed stays good from there.
+    known = {path.parent for path in map(PurePath, texts) if not path.is_relative_to(directory)}
+    known |= {directory, *folders}
     roots = [str(folder) for folder in known if folder.is_absolute() and folder.name]
     if not roots:
         return value

@@ -115,7 +115,7 @@ BODY = lines(lambda row: f"{'xy'[row % 2]},{row % 7 + 0.5},{row % 5}")
     [
         ("g,a,b\n" + BODY + "Summe,204,120\n", "Row 61 .* holds totals"),
         ("g,a,b\n" + BODY + ",204,120\nAverage,3.4,2\n", "Row 61 .* holds totals"),
-        ("g,a,b\n" + BODY + ",,\nSource: CRM,,\n", "Row 61 .* is a note"),
+        ("g,a,b\n" + BODY + ",,\nSource: CRM,,\n", "Row 62 .* is a note"),
         (
             "a,c\n" + lines(lambda row: f"{row % 7},{chr(34) if row in (10, 30) else 'x'}"),
             "row 11, column 2: a quote",

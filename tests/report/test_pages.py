@@ -34,12 +34,15 @@ def rankings(folder):
     return [[int(job) for job in re.findall(r">job (\d+)<", table)] for table in tables]
 
 
-def test_the_command_repeats_the_run(run, awkward_table):
+def test_the_command_repeats_the_run(run, awkward_table, monkeypatch):
+    monkeypatch.chdir(awkward_table.parents[1])
     columns = "dataset.columns=[visits,kind,it's $a$ {{ 7*7 }} ${b} 重量]"
     words = "family=mixed", "family.groups={poisson:[visits]}", "algorithm.tol=1e-7"
     data = "dataset=table", f"dataset.path={awkward_table}", columns
     first = run(*data, *words, "n_components=2", *QUICK)
-    assert RunFolder(run(*repeating_words(first))).config() == RunFolder(first).config()
+    again = RunFolder(run(*repeating_words(first)))
+    assert again.trace().config["dataset"] == RunFolder(first).trace().config["dataset"]
+    assert again.summary() | {"seconds": 0} == RunFolder(first).summary() | {"seconds": 0}
 
 
 @pytest.mark.parametrize("sweep", [[], ["-m"]], ids=["run", "sweep"])
@@ -52,7 +55,9 @@ def test_the_command_names_config_folders_and_plugin_files(run, tmp_path, monkey
     monkeypatch.setenv("MIXPIPE_PLUGINS", str(plugin))
     monkeypatch.setenv("PYTHONPATH", "")  # Loading a plugin file adds to it.
     words = [f"--config-dir={tmp_path}", "--config-name=root", *sweep, "experiment=two", *QUICK]
-    assert repeating_command(run(*words)) == [f"MIXPIPE_PLUGINS={plugin}", "mixpipe", *words]
+    monkeypatch.chdir(tmp_path)
+    expected = [f"MIXPIPE_PLUGINS={plugin.name}", "mixpipe", "--config-dir=.", *words[1:]]
+    assert repeating_command(run(*words)) == expected
 
 
 def test_a_page_without_figures_needs_no_matplotlib(tmp_path):

@@ -27,7 +27,7 @@ from mixpipe.store.assignments import (
     with_empty_rows,
 )
 from mixpipe.store.delimited import BLOCK_CELLS
-from mixpipe.store.folder import RESULTS, RunFolder
+from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import inputs_of, require_free
 from mixpipe.store.models import fit_from_tree
 from mixpipe.store.trace import locate, read_finished
@@ -141,7 +141,7 @@ def _load(arguments: Namespace, *sources: Path) -> Model:
         raise MixpipeError(f"{path} is a sweep. Name one of its jobs, such as {path / '0'}.")
     model, inputs = fit_from_tree(read_finished(path)["model"]).model, [*sources, locate(path)]
     if config := _run_config(path):
-        inputs += [*inputs_of(config), *map(locate(path).with_name, RESULTS)]
+        inputs += [*inputs_of(config), *RunFolder(locate(path).parent).files.written()]
     require_free([arguments.output.expanduser()], arguments.overwrite, filter(Path.exists, inputs))
     return model
 

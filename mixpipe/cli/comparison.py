@@ -12,7 +12,7 @@ from rich.table import Table
 from mixpipe.cli import display
 from mixpipe.cli.spreadsheet import inert
 from mixpipe.core.errors import MixpipeError
-from mixpipe.report.ranking import soundness, status_of
+from mixpipe.report.ranking import soundness, status_of, with_moves
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.privacy import without_paths
@@ -28,8 +28,8 @@ def report(path: Path) -> list[dict[str, Any]]:
 
     record = Record.read(path)
     jobs, swept = _collect(path, list(record.started().values()))
-    _write_csv(jobs, path / "sweep.csv")
-    groups = write_sweep_page(jobs, swept, path, len(record.jobs or jobs) - len(jobs))
+    _write_csv(jobs, record.files.claim("sweep.csv"))
+    groups = write_sweep_page(jobs, swept, record.files, len(record.jobs or jobs) - len(jobs))
     columns = ["job", *swept, *(name for name in SHOWN if name in jobs[0])]
     table = Table(box=None, pad_edge=False)
     for name in columns:
@@ -51,7 +51,7 @@ def report(path: Path) -> list[dict[str, Any]]:
 
 def _collect(path: Path, folders: list[RunFolder]) -> tuple[list[dict[str, Any]], list[str]]:
     """A line for each job, all with the same keys; and the keys that differ between the jobs."""
-    runs = [(folder, folder.config()) for folder in folders]
+    runs = [*zip(folders, with_moves([folder.config() for folder in folders]), strict=True)]
     if not runs:
         raise MixpipeError(f"{path} holds no jobs.")
     typed = [config["invocation"]["overrides"] for _, config in runs]

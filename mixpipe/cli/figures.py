@@ -1,6 +1,5 @@
 """From the `viz` and `viz_options` keys to a run's figures and report."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.settings import Reporting
 from mixpipe.core import registry
+from mixpipe.core.errors import MixpipeError
 from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.trace import Trace
@@ -32,33 +32,33 @@ class Figures:
         trace = folder.trace()
         config = folder.config() if (folder.path / "config.yaml").exists() else trace.config
         try:
-            drawn = self._draw(folder, trace, config.get("invocation", {}).get("spared", ()))
+            drawn = self._draw(folder, trace)
         except Exception as error:
-            with suppress(OSError):
+            with suppress(OSError, MixpipeError):
                 problem = without_paths(describe(error), config, folder.path.absolute())
                 if folder.summary():
-                    (folder.path / DRAWING_ERROR).write_text(problem, encoding="utf-8")
+                    folder.files.claim(DRAWING_ERROR).write_text(problem, encoding="utf-8")
                 write_run_page(folder, trace, problem)
             raise
         if drawn:
-            (folder.path / DRAWING_ERROR).unlink(missing_ok=True)
+            folder.files.remove(DRAWING_ERROR)
         write_run_page(folder, trace)
         return drawn
 
-    def _draw(self, folder: RunFolder, trace: Trace, spared: Collection[str]) -> list[Path]:
+    def _draw(self, folder: RunFolder, trace: Trace) -> list[Path]:
         from mixpipe import viz
 
         if not (self.automatic or self.named):
             return []
         if self.automatic and not self.options:
-            return viz.draw(trace, folder.path, spared=spared)
+            return viz.draw(trace, folder.path)
         plugins = self.named
         if self.automatic:
             plugins = {name: self._create(name) for name in registry.available("visualisation")}
         suitable = {name: plugin for name, plugin in plugins.items() if plugin.suits(trace)}
         for name in self.named.keys() - suitable.keys():
             display.warn(f"viz={name} does not suit this data and model, and was left out.")
-        return viz.draw(trace, folder.path, list(suitable.values()), spared) if suitable else []
+        return viz.draw(trace, folder.path, list(suitable.values())) if suitable else []
 
     def _create(self, name: str) -> Any:
         return registry.create("visualisation", name, self.options.get(name), f"viz_options.{name}")

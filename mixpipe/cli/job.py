@@ -17,6 +17,7 @@ from mixpipe.core.options import signature
 from mixpipe.datasets import Table
 from mixpipe.plan import Plan
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import inputs_of, require_free
 
 LOCATIONS = ("dataset.path", "dataset.root", "dataset.scratch", "backend.address")
 """The keys that say where things are, and not what is fitted."""
@@ -35,6 +36,8 @@ class Job:
         plugins = {group: _create(group, **config[group]) for group in GROUPS}
         self.dataset = plugins.pop("dataset")
         self.plan = Plan(**plugins, **values)
+        self.data: Data | None = None
+        self.began = perf_counter()
 
     def run(
         self, folder: RunFolder, quiet: bool = False, loaded: dict[str, Data] | None = None
@@ -43,16 +46,19 @@ class Job:
 
         `loaded` carries a file's rows from one job to the next.
         """
-        started = perf_counter()
+        folder.files.check(*folder.files.usual)  # Now, and not after the fit.
+        require_free(folder.files.written(), True, inputs_of(self.config))
         with ExitStack() as stack:
             try:
                 with self._where_it_began():
-                    data = stack.enter_context(self.plan.backend.hosting(self._load(loaded)))
+                    data = stack.enter_context(self.plan.backend.hosting(self.load(loaded)))
             except Exception as error:
+                if "path" in self.config["dataset"] and "fingerprint" in self.config["invocation"]:
+                    error.add_note("If the data has moved, resume with dataset.path=NEW.")
                 with suppress(OSError):  # The first failure is the one to report.
                     folder.record_failure(describe(error))
                 raise
-            loading_seconds = perf_counter() - started
+            loading_seconds = perf_counter() - self.began
             if data.reading and not quiet:
                 print(*data.reading, sep="\n", end="\n\n", flush=True)
             bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
@@ -70,6 +76,10 @@ class Job:
             display.footer(summary, folder.path)
         return summary
 
+    def load(self, loaded: dict[str, Data] | None = None) -> Data:
+        self.data = self._load(loaded) if self.data is None else self.data
+        return self.data
+
     def _load(self, loaded: dict[str, Data] | None) -> Data:
         if isinstance(self.plan.backend, Dask) and hasattr(self.dataset, "locate"):
             return self.dataset.locate()
@@ -85,16 +95,21 @@ class Job:
         return chdir(self.directory) if self.directory.is_dir() else nullcontext()
 
 
-def relocated(config: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    """A stopped run's config, with what has moved at the places that the words give."""
-    for word in words:
-        key, _, place = word.partition("=")
+def locations(words: list[str]) -> dict[str, str]:
+    """Where things are now, from the words given to `resume`."""
+    places = {}
+    for key, _, place in (word.partition("=") for word in words):
         if key not in LOCATIONS:
             raise unknown("key to change on resume:", key, LOCATIONS)
+        is_path = key.startswith("dataset.")
+        places[key] = str(Path(place).expanduser().absolute()) if is_path else place
+    return places
+
+
+def relocated(config: dict[str, Any], places: dict[str, str]) -> dict[str, Any]:
+    for key, place in places.items():
         group, option = key.split(".")
-        if group == "dataset":
-            place = str(Path(place).expanduser().absolute())
-        config = config | {group: config[group] | {option: place}}
+        config[group][option] = config["invocation"].setdefault("moved", {})[key] = place
     return config
 
 

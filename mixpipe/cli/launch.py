@@ -70,6 +70,9 @@ def _run(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
     with locked(path):
         if (path / SWEEP_MARKER).exists():
             raise MixpipeError(f"{path} already holds a sweep. Choose another hydra.run.dir.")
+        if folder.in_the_way(resolved, overwrite) and overwrite:
+            with job.plan.backend.hosting(job.load()):  # A typo must not cost the earlier run.
+                pass
         folder.create(resolved, overwrite)
         # As `Hydra.run`, which would add a line of its own to each error.
         name = config.hydra.job.config_name

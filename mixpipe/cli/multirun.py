@@ -11,6 +11,10 @@ from mixpipe.cli.settings import SWEEP_MARKER, config_flags
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import Ledger
+
+FILES = (SWEEP_MARKER, "sweep.csv", "sweep.png", "report.html", "optimization_results.yaml")
+"""What a sweep writes beside its jobs. The last is an optimising sweeper's."""
 
 
 @dataclass
@@ -21,9 +25,12 @@ class Record:
     """Hydra's own part of the config, not resolved."""
     sweep: str | None = None
     """An id, which tells its jobs from other runs under the folder. Version 0.1.0 gave none."""
-    overwrite: bool = False
     jobs: list[list[str]] | None = None
     """Each job's overrides, if they were known at the start."""
+
+    @property
+    def files(self) -> Ledger:
+        return Ledger(self.path, FILES)
 
     @classmethod
     def read(cls, path: Path) -> "Record":
@@ -52,7 +59,7 @@ class Record:
             if not word.lstrip("+").startswith(("hydra.sweep.dir=", "hydra.run.dir="))
         ]
         text = msgspec.yaml.encode(stored | {"invocation": invocation})
-        write_atomically(path / SWEEP_MARKER, text)
+        write_atomically(Ledger(path, FILES).claim(SWEEP_MARKER), text)
         return cls(path, hydra, **invocation)
 
     def started(self) -> dict[int, RunFolder]:

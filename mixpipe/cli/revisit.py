@@ -6,7 +6,7 @@ from typing import Any
 from mixpipe.cli import comparison, display
 from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.job import Job, relocated
+from mixpipe.cli.job import Job, locations, relocated
 from mixpipe.cli.settings import SWEEP_MARKER, Reporting
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.store.folder import RunFolder
@@ -28,7 +28,7 @@ def resume(words: list[str]) -> int:
         from mixpipe.cli import sweep  # Hydra is slow to import.
 
         return sweep.resume(path, arguments.overrides)
-    folder = RunFolder(path)
+    folder, places = RunFolder(path), locations(arguments.overrides)
     if "invocation" not in (config := folder.config()):
         raise MixpipeError(f"{path} does not hold a run of the mixpipe command.")
     with locked(path), resumable(path):
@@ -37,7 +37,7 @@ def resume(words: list[str]) -> int:
             display.result(summary, folder)
             _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})
         else:
-            Job(relocated(config, arguments.overrides)).run(folder)
+            Job(relocated(config, places)).run(folder)
     return 0
 
 

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import chdir, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,16 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from mixpipe.cli import comparison, compose, display, grid, task
-from mixpipe.cli.job import LOCATIONS, relocated
-from mixpipe.cli.multirun import Record
+from mixpipe.cli.job import Job, locations
+from mixpipe.cli.multirun import FILES, Record
 from mixpipe.cli.overrides import key_of, literal
 from mixpipe.cli.settings import SWEEP_MARKER, config_flags
 from mixpipe.cli.task import SweepCallbacks, Task, is_complete, raise_failure, reading_of
-from mixpipe.core.errors import MixpipeError, counted, unknown
+from mixpipe.core.errors import MixpipeError, counted
 from mixpipe.shell import command_line
-from mixpipe.store.folder import RESULTS, RunFolder
-from mixpipe.store.guard import LOCK_NAME, inputs_of, locked, require_free
+from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import LOCK_NAME, Ledger, inputs_of, locked, require_free
 from mixpipe.store.trace import FINISHED, TRACE_NAME
-
-FILES = (SWEEP_MARKER, "sweep.csv", "sweep.png", "report.html", "optimization_results.yaml")
-"""What a sweep writes beside its jobs. The last is an optimising sweeper's."""
 
 
 def start(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
@@ -39,28 +37,30 @@ def start(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
     folders = [] if jobs is None else [path / job.folder for job in planned]
     if len({path, *folders}) <= len(folders):
         raise MixpipeError("hydra.sweep.subdir must give each job a folder of its own.")
-    inputs = {file for job in planned for file in inputs_of(job.config)}
     with _leaving_no_empty_folder(path), locked(path):
-        _make_room(path, folders, inputs, overwrite)
-        sweep = secrets.token_hex(6)
-        record = Record.write(path, config, sweep=sweep, overwrite=overwrite, jobs=jobs)
+        _make_room(path, folders, [job.config for job in planned], overwrite)
+        record = Record.write(path, config, sweep=secrets.token_hex(6), jobs=jobs)
+        if jobs is None:
+            record.files.claim(FILES[-1])
         try:
-            return _compared(record, lambda: _launch(app, config, Task(sweep, overwrite), jobs))
+            return _compared(record, lambda: _launch(app, config, Task(record.sweep), jobs))
         except Exception:
             if not record.started():  # The sweeper or the launcher refused its options.
-                (path / SWEEP_MARKER).unlink(missing_ok=True)
+                record.files.remove(SWEEP_MARKER)
+                record.files.path.unlink()
             raise
 
 
 def resume(path: Path, words: list[str]) -> int:
     """Finish a sweep. The `words` say where the data is now, or choose another launcher."""
     launcher = [word for word in words if _is_launchers(word)]
-    moves = [word for word in words if word not in launcher]
+    places = locations([word for word in words if word not in launcher])
     record = Record.read(path)
     with locked(path):
         started = record.started()
         _require_idle(started)
-        job = _resuming_task(record, started, moves)
+        record.files.check(*record.files.usual)
+        job = _resuming_task(record, started, places)
         return _compared(record, lambda: _continue(record, started, job, launcher))
 
 
@@ -117,37 +117,47 @@ def _leaving_no_empty_folder(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):
-            if new_folders and {file.name for file in path.iterdir()} <= {LOCK_NAME}:
-                (path / LOCK_NAME).unlink(missing_ok=True)
-                for folder in new_folders:
-                    folder.rmdir()
+        for folder in new_folders:
+            _remove_if_empty(folder)
 
 
-def _make_room(path: Path, folders: list[Path], inputs: set[Path], overwrite: bool) -> None:
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        if {file.name for file in folder.iterdir()} <= {LOCK_NAME}:
+            (folder / LOCK_NAME).unlink(missing_ok=True)
+            folder.rmdir()
+
+
+def _make_room(
+    path: Path, folders: list[Path], configs: list[dict[str, Any]], overwrite: bool
+) -> None:
     """Refuse the sweep if it would replace what must stay, and remove the files it replaces."""
     if RunFolder(path).holds_run():
         raise MixpipeError(f"{path} already holds a run. Choose another hydra.sweep.dir.")
-    own, earlier, worthless = [path / name for name in FILES], None, set()
+    own, jobs = Ledger(path, FILES), [RunFolder(folder) for folder in folders]
+    new, old, earlier = [own, *(job.files for job in jobs)], [], {}
     with suppress(FileNotFoundError, MixpipeError):
         earlier = Record.read(path).started()
-    if earlier is not None:
-        _require_idle(earlier)
-        if not any((folder.path / TRACE_NAME).exists() for folder in earlier.values()):
-            # It fitted nothing, as after a mistyped path, so a second try loses nothing.
-            left = ("config.yaml", "summary.json", "traceback.txt")
-            worthless = {*own, *(job.path / name for job in earlier.values() for name in left)}
-        elif not overwrite:
-            raise MixpipeError(
-                f"{path} already holds a sweep. "
-                "Choose another folder, `mixpipe resume` it, or add --overwrite."
-            )
-    files = [*own, *(folder / name for folder in folders for name in RESULTS)]
-    files += [figure for folder in folders for figure in folder.glob("figures/*")]
-    require_free([*files, *worthless], True, inputs)
-    require_free([file for file in files if file not in worthless], overwrite)
-    for file in {*own, *worthless}:
+        old = [own, *(job.files for job in earlier.values())]
+    _require_idle(earlier)
+    # If it fitted nothing, as after a mistyped path, a second try loses nothing.
+    if not overwrite and any((job.path / TRACE_NAME).exists() for job in earlier.values()):
+        raise MixpipeError(
+            f"{path} already holds a sweep. "
+            "Choose another folder, `mixpipe resume` it, or add --overwrite."
+        )
+    spent = {file for ledger in old for file in ledger.written()}
+    files = [*spent, *(file for ledger in new for file in (*ledger.usual, *ledger.written()))]
+    taken = require_free(files, overwrite, {*chain(*map(inputs_of, configs))}, spent)
+    if taken and overwrite:  # A mistyped path must not cost the earlier results.
+        readers = {repr(each["dataset"]): Job(each) for each in configs}
+        while readers:  # One table is in memory at a time.
+            readers.popitem()[1].load()
+    for file in [*taken, *(ledger.path for ledger in (*old, *new))]:
         file.unlink(missing_ok=True)
+    for job in earlier.values():
+        for folder in (job.path / "figures" / "_").relative_to(path).parents[:-1]:
+            _remove_if_empty(path / folder)
 
 
 def _require_idle(jobs: dict[int, RunFolder]) -> None:
@@ -162,13 +172,10 @@ def _is_launchers(word: str) -> bool:
     return key_of(word) == "hydra/launcher" or key_of(word).startswith("hydra.launcher.")
 
 
-def _resuming_task(record: Record, started: dict[int, RunFolder], moves: list[str]) -> Task:
+def _resuming_task(record: Record, started: dict[int, RunFolder], places: dict[str, str]) -> Task:
     configs = [folder.config() for folder in started.values()]
-    places = []
-    for word in moves:
-        if (key := word.partition("=")[0]) not in LOCATIONS:
-            raise unknown("key to change on resume:", key, [*LOCATIONS, "hydra/launcher"])
-        group, option = key.split(".")
+    for key in places:
+        group = key.partition(".")[0]
         chosen = {
             repr([each for each in job if key_of(each) in (key, group)])
             for job in record.jobs or ()
@@ -178,14 +185,12 @@ def _resuming_task(record: Record, started: dict[int, RunFolder], moves: list[st
                 f"The jobs differ in {key}, so one place cannot stand for all. "
                 "Put the data back, or resume each job's folder."
             )
-        # Made absolute here, since the jobs run where the sweep began.
-        places.append(f"{key}={relocated({group: {}}, [word])[group][option]}")
     fingerprints = {
         reading_of(config): config["invocation"]["fingerprint"]
         for config in configs
         if "path" in config["dataset"] and "fingerprint" in config["invocation"]
     }
-    return Task(record.sweep, record.overwrite, places, fingerprints)
+    return Task(record.sweep, places, fingerprints)
 
 
 def _continue(

@@ -68,9 +68,8 @@ class Task:
     """Hydra's task. Called again on its own folder, as after a requeue, it continues the fit."""
 
     sweep: str | None
-    overwrite: bool
-    moves: list[str] = field(default_factory=list)
-    """Where things are now, such as dataset.path=MOVED."""
+    places: dict[str, str] = field(default_factory=dict)
+    """Where things are now, by keys such as dataset.path."""
     fingerprints: dict[str, int] = field(default_factory=dict)
     """Of the files that the sweep read before it was stopped, by `reading_of`."""
 
@@ -87,9 +86,7 @@ class Task:
         with stopping_gently(), locked(folder.path):
             found = folder.config().get("invocation", {}) if folder.holds_run() else {}
             if {key: found.get(key) for key in identity} != identity:
-                # Two jobs of one sweep may have been given the same hydra.sweep.subdir.
-                sibling = "job" in found and found.get("sweep") == self.sweep
-                folder.create(config, self.overwrite and not sibling)
+                folder.create(config)
             return self.finish(folder)
 
     def finish(self, folder: RunFolder) -> float | Failure:
@@ -101,9 +98,9 @@ class Task:
             value = _score(folder.summary() or {}, metric)
             return worst if value is None else value
         try:
-            summary = self._run(config := relocated(config, self.moves), folder)
+            summary = self._run(config := relocated(config, self.places), folder)
         except Exception as error:
-            with suppress(OSError):
+            with suppress(OSError, MixpipeError):
                 folder.record_failure(describe(error))
                 if not isinstance(error, EXPECTED):
                     _write_traceback(folder, config)
@@ -121,7 +118,7 @@ class Task:
     def _run(self, config: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
         if self.sweep not in loaded:  # A worker may outlive a sweep, and a file may change.
             loaded.clear()
-        (folder.path / "traceback.txt").unlink(missing_ok=True)
+        folder.files.remove("traceback.txt")
         directory = Path(config["invocation"]["directory"])
         with chdir(directory if directory.is_dir() else Path.cwd()):
             job = Job(config)
@@ -139,4 +136,4 @@ def _score(summary: dict[str, Any], metric: str) -> float | None:
 def _write_traceback(folder: RunFolder, config: dict[str, Any]) -> None:
     text = re.sub(r'File "[^"]*[/\\]', 'File "', format_exc())
     text = without_paths(text, config, folder.path)
-    (folder.path / "traceback.txt").write_text(text, encoding="utf-8")
+    folder.files.claim("traceback.txt").write_text(text, encoding="utf-8")

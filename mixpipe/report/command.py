@@ -12,8 +12,8 @@ _BARE = re.compile(r"(?!(null|true|false|inf|nan)$)(\.*/|[a-z_])[\w./-]*", re.AS
 
 
 def run_command(invocation: Invocation) -> str:
-    words = [f"{key}={_spelt(value)}" for key, value in invocation["overrides"].items()]
-    return _command(invocation, words)
+    typed = invocation["overrides"] | invocation.get("moved", {})
+    return _command(invocation, [f"{key}={_spelt(value)}" for key, value in typed.items()])
 
 
 def sweep_command(invocations: list[Invocation]) -> str | None:

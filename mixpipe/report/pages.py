@@ -1,7 +1,6 @@
 """From templates to HTML. Every value is escaped, so a user's text is never markup."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mixpipe.core.errors import counted
 from mixpipe.report.wording import number, percent
 from mixpipe.store.atomic import write_atomically
+from mixpipe.store.guard import Ledger
 from mixpipe.viz.style import PALETTE
 
 REPORT_NAME = "report.html"
@@ -32,6 +32,6 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def write_page(folder: Path, template: str, **values: Any) -> None:
+def write_page(files: Ledger, template: str, **values: Any) -> None:
     # A file's name may hold bytes that are not text.
-    write_atomically(folder / REPORT_NAME, render(template, **values).encode(errors="replace"))
+    write_atomically(files.claim(REPORT_NAME), render(template, **values).encode(errors="replace"))

@@ -38,12 +38,12 @@ class Gallery:
     left_out: list[str] = field(default_factory=list)
 
 
-def gather(folder: Path) -> Gallery:
-    """Whatever figures there are, as far as the budget goes; stills have the first claim."""
+def gather(written: list[Path]) -> Gallery:
+    """The figures among these, as far as the budget goes; stills have the first claim."""
     gallery, room = Gallery(), BUDGET
     places = {name: place for place, name in enumerate(CAPTIONS)}
-    for pattern in ("*.png", "*.gif"):
-        files = sorted(folder.glob(pattern))
+    for suffix in (".png", ".gif"):
+        files = [file for file in written if file.suffix == suffix]
         for file in sorted(files, key=lambda file: places.get(file.stem, len(places))):
             content = file.read_bytes()
             frames = list(layers(content)) if file.suffix == ".gif" else [content]

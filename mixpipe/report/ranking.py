@@ -53,6 +53,14 @@ def origin_of(config: dict[str, Any]) -> str:
     return config["invocation"].get("origin") or sha256(places.encode()).hexdigest()[:12]
 
 
+def with_moves(configs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The jobs as they would be typed now: data that moved did so for the finished ones too."""
+    moved = {origin_of(each): new for each in configs if (new := each["invocation"].get("moved"))}
+    for config in configs:
+        config["invocation"]["overrides"] |= moved.get(origin_of(config), {})
+    return configs
+
+
 def dataset_of(config: dict[str, Any]) -> dict[str, Any]:
     """A job's dataset and its options, wherever its files are now."""
     return config["dataset"] | {"path": origin_of(config), "root": None, "scratch": None}

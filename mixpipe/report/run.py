@@ -25,7 +25,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
     cells = [] if trace.sample.image_shape else profiles.telling(MOST_CELLS)
     problems = [*summary.get("warnings", ()), summary.get("error"), problem]
     write_page(
-        folder.path,
+        folder.files,
         "run.html",
         source=source_of(trace.config),
         trace=trace,
@@ -34,7 +34,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         facts=_facts(trace, summary),
         warnings=list(filter(None, problems)),
         profiles=profiles,
-        gallery=gather(folder.path / "figures"),
+        gallery=gather(folder.files.written()),
         captions=CAPTIONS,
         selection=trace.selection and tables.selection(trace.selection),
         intervals=trace.posterior and tables.intervals(trace.posterior, model, [*profiles.columns]),

@@ -1,32 +1,32 @@
 """A sweep's page, and the figure on it."""
 
-from pathlib import Path
 from urllib.parse import quote
 
 from mixpipe.report.command import sweep_command
 from mixpipe.report.pages import REPORT_NAME, write_page
 from mixpipe.report.pictures import data_address
-from mixpipe.report.ranking import Basis, Entrant, Job, by_rows, rank, status_of
+from mixpipe.report.ranking import Basis, Entrant, Job, by_rows, rank, status_of, with_moves
 from mixpipe.report.run import source_of
 from mixpipe.store.folder import RunFolder
+from mixpipe.store.guard import Ledger
 from mixpipe.store.privacy import without_paths
 from mixpipe.viz import draw_sweep
 
 
 def write_sweep_page(
-    jobs: list[Job], swept: list[str], path: Path, n_unstarted: int = 0
+    jobs: list[Job], swept: list[str], files: Ledger, n_unstarted: int = 0
 ) -> dict[Basis, list[Job]]:
-    """From `jobs`, the lines of sweep.csv, and their folders under `path`. Returns the ranking."""
-    folders = [RunFolder(path / job["folder"]) for job in jobs]
+    """From `jobs`, the lines of sweep.csv, and their folders. Returns the ranking."""
+    folders = [RunFolder(files.folder / job["folder"]) for job in jobs]
     entrants = [Entrant(job, folder) for job, folder in zip(jobs, folders, strict=True)]
-    configs = [entrant.config for entrant in entrants]
+    configs = with_moves([entrant.config for entrant in entrants])
     groups, unranked = rank(entrants)
-    picture = path / "sweep.png"
+    picture = files.claim("sweep.png")
     shown = {job["job"]: job | {"status": status_of(job)} for job in jobs}
     comparable = [[shown[job["job"]] for job in group] for group in by_rows(entrants)]
     draw_sweep(list(shown.values()), swept, picture, comparable)
     write_page(
-        path,
+        files,
         "sweep.html",
         source=", ".join(dict.fromkeys(map(source_of, configs))),
         jobs=jobs,

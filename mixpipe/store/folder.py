@@ -23,21 +23,25 @@ from mixpipe.results import Progress, Watcher, ignore, provisional
 from mixpipe.runner import fit
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import PARTIAL, write_atomically
-from mixpipe.store.guard import inputs_of, locked, require_free
+from mixpipe.store.guard import Ledger, inputs_of, require_free
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.recorder import Recorder
 from mixpipe.store.summary import blank_summary, summarise
 from mixpipe.store.trace import FINISHED, TRACE_NAME, Trace
 
-__all__ = ["RESULTS", "RunFolder", "locked"]
-
 DRAWING_ERROR = "drawing_error.txt"
 """A fit's summary stays as it is when only its figures fail; this file tells a sweep of them."""
+_FIGURES = (
+    "chains clusters components confusion counts density exemplars histogram images intervals "
+    "marginals objective pairs pixels profiles profiles_overview responsibilities selection truth "
+    "weights"
+)
 RESULTS = (
     *(TRACE_NAME, "summary.json", "assignments.csv", "selection.csv", "posterior.csv"),
     *("report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
+    *(f"figures/{name}.{kind}" for name in _FIGURES.split() for kind in ("png", "gif")),
 )
-"""The files that a run may write, besides its figures."""
+"""The usual names of a run's files. They are checked before a fit, and others only when written."""
 
 
 class RunFolder:
@@ -45,38 +49,31 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self.files = Ledger(self.path, RESULTS)
 
     def holds_run(self) -> bool:
         with suppress(MixpipeError):
             return "invocation" in self.config() or (self.path / TRACE_NAME).exists()
         return False
 
+    def in_the_way(self, config: dict[str, Any], overwrite: bool) -> list[Path]:
+        """The files that a new run replaces. One that failed before fitting has nothing to lose."""
+        earlier = self.files.written() if self.holds_run() else []
+        failed = earlier and (self.summary() or {}).get("status") == "failed"
+        if earlier and not (overwrite or (failed and not (self.path / TRACE_NAME).exists())):
+            raise MixpipeError(
+                f"{self.path} already holds a run. "
+                "Choose another folder, `mixpipe resume` it, or add --overwrite."
+            )
+        return require_free([*earlier, *self.files.usual], overwrite, inputs_of(config), earlier)
+
     def create(self, config: dict[str, Any], overwrite: bool = False) -> None:
-        """Begin a run, in place of any that failed before it had anything to lose."""
-        results, figures = [self.path / name for name in RESULTS], self.path / "figures"
-        if self.holds_run():
-            failed = (self.summary() or {}).get("status") == "failed"
-            if not (overwrite or (failed and not (self.path / TRACE_NAME).exists())):
-                raise MixpipeError(
-                    f"{self.path} already holds a run. "
-                    "Choose another folder, `mixpipe resume` it, or add --overwrite."
-                )
-            ours = ("summary.json", "traceback.txt", "config.yaml")
-            results += [*figures.glob("*.png"), *figures.glob("*.gif")]
-            require_free([path for path in results if path.name not in ours], overwrite)
-            overwrite = True
-        elif figures.is_file() or any(figures.glob("*")):  # They would end up in the report.
-            raise MixpipeError(f"{figures} is in the way of a run's figures. Write elsewhere.")
-        require_free(results, overwrite, inputs_of(config))
-        for path in results:
+        for path in [*self.in_the_way(config, overwrite), self.files.path]:
             path.unlink(missing_ok=True)
-        self.path.mkdir(parents=True, exist_ok=True)
-        if spared := sorted(path.name for path in self.path.glob("*.tsv")):
-            config = config | {"invocation": config.get("invocation", {}) | {"spared": spared}}
         self.write_config(config)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        write_atomically(self.path / "config.yaml", msgspec.yaml.encode(config))
+        write_atomically(self.files.claim("config.yaml"), msgspec.yaml.encode(config))
 
     def config(self) -> dict[str, Any]:
         path = self.path / "config.yaml"
@@ -111,7 +108,7 @@ class RunFolder:
         """
         began, stored = perf_counter(), self.config()
         config, known = config or stored, stored.get("invocation", {})
-        recorder = Recorder(self.path / TRACE_NAME, data, plan, config)
+        recorder = Recorder(self.files.claim(TRACE_NAME), data, plan, config)
         checkpoint = recorder.restore(known.get("fingerprint"))
         if known:  # Noted at once, since the first checkpoint may be some time away.
             noted = known | config["invocation"] | {"fingerprint": recorder.fingerprint}
@@ -129,7 +126,7 @@ class RunFolder:
             with numbered_as_in_file(data.skipped):
                 result = fit(data, plan, observe, checkpoint, report)
             fitted, checkpointing = perf_counter(), recorder.seconds
-            tallies = write_assignments(self.path / "assignments.csv", result.model, data)
+            tallies = write_assignments(self.files.claim("assignments.csv"), result.model, data)
             result = replace(result, posterior=intervals(result, plan))
             for name, table in (("selection", result.selection), ("posterior", result.posterior)):
                 if table:
@@ -164,10 +161,11 @@ class RunFolder:
             self._write_summary(summary | ({"error": str(error)} if status == "failed" else {}))
 
     def record_failure(self, message: str) -> None:
-        """Mark a run that stopped before it had a result."""
-        summary = self.summary() or blank_summary("failed")
+        """Note why a run has no result. One that was interrupted stays so."""
+        begun = (self.path / TRACE_NAME).exists()
+        summary = self.summary() or blank_summary("interrupted" if begun else "failed")
         if summary["status"] not in FINISHED:
-            self._write_summary(summary | {"status": "failed", "error": message})
+            self._write_summary(summary | {"error": message})
 
     def record_seconds(self, **seconds: float) -> None:
         if summary := self.summary():
@@ -177,10 +175,10 @@ class RunFolder:
         text, lines = io.StringIO(), zip(*plain(columns).values(), strict=True)
         cells = ([cell if cell == cell else "" for cell in line] for line in lines)
         csv.writer(text, lineterminator="\n").writerows([columns, *cells])
-        write_atomically(self.path / name, text.getvalue().encode())
+        write_atomically(self.files.claim(name), text.getvalue().encode())
 
     def _write_summary(self, summary: dict[str, Any]) -> None:
         if error := summary.get("error"):
             summary = summary | {"error": without_paths(error, self.config(), self.path.absolute())}
         text = msgspec.json.format(msgspec.json.encode(plain(summary)), indent=2)
-        write_atomically(self.path / "summary.json", text + b"\n")
+        write_atomically(self.files.claim("summary.json"), text + b"\n")

@@ -1,6 +1,6 @@
 """From what plugins yield to PNG, GIF and TSV files."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,16 @@ from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import available, create, name_of
 from mixpipe.store.atomic import write_atomically
+from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Drawing, Visualisation
 
 
-def draw(
-    trace: Trace,
-    run_dir: Path,
-    plugins: Sequence[Visualisation] | None = None,
-    spared: Collection[str] = (),
-) -> list[Path]:
-    """Write the figures of `plugins`, or of all that suit. One that fails stops no other.
-
-    The files named in `spared` were there before the run, and are not replaced.
-    """
+def draw(trace: Trace, run_dir: Path, plugins: Sequence[Visualisation] | None = None) -> list[Path]:
+    """Write the figures of `plugins`, or of all that suit. One that fails stops no other."""
     written, problems = [], []
-    cause = None
+    cause, ledger = None, RunFolder(run_dir).files
     chosen: list[Any] = list(available("visualisation") if plugins is None else plugins)
     for choice in chosen:
         name = choice if isinstance(choice, str) else name_of("visualisation", choice)
@@ -36,10 +29,9 @@ def draw(
         try:
             plugin = create("visualisation", name) if isinstance(choice, str) else choice
             if plugin.suits(trace):
-                files = dict(render(plugin, trace))
-                for taken in files.keys() & set(spared):
-                    del files[taken]
-                    problems.append(f"The visualisation {name!r} would replace your {taken}.")
+                rendered = dict(render(plugin, trace))
+                ledger.check(*(Path(run_dir, path) for path in rendered))
+                files = rendered
             elif plugins is not None:
                 problems.append(f"The visualisation {name!r} does not suit this run.")
         except Exception as error:
@@ -48,7 +40,7 @@ def draw(
             problems.append(f"The visualisation {name!r} failed. {kind}{reason}.")
             cause = error
         # Outside the `try`: a full disk is no fault of the plugin's.
-        written += [write(Path(run_dir, path), content) for path, content in files.items()]
+        written += [write(ledger.claim(path), content) for path, content in files.items()]
     if problems:
         raise MixpipeError(" ".join(problems)) from cause
     return written

@@ -66,23 +66,82 @@ def test_a_run_never_replaces_its_input_or_the_users_figures(cli, frame):
     assert "is an input" in cli(*words).refusal
     Path("run/figures").mkdir(parents=True)
     Path("run/figures/weights.png").write_text("mine")
-    assert "in the way" in cli("hydra.run.dir=run", "--overwrite").refusal
+    assert "weights.png already exists" in cli("hydra.run.dir=run").refusal
 
 
 def test_a_figures_grid_spares_a_file_that_was_there_first(cli, frame, monkeypatch):
     monkeypatch.setattr("mixpipe.viz.weights.Weights.draw", lambda *_: [("notes", np.eye(2))])
     Path("notes.tsv").write_text("mine")
-    assert "would replace your notes.tsv" in cli("viz=weights", "hydra.run.dir=.").err
+    assert "notes.tsv. Move it" in cli("viz=weights", "hydra.run.dir=.").err
     assert Path("notes.tsv").read_text() == "mine"
 
 
-def test_overwriting_leaves_nothing_of_the_earlier_run(cli):
+@pytest.mark.parametrize("has_ledger", [True, False], ids=["new", "from_0.1.0"])
+def test_overwriting_removes_the_earlier_run_and_nothing_else(cli, has_ledger):
     cli("algorithm=vbem", "viz=weights", "hydra.run.dir=run")
+    if not has_ledger:
+        Path("run/.mixpipe.files").unlink()
     Path("run/mine.tsv").write_text("mine")
+    Path("run/figures/my_plot.png").write_text("mine")
     assert cli("n_components=2", "viz=none", "hydra.run.dir=run", "--overwrite").status == 0
     left = {path.name for path in Path("run").rglob("[!.]*.*")}
     assert not left & {"posterior.csv", "selection.csv", "weights.png"}
-    assert "mine.tsv" in left
+    assert {"mine.tsv", "my_plot.png"} <= left
+    assert "my_plot" not in Path("run/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("typo", ["dataset.path=mien.csv", "dataset.label=c"])
+def test_overwriting_waits_for_the_data(cli, frame, typo):
+    run = cli(*TABLE, "hydra.run.dir=run").folder
+    before = {file: file.read_bytes() for file in run.iterdir()}
+    assert cli(*TABLE, typo, "hydra.run.dir=run", "--overwrite").refusal
+    assert {file: file.read_bytes() for file in run.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["assignments.csv", "report.html", "trace.h5"])
+def test_resume_spares_a_file_that_came_later(cli, frame, name):
+    cli(*TABLE, "dataset.path=mien.csv", "hydra.run.dir=run")
+    frame.to_csv(mine := Path("run", name), index=False)
+    for path in (mine, "mine.csv"):
+        assert f"{name}. Move it" in cli("resume", "run", f"dataset.path={path}").refusal
+    assert mine.read_bytes() == Path("mine.csv").read_bytes()
+    mine.unlink()
+    assert cli("resume", "run", "dataset.path=mine.csv").status == 0
+
+
+def test_resume_never_replaces_its_input(cli, frame):
+    cli(*TABLE, "dataset.path=mien.csv", "hydra.run.dir=run")
+    Path("run/.mixpipe.files").unlink()  # As in a folder from version 0.1.0.
+    frame.to_csv("run/assignments.csv", index=False)
+    assert "is an input" in cli("resume", "run", "dataset.path=run/assignments.csv").refusal
+
+
+def test_plot_spares_a_file_that_came_later(cli, frame):
+    cli(*TABLE, "hydra.run.dir=run")
+    Path("run/density.tsv").write_text("mine")
+    words = "plot", "run", "viz=[density,weights]", "viz_options.density.frames=1"
+    assert "density.tsv. Move it" in cli(*words).refusal
+    assert Path("run/density.tsv").read_text() == "mine"
+    Path("run/density.tsv").unlink()
+    assert cli(*words).status == 0
+
+
+@pytest.mark.parametrize("limit", [[], ["dataset.max_memory=2kB"]], ids=["whole", "streamed"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r\r\n"])
+def test_a_blank_line_between_rows_is_an_empty_row(cli, frame, monkeypatch, ending, limit):
+    clean = cli(*TABLE)
+    names, *rows = Path("mine.csv").read_text().splitlines()
+    empty = {3: "", 4: ",", 5: " ", 100: ""}
+    for place, line in empty.items():
+        rows.insert(place, line)
+    Path("mine.csv").write_bytes(ending.join([names, "", *rows, "", ""]).encode())
+    monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
+    run = cli(*TABLE, *limit)
+    assert run.summary["bic"] == pytest.approx(clean.summary["bic"], rel=1e-9)
+    assert cli("predict", run.folder, "mine.csv", "-o", "out.csv").status == 0
+    expected = pd.read_csv(clean.folder / "assignments.csv")["p0"]
+    for file in (run.folder / "assignments.csv", "out.csv"):
+        assert_allclose(pd.read_csv(file)["p0"].drop(list(empty)), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("form", ["csv", "streamed", "xlsx", "parquet"])
@@ -131,7 +190,7 @@ def test_the_survey_with_thousands_of_empty_rows(cli, shared_data):
 )
 def test_errors_count_the_empty_rows(cli, cell, family, message):
     lines = [f"{n % 7},{n % 5}" for n in range(30)]
-    Path("mine.csv").write_text("\n".join(["a,b", ",", *lines, ",", f"1,{cell}", *lines]))
+    Path("mine.csv").write_text("\n".join(["a,b", ",", *lines, "", f"1,{cell}", *lines]))
     assert message in cli(*TABLE, f"family={family}").refusal
 
 
@@ -152,11 +211,16 @@ def test_resume_notices_other_data_and_takes_moved_data(cli, frame, monkeypatch,
         stop(patch, when)
         cli(*TABLE, "hydra.run.dir=run")
     Path("mine.csv").rename("moved, too.csv")
+    assert "dataset.path=NEW" in cli("resume", "run").refusal
+    assert RunFolder("run").summary()["status"] == "interrupted"
     (frame + 1).to_csv("mine.csv", index=False)
     assert "data has changed" in cli("resume", "run").refusal
     assert "n_components" in cli("resume", "run", "n_components=2").refusal
     resumed = cli("resume", "run", "dataset.path=moved, too.csv")
     assert resumed.summary["parameters"] == unbroken["parameters"]
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert ("moved, too.csv" in page, "mine.csv" in page) == (True, False)
+    assert "n_components" in cli("resume", "run", "n_components=2").refusal
     assert "is an input" in cli("sample", "run", "-o", "moved, too.csv", "--overwrite").refusal
 
 

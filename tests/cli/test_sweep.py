@@ -342,6 +342,20 @@ def test_an_interrupted_sweep_names_resume_and_can_be_told_where_its_data_went(
     finished = cli("resume", outcome.folder, "dataset.path=moved.csv")
     assert finished.status == 0
     assert "the best is job" in finished.out
+    page = (outcome.folder / "report.html").read_text("utf-8")
+    assert "dataset.path=elsewhere/moved.csv" in page
+    assert "dataset.path" not in lines(outcome.folder)[0]
+
+
+def test_the_table_names_the_place_that_a_jobs_data_moved_to(cli, data, monkeypatch):
+    words = "dataset=table", "dataset.path=tied.csv,data.csv", "n_components=1"
+    folder = interrupted(cli, monkeypatch, *words).folder
+    data.rename("moved.csv")
+    assert cli("resume", "sweep").status == 1
+    assert lines(folder)[1]["status"] == "interrupted"
+    assert cli("resume", "sweep/1", "dataset.path=moved.csv").status == 0
+    assert cli("plot", "sweep").status == 0
+    assert [job["dataset.path"] for job in lines(folder)] == ["tied.csv", "moved.csv"]
 
 
 def test_one_place_cannot_stand_for_several_files(cli, data, monkeypatch):
@@ -411,14 +425,36 @@ def test_a_sweep_never_replaces_an_input(cli, data, name):
 
 def test_overwrite_fits_anew_and_compares_only_the_new_jobs(cli):
     words = "-m", *QUICK, "hydra.sweep.dir=sweep"
-    cli(*words, "n_components=1,2,3")
+    cli(*words, "n_components=1,2,3,4")
+    Path("sweep/3/notes.txt").write_text("mine")
     jobs = lines(cli(*words, "n_components=3,4", "--overwrite").folder)
     assert [job["n_components_found"] for job in jobs] == ["3", "4"]
+    assert not Path("sweep/2").exists()
+    assert [file.name for file in Path("sweep/3").glob("[!.]*")] == ["notes.txt"]
     cli("n_components=1", *QUICK, "hydra.run.dir=run")
     assert (
         cli("n_components=2", *QUICK, "hydra.run.dir=run", "--overwrite").summary["n_components"]
         == 2
     )
+
+
+@pytest.mark.parametrize("typo", ["dataset.path=mistyped.csv,data.csv", "algorithm.max_iter=-1"])
+def test_a_sweep_is_overwritten_only_by_one_that_can_start(cli, data, typo):
+    words = "-m", *TABLE, "n_components=1,2", *QUICK, "hydra.sweep.dir=sweep"
+    before = contents(cli(*words).folder)
+    assert cli(*words, typo, "--overwrite").refusal
+    assert contents(Path("sweep").absolute()) == before
+
+
+def test_a_resumed_sweep_spares_a_file_that_came_later(cli, monkeypatch):
+    interrupted(cli, monkeypatch, "n_components=1,2,3", "--overwrite")
+    Path("sweep/2").mkdir()
+    for name in ("1/report.html", "2/assignments.csv"):
+        Path("sweep", name).write_text("mine")
+    assert cli("resume", "sweep").status == 1
+    assert {Path("sweep", n).read_text() for n in ("1/report.html", "2/assignments.csv")} == {
+        "mine"
+    }
 
 
 def test_a_sweep_that_fitted_nothing_does_not_block_a_second_try(cli, data):

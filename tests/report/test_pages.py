@@ -91,7 +91,7 @@ def test_figures_beyond_the_budget_or_unreadable_are_named(tmp_path, monkeypatch
     monkeypatch.setattr(pictures, "BUDGET", 100)
     for name, size in {"mine.png": 60, "other.png": 60, "broken.gif": 20}.items():
         (tmp_path / name).write_bytes(bytes(size))
-    gallery = pictures.gather(tmp_path)
+    gallery = pictures.gather(sorted(tmp_path.iterdir()))
     assert (list(gallery.stills), gallery.left_out) == (["mine"], ["other.png", "broken.gif"])
 
 

@@ -28,7 +28,7 @@ ANY_RUN = "objective.png weights.png responsibilities.png confusion.png confusio
 def test_all_that_suit_are_written(trace_of, tmp_path, dataset, family, own):
     trace, settings = trace_of(dataset, family=family), matplotlib.rcParams.copy()
     written = viz.draw(trace, tmp_path)
-    assert set(written) == set(tmp_path.rglob("*.*"))
+    assert set(written) == set(tmp_path.rglob("[!.]*.*"))
     assert (tmp_path / "density.tsv").exists() == ("density" in own)
     assert {path.name for path in tmp_path.glob("figures/*")} == {*f"{ANY_RUN} {own}".split()}
     for path in tmp_path.glob("figures/*.gif"):
@@ -53,7 +53,7 @@ def test_failures_are_named_after_the_rest_is_drawn(trace_of, tmp_path):
     assert "'histogram' does not suit" in str(caught.value)
     assert "'Broken' failed. KeyError: 'colour'" in str(caught.value)
     assert "'Astray' failed. '../summary' is a path" in str(caught.value)
-    assert [path.name for path in tmp_path.rglob("*.*")] == ["objective.png"]
+    assert [path.name for path in tmp_path.rglob("[!.]*.*")] == ["objective.png"]
 
 
 def test_importing_loads_no_slow_library():

@@ -50,6 +50,11 @@ class Delimited:
         if len(names) == 1 and not options.separator and re.search("[,;\t|]", names[0]):
             raise MixpipeError(f"The first line of {path} is one cell. {LAYOUT}")
 
+    def footer(self) -> Footer:
+        with self._readable():
+            blank = self.dialect.blank_rows(self.layout.first_row) if self.names[1:] else None
+        return Footer(self.path, self.decimal, blank)
+
     def grid(self, cells: pd.DataFrame) -> Grid:
         separator, encoding = self.dialect.separator, self.dialect.encoding
         notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
@@ -75,7 +80,7 @@ class Delimited:
                     raise TooLarge
                 cells = self._parse(as_written, low_memory=False)
             cells = self._checked(cells, as_written)
-        footer = Footer(self.path, self.decimal)
+        footer = self.footer()
         grid = self.grid(footer.whole(cells))
         grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
         return grid
@@ -87,7 +92,7 @@ class Delimited:
         def kept(footer: Footer) -> Iterator[pd.DataFrame]:
             return chain.from_iterable(map(footer.trimmed, self.chunks(every, n_bytes)))
 
-        footer, grid = Footer(self.path, self.decimal), None
+        footer, grid = self.footer(), None
         for cells in kept(footer):
             first_row = footer.n_rows - len(cells)
             yield (grid := replace(self.grid(cells), first_row=first_row, skipped=footer.skipped))

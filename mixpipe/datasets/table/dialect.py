@@ -11,7 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array
 from mixpipe.datasets.table.layout import HEAD, Lines
 
 if TYPE_CHECKING:
@@ -73,11 +76,20 @@ class Dialect:
 
     def lines(self) -> Iterator[tuple[int, list[str]]]:
         """Each line's cells, with its number in the file."""
-        text = self.text()
+        text, padding = self.text(), " \t".replace(self.separator, "")
         spaced = (line.replace("\t", " ").strip() for line in text)
-        source = spaced if self.separator == " " else text
+        source = spaced if self.separator == " " else (line.lstrip(padding) for line in text)
         lines = csv.reader(source, delimiter=self.separator, skipinitialspace=True)
         return ((lines.line_num, cells) for cells in lines)
+
+    def blank_rows(self, first_row: int) -> Array | None:
+        """The blank lines between rows, which a spreadsheet shows as empty rows."""
+        if not any(map(str.isspace, self.text())):  # Much quicker than going through `lines`.
+            return None
+        rows = islice(self.lines(), first_row, None)
+        filled = np.trim_zeros(np.fromiter((bool(cells) for _, cells in rows), bool))
+        double_spaced = not filled[1::2].any()
+        return np.flatnonzero(~filled[:: 2 if double_spaced else 1])
 
     def is_regular(self, first_row: int, width: int) -> bool:
         """Whether every line surely has so many cells. Much quicker than going through `lines`."""

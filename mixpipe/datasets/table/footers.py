@@ -31,8 +31,10 @@ Again = Callable[[int], Iterable["pd.Series"]]
 class Footer:
     """Is shown the chunks of a table in order, indexed by row, and checks its foot at the end."""
 
-    def __init__(self, path: Path, decimal: str) -> None:
+    def __init__(self, path: Path, decimal: str, blank: Array | None = None) -> None:
         self.path, self.decimal = path, decimal
+        self.blank = np.empty(0, int) if blank is None else blank
+        """The places in the file of empty rows that the chunks leave out."""
         self.n_rows, self.end = 0, 0
         """How many rows were kept, and the old index that follows the last of them."""
         self.note: tuple[int, object] | None = None
@@ -45,13 +47,14 @@ class Footer:
 
     @property
     def notes(self) -> list[str]:
-        count = sum(map(len, self.empty))
+        count = sum(map(len, [self.blank, *self.empty]))
         return [f"{counted(count, 'empty row')}, not fitted"] * bool(count)
 
     @property
     def skipped(self) -> Array | None:
-        """The old indices of the empty rows so far."""
-        return np.concatenate(self.empty) if self.empty else None
+        """The places in the file of the empty rows so far."""
+        places = np.concatenate([self.blank, *(in_file(rows, self.blank) for rows in self.empty)])
+        return np.sort(places) if len(places) else None
 
     def whole(self, cells: pd.DataFrame) -> pd.DataFrame:
         """A whole table without its empty rows, but with the old index."""

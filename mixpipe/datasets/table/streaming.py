@@ -17,7 +17,6 @@ from mixpipe.datasets.table.chunked import Typed
 from mixpipe.datasets.table.column import Column
 from mixpipe.datasets.table.digest import Digester
 from mixpipe.datasets.table.encoding import Encoding
-from mixpipe.datasets.table.footers import Footer
 from mixpipe.datasets.table.grid import no_rows
 from mixpipe.datasets.table.located import Located
 from mixpipe.datasets.table.memory import chunk_bytes
@@ -37,7 +36,7 @@ STREAMED = "streamed, as it exceeds dataset.max_memory"
 
 
 def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[int]) -> Data:
-    spool, footer = Spool(options.scratch), Footer(file.path, file.decimal)
+    spool, footer = Spool(options.scratch), file.footer()
     survey = None
     for parsed in file.chunks(as_written, chunk_bytes(allowed)):
         for cells in footer.trimmed(parsed):

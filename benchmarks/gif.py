@@ -9,7 +9,7 @@ from PIL import Image
 from rich.table import Table
 
 from mixpipe.core.registry import create
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.viz import Animation
 

@@ -43,8 +43,8 @@ def mixpipe(work: Case, dtype: str, device: str, triton: bool = True) -> Any:
     from mixpipe.backends.gpu.tensors import TensorRows
     from mixpipe.core.data import Data
     from mixpipe.families import Gaussian
-    from mixpipe.plan import Plan
-    from mixpipe.runner import fit
+    from mixpipe.fitting.plan import Plan
+    from mixpipe.fitting.runner import fit
 
     rows, start = tensors(work, dtype, device)
     algorithm = EM(max_iter=work.iterations, tol=0, accelerate=False)

@@ -21,8 +21,8 @@ def timed(rows: Any, start: dict[str, Any], backend: Any) -> tuple[float, float,
     """The seconds of a whole fit and of its median iteration, and the log-likelihood."""
     from mixpipe import Data
     from mixpipe.algorithms import EM
-    from mixpipe.plan import Plan
-    from mixpipe.runner import fit
+    from mixpipe.fitting.plan import Plan
+    from mixpipe.fitting.runner import fit
 
     algorithm = EM(max_iter=ITERATIONS, tol=0, accelerate=False)
     plan, ticks = Plan(algorithm=algorithm, init=start, search=False, backend=backend), []

@@ -1,5 +1,6 @@
 """Mixture models from configs, the command line or a scikit-learn estimator."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mixpipe.core.data import Data
@@ -7,15 +8,13 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
 
 if TYPE_CHECKING:
-    from mixpipe.estimator import Mixture
+    from mixpipe.estimator import Mixture, MixtureClassifier
 
-__all__ = ["Data", "MixpipeError", "Mixture", "register"]
+__all__ = ["Data", "MixpipeError", "Mixture", "MixtureClassifier", "register"]
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes a second to import, and the command line never needs it.
-    if name == "Mixture":
-        from mixpipe.estimator import Mixture
-
-        return Mixture
+    if name in ("Mixture", "MixtureClassifier"):
+        return getattr(import_module("mixpipe.estimator"), name)
     raise AttributeError(f"module 'mixpipe' has no attribute {name!r}")

@@ -23,8 +23,8 @@ def stop_at(place):
         os.kill(os.getpid(), {number})
 
 def fit_and_stop(self, data, plan, *_):
-    watch = lambda progress: stop_at(progress.iteration)
-    return fit(self, data, plan, watch, report=lambda _: stop_at("exploring"))
+    watch = lambda progress: stop_at(progress.iteration if progress.final else "searching")
+    return fit(self, data, plan, watch)
 
 folder.RunFolder.fit = fit_and_stop
 """

@@ -8,7 +8,7 @@ from PIL import Image
 from support import blobs
 
 from mixpipe import Data, MixpipeError, Mixture, viz
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 
 FRAME = pd.DataFrame(blobs(size=2)[0], columns=["<script>", "$ cost $"])

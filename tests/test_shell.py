@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from mixpipe.shell import command_line
+from mixpipe.core.shell import command_line
 
 WORDS = ["mixpipe", "resume", r"C:\my runs\it's", "viz=[a,b]"]
 

@@ -3,6 +3,6 @@
 from mixpipe.algorithms.em import EM
 from mixpipe.algorithms.gibbs import Gibbs
 from mixpipe.algorithms.vbem import VBEM
-from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.algorithm import Algorithm, Conclusion, Problem, Sampler, State
 
-__all__ = ["EM", "VBEM", "Algorithm", "Gibbs", "Problem", "State"]
+__all__ = ["EM", "VBEM", "Algorithm", "Conclusion", "Gibbs", "Problem", "Sampler", "State"]

@@ -1,11 +1,11 @@
-"""Expectation maximisation (PRML 9.3)."""
+"""Expectation maximisation (Dempster, Laird and Rubin 1977; PRML 9.3)."""
 
 from dataclasses import dataclass
 from math import fsum
 
 import numpy as np
 
-from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.algorithm import Algorithm, Conclusion, Problem, State
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Parameters
 
@@ -35,3 +35,9 @@ class EM(Algorithm):
     def evaluate(self, problem: Problem, variables: Parameters) -> State:
         scorer = problem.family.scorer(variables)
         return State(variables, *problem.rows.expect(scorer, np.log(variables["weights"])))
+
+    def conclude(self, problem: Problem, state: State) -> Conclusion:
+        conclusion = super().conclude(problem, state)
+        # A subclass may have another objective.
+        is_known = conclusion.parameters is state.variables and type(self).evaluate is EM.evaluate
+        return conclusion._replace(log_likelihood=state.objective) if is_known else conclusion

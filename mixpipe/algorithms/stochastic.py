@@ -20,10 +20,10 @@ _LOT_CELLS = 2**20
 
 
 def stochastic_round(
-    algorithm: Algorithm, problem: Problem, data: Data, state: State, iteration: int, seed: int
+    algorithm: Algorithm, problem: Problem, data: Data, state: State, seed: int
 ) -> State:
     """One iteration. Its statistics are an average, and its gain is measured on fresh rows."""
-    size, family = algorithm.batch_size, problem.family
+    size, family, iteration = algorithm.batch_size, problem.family, problem.iteration
     assert size
     count = int(np.clip(data.n_rows // size, _FEWEST_BATCHES, _MOST_BATCHES))
     rng = np.random.default_rng([seed, iteration])
@@ -54,5 +54,5 @@ def _batches(
     for lot in runs(count, most):  # Several are fetched at once, in the order they are kept in.
         n_rows = size * (lot.stop - lot.start)
         drawn = data.source.take(np.sort(rng.choice(data.n_rows, n_rows, p=chances))).rows
-        for places in rng.permutation(n_rows).reshape(-1, size):
-            yield problem._replace(rows=one_block(problem.family.encode(drawn[places]), weights))
+        for indices in rng.permutation(n_rows).reshape(-1, size):
+            yield problem._replace(rows=one_block(problem.family.encode(drawn[indices]), weights))

@@ -1,15 +1,18 @@
-"""Variational Bayes EM (PRML 10.2)."""
+"""Variational Bayes EM (Attias 1999; PRML 10.2)."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from mixpipe.algorithms.weights import WeightPosterior, dirichlet, stick_breaking
-from mixpipe.core.algorithm import Algorithm, Problem, State
-from mixpipe.core.family import Family
+from mixpipe.core.algorithm import Algorithm, Conclusion, Problem, State
+from mixpipe.core.family import CannotDraw
 from mixpipe.core.registry import register
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters, Positive
+from mixpipe.inference.draws import keeping
+from mixpipe.inference.table import size_of, tabulate
+from mixpipe.mixing.weights import WeightPosterior, dirichlet, stick_breaking
 
 
 @register("algorithm", "vbem")
@@ -48,12 +51,29 @@ class VBEM(Algorithm):
         statistics, _ = problem.rows.expect(scorer, np.log(parameters["weights"]))
         return self.restart(problem, statistics)
 
-    def draw(self, family: Family, variables: Parameters, rng: np.random.Generator) -> Parameters:
-        """Parameters from the approximate posterior."""
-        weights = self._weights(family, variables).draw(rng)
-        return family.holding({"weights": weights, **family.draw(variables, rng)})
+    def conclude(self, problem: Problem, state: State) -> Conclusion:
+        return super().conclude(problem, state)._replace(variables=state.variables)
 
-    def _weights(self, family: Family, variables: Parameters) -> WeightPosterior:
+    def intervals(
+        self, problem: Problem, variables: Parameters, kept: Array, seed: int
+    ) -> dict[str, Array] | None:
+        family, prior, rng = problem.family, problem.prior, np.random.default_rng(seed)
+        assert prior
+        weights, n_draws = (
+            self._weights(family, variables),
+            int(np.clip(1e7 // size_of(variables), 200, 4000)),
+        )
+        try:
+            drawn = [
+                family.holding({"weights": weights.draw(rng), **prior.draw(variables, rng)})
+                for _ in range(n_draws)
+            ]
+        except CannotDraw:
+            return None
+        draws = keeping({name: np.stack([each[name] for each in drawn]) for name in drawn[0]}, kept)
+        return tabulate(family, {name: values[None] for name, values in draws.items()})
+
+    def _weights(self, family: Specification, variables: Parameters) -> WeightPosterior:
         if (held := family.held.get("weights")) is not None:
             return WeightPosterior(held, np.log(held), 0.0, lambda rng: held)
         posterior = dirichlet if self.weights == "dirichlet" else stick_breaking

@@ -8,9 +8,9 @@ from mixpipe.backends.local import LocalRows, block_length
 from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family
 from mixpipe.core.registry import register
 from mixpipe.core.source import InMemory
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Count
 
 
@@ -23,7 +23,7 @@ class CPU(Backend):
     block_rows: Count | None = None
 
     @contextmanager
-    def open(self, data: Data, family: Family, n_components: int) -> Iterator[LocalRows]:
+    def open(self, data: Data, family: Specification, n_components: int) -> Iterator[LocalRows]:
         size = self.block_rows or block_length(data.n_rows, family, n_components)
         workers = Workers(self.threads)
         with single_threaded_blas():

@@ -11,10 +11,10 @@ import numpy as np
 from mixpipe.backends.block import UNWEIGHTED, assign_block, expect_block
 from mixpipe.backends.threads import Workers
 from mixpipe.core.backend import Assignment, Detail
-from mixpipe.core.family import Family
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.source import InMemory, Piece, Source, even_length, runs
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array
 
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ _PENDING_BYTES = 2**24  # Results that may wait to be added or written.
 np.empty(2**23, np.uint8)
 
 
-def block_length(n_rows: int, family: Family, n_components: int) -> int:
+def block_length(n_rows: int, family: Specification, n_components: int) -> int:
     """Long enough to be worth a thread and short enough to be small beside the data."""
     size = len(family.columns)
     shortest = max(128, 8 * family.width // size)  # Each block has sums of its own to add.
@@ -48,7 +48,7 @@ class Block(NamedTuple):
 class LocalRows:
     source: Source
     total_weight: float
-    family: Family
+    family: Specification
     block_rows: int
     workers: Workers
     first_row: int = 0

@@ -18,7 +18,7 @@ from mixpipe.core.errors import MixpipeError, counted, unknown
 from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.datasets.table import Table
 from mixpipe.datasets.table.grid import Grid, folded
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.store.assignments import (
     assigned,
     assigned_names,
@@ -104,7 +104,7 @@ def sample(words: list[str]) -> int:
     output = arguments.output.expanduser()
     check_output(output, arguments.n_rows)
     model = _load(arguments)
-    names = model.family.columns
+    names = model.family.family.columns
     blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
     write_table(output, [*names, *_unused(["component"], names)], blocks)
     print(f"Wrote {counted(arguments.n_rows, 'row')} to {output}")
@@ -114,7 +114,7 @@ def sample(words: list[str]) -> int:
 def _drawn(model: Model, n_rows: int, rng: np.random.Generator) -> Iterator[Block]:
     import pyarrow as pa
 
-    names = model.family.columns
+    names = model.family.family.columns
     levels = {name: pa.array(words) for name, words in model.family.levels.items()}
     length = max(2**12, BLOCK_CELLS // len(names))
     for start in range(0, n_rows, length):

@@ -1,7 +1,7 @@
 """What a run shows in the terminal. Results go to stdout; progress and warnings to stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -9,19 +9,18 @@ from typing import Any
 
 import numpy as np
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from mixpipe import results
-from mixpipe.algorithms import Gibbs
-from mixpipe.core.algorithm import Algorithm
+from mixpipe.fitting import results
+from mixpipe.fitting.progress import Lines
 from mixpipe.kernels import announce_compiling
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
 from mixpipe.viz.candidates import Candidates
 from mixpipe.viz.sampled import describe_draws, is_sampled
 
-REFRESH_SECONDS = 0.1
+REFRESH_SECONDS, QUIET_SECONDS = 0.1, 2.0
 MOST_WEIGHTS = MOST_COLUMNS = 12
 
 
@@ -35,39 +34,24 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def fitting(algorithm: Algorithm) -> Iterator[tuple[results.Watcher, Callable[[str], None]]]:
-    """Shows a progress bar, and yields the runner's `watch` and `report`, which move it."""
+def fitting() -> Iterator[results.Watcher]:
+    """Yields a watcher that shows progress: live in a terminal, and else a line now and then."""
     terminal = console(stderr=True)
-    objective = TextColumn("{task.description}", markup=False)
-    max_iter = algorithm.most_iterations
-    burn_in = algorithm.burn_in if isinstance(algorithm, Gibbs) else 0
-    columns = (
-        "Sampling" if isinstance(algorithm, Gibbs) else "Fitting",
-        BarColumn(),
-        objective,
-        TimeElapsedColumn(),
-    )
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     bar = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
-    task = bar.add_task("", total=None)  # It pulses until the iterations begin.
-    due = 0.0
+    task, due = bar.add_task("starting", total=None), 0.0
 
     def watch(progress: results.Progress) -> None:
         nonlocal due
         if (now := monotonic()) >= due:  # An iteration can be far quicker than an update.
             due = now + REFRESH_SECONDS
-            text = f"{progress.iteration}/{max_iter} {progress.objective_name} "
-            text += f"{progress.objective:,.4f}"
-            text += " (burn-in)" if progress.iteration < burn_in else ""
-            bar.update(task, total=max_iter, completed=progress.iteration, description=text)
-
-    def report(attempt: str) -> None:
-        bar.update(task, description=attempt)
+            bar.update(task, description=str(progress))
 
     def compiling() -> None:
         terminal.print("Compiling the inner loops, which are then cached if possible.")
 
     with bar, announce_compiling(compiling):
-        yield watch, report
+        yield watch if terminal.is_terminal else Lines(first_after=QUIET_SECONDS)
 
 
 def drawing() -> AbstractContextManager[Any]:

@@ -11,7 +11,7 @@ from threading import current_thread, main_thread
 from typing import NoReturn
 
 from mixpipe.core.errors import MixpipeError
-from mixpipe.shell import command_line
+from mixpipe.core.shell import command_line
 
 # Anything else is a bug in mixpipe or a plugin, and its traceback is what the author needs.
 EXPECTED = (MixpipeError, OSError, MemoryError)

@@ -15,7 +15,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
 from mixpipe.datasets import Table
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import inputs_of, require_free
 
@@ -61,9 +61,9 @@ class Job:
             loading_seconds = perf_counter() - self.began
             if data.reading and not quiet:
                 print(*data.reading, sep="\n", end="\n\n", flush=True)
-            bar = nullcontext((None, str)) if quiet else display.fitting(self.plan.algorithm)
-            with bar as (watch, report):
-                summary = folder.fit(data, self.plan, watch, loading_seconds, report, self.config)
+            bar = nullcontext() if quiet else display.fitting()
+            with bar as watch:
+                summary = folder.fit(data, self.plan, watch, loading_seconds, self.config)
         if not quiet:
             display.result(summary, folder)
         started = perf_counter()

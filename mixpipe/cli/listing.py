@@ -11,6 +11,7 @@ from mixpipe.cli import display
 from mixpipe.cli.failures import Parser
 from mixpipe.cli.settings import CONFIG_FOLDER, defaults, root_options
 from mixpipe.core import registry
+from mixpipe.core.family import is_conjugate
 from mixpipe.core.options import signature
 
 HELP = """\
@@ -107,7 +108,7 @@ def _pairs() -> Table:
     for name, family in sorted(registry.available("family").items()):
         cells = []
         for algorithm in algorithms.values():
-            cells.append("no" if algorithm.bayesian and not family.is_conjugate() else "yes")
+            cells.append("no" if algorithm.bayesian and not is_conjugate(family) else "yes")
         table.add_row(name, *cells)
     return table
 

@@ -10,7 +10,7 @@ import mixpipe.conf
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import checked, plain, signature
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 
 GROUPS = ("dataset", "family", "algorithm", "backend")
 PLUGIN = "plugin"

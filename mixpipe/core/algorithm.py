@@ -1,23 +1,33 @@
-"""The algorithm interface: how parameters are updated. An algorithm knows no family."""
+"""The algorithm interface: start, step, done and conclude. An algorithm knows no family."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from math import nan
 from typing import ClassVar, NamedTuple
 
-from mixpipe.core.acceleration import accelerated
 from mixpipe.core.backend import Rows
-from mixpipe.core.family import Family, Prior
-from mixpipe.core.options import Configurable
+from mixpipe.core.family import Prior
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Count, NonNegative, Parameters, Whole
+
+ROUNDING = 1e-5
+"""The most that rounding, in float32, moves an objective, as a share of it."""
 
 
 class Problem(NamedTuple):
-    """What stays the same throughout a fit."""
+    """What an algorithm is given, besides its own state."""
 
-    family: Family
+    family: Specification
     rows: Rows
     prior: Prior | None = None
     """Set for Bayesian algorithms."""
+    iteration: int = 0
+    """The number of the one being taken, from 1; the start is 0."""
+    one_row: float = 1.0
+    """The weight of one row's worth of data."""
+    n_rows: int = 0
+    numbered: bool = False
+    """Whether the user's start, labels or fixed values say which component is which."""
 
 
 class State(NamedTuple):
@@ -30,16 +40,39 @@ class State(NamedTuple):
     objective: float
     """At those variables, totalled over the rows."""
     reach: float = 4.0
-    """How far the next accelerated step may leap, in plain steps."""
+    """How many plain steps the next extrapolation may span."""
     key: int = 0
     """Seeds a sampler's next step."""
     trail: Array | None = None
-    """The last few plain steps, from which the next leap is judged."""
+    """The last few plain steps, from which the next extrapolation is made."""
+    draws: Parameters | None = None
+    """A sampler's so far, each as draws x (chains * K) x ..."""
+    stretch: int = 1
+    """How many times longer, and more thinly kept, a sampler's run has become in order to mix."""
+
+
+class Conclusion(NamedTuple):
+    """What an algorithm makes of its last state."""
+
+    parameters: Parameters
+    kept: Array
+    """Each component's index in that state, before those that hold no row were dropped."""
+    log_likelihood: float = nan
+    """At the parameters, if it is known without another pass."""
+    variables: Parameters | None = None
+    """A posterior from which `intervals` can be drawn later."""
+    draws: Parameters | None = None
+    predictive: Parameters | None = None
+    posterior: dict[str, Array] | None = None
+    trouble: str | None = None
+    """Why the result should not be trusted."""
+    longer: State | None = None
+    """A state to go on from, if the run should not end yet."""
 
 
 @dataclass
-class Algorithm(Configurable, ABC):
-    """Stateless: the runner owns the loop, so any algorithm can be checkpointed and resumed."""
+class Algorithm(ABC):
+    """Stateless: the loop is not its own, so any algorithm can be checkpointed and resumed."""
 
     max_iter: Whole = 1000
     tol: NonNegative = 1e-10
@@ -53,8 +86,9 @@ class Algorithm(Configurable, ABC):
     objective_name: ClassVar[str] = "log-likelihood"
 
     @property
-    def most_iterations(self) -> int:
-        return self.max_iter
+    def warm_up(self) -> int:
+        """How many iterations come before the objective is the final one. They are plain steps."""
+        return 0
 
     @abstractmethod
     def update(
@@ -74,13 +108,54 @@ class Algorithm(Configurable, ABC):
         """The state at given parameters."""
         return self.evaluate(problem, parameters)
 
-    def step(self, problem: Problem, state: State) -> State:
-        return self.evaluate(problem, self.update(problem, state.statistics, state.variables))
-
-    def advance(self, problem: Problem, state: State) -> State:
-        """One iteration: a plain step, or an accelerated one."""
-        return accelerated(self, problem, state) if self.accelerate else self.step(problem, state)
-
     def restart(self, problem: Problem, statistics: Array) -> State:
         """The state that follows from statistics made some other way."""
         return self.evaluate(problem, self.update(problem, statistics, None))
+
+    def step(self, problem: Problem, state: State) -> State:
+        return self.evaluate(problem, self.update(problem, state.statistics, state.variables))
+
+    def done(self, problem: Problem, state: State, gain: float, previous_gain: float) -> bool:
+        """Two small gains in a row, shrinking so fast that all the rest would be small too.
+
+        On a plateau the gains are small but do not shrink. In float32 they may never be small, as
+        rounding sends the fit round a cycle; two steps that get nowhere end that.
+        """
+        tolerance, size = self.tol * problem.rows.total_weight, abs(state.objective)
+        if not tolerance:
+            return False
+        if gain + previous_gain <= 0 and abs(gain) + abs(previous_gain) < ROUNDING * size:
+            return True
+        if not previous_gain < tolerance:
+            return False
+        rate = gain / previous_gain if previous_gain > 0 else 0.0
+        return gain <= 1e-14 * size or gain < tolerance * (1 - rate)
+
+    def conclude(self, problem: Problem, state: State) -> Conclusion:
+        family, whole = problem.family, self.parameters(problem, state.variables)
+        kept = family.occupied(state.statistics[:, 0], problem.one_row)
+        return Conclusion(family.keeping(whole, kept), kept)
+
+    def intervals(
+        self, problem: Problem, variables: Parameters, kept: Array, seed: int
+    ) -> dict[str, Array] | None:
+        """The columns of `posterior.csv`, from a conclusion's variables and no rows."""
+        return None
+
+
+@dataclass
+class Sampler(Algorithm):
+    """Draws from a posterior. It starts from optima that another algorithm finds, and its
+    objective is only watched.
+    """
+
+    bayesian = True
+
+    @property
+    @abstractmethod
+    def pilots(self) -> tuple[Algorithm, int]:
+        """That algorithm, and how many of its fits are wanted."""
+
+    @abstractmethod
+    def disperse(self, problem: Problem, fits: list[Parameters], size: int, seed: int) -> State:
+        """The first state of chains of `size` components."""

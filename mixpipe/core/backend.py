@@ -8,9 +8,8 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family
-from mixpipe.core.options import Configurable
 from mixpipe.core.scorer import Scorer
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array
 
 Detail = Literal["components", "log_density", "responsibilities"]
@@ -22,10 +21,10 @@ class Assignment(NamedTuple):
 
     rows: slice
     components: Array
-    """The likeliest of each row."""
+    """The likeliest of each row; -1 for noise."""
     log_density: Array
     responsibilities: Array
-    """B x K."""
+    """B x K, and a last column for any noise."""
     weights: Array | None = None
     labels: Array | None = None
     """As in the rows' `Piece`."""
@@ -35,8 +34,8 @@ class Assignment(NamedTuple):
         return float(values.sum() if self.weights is None else self.weights @ values)
 
     @property
-    def doubt(self) -> float:
-        """Minus the total log-probability of the likeliest components; ICL adds twice this."""
+    def entropy(self) -> float:
+        """Of the classification: minus the log-probability of the likeliest components."""
         return -self.total(np.log(self.responsibilities.max(axis=1)))
 
 
@@ -63,7 +62,7 @@ class Rows(Protocol):
         """One pass that yields each row's result, in order and a block at a time."""
 
 
-class Backend(Configurable, ABC):
+class Backend(ABC):
     remote: ClassVar[bool] = False
     """Whether rows have to be sent to it, which a single pass does not repay."""
 
@@ -72,5 +71,7 @@ class Backend(Configurable, ABC):
         return nullcontext(data)
 
     @abstractmethod
-    def open(self, data: Data, family: Family, n_components: int) -> AbstractContextManager[Rows]:
+    def open(
+        self, data: Data, family: Specification, n_components: int
+    ) -> AbstractContextManager[Rows]:
         """`n_components` only guides how the work is divided; a pass may carry any number."""

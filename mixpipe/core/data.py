@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from operator import add
+from functools import cached_property, partial
+from operator import add, iadd
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from mixpipe.core import scans
 from mixpipe.core.errors import MixpipeError, require_two_axes
-from mixpipe.core.gaps import is_ordinary
+from mixpipe.core.missing import is_ordinary
 from mixpipe.core.source import InMemory, Piece, Source, Work, runs
 from mixpipe.core.types import Array, Parameters
 
@@ -49,6 +49,11 @@ class Data:
     """Lines that tell the user what was read: each column's kind, and what was left out."""
     skipped: Array | None = None
     """The ascending indices, among a file's rows, of the empty ones that `rows` leaves out."""
+    known: Array | None = None
+    """Classes that rows are held to. The last column then has each row's index among them, or
+    NaN where its class is not known."""
+    covariates: tuple[int, ...] = ()
+    """The columns that predict the component. A fit sets them from its plan."""
 
     def __post_init__(self) -> None:
         require_two_axes(len(getattr(self.rows, "shape", ())))
@@ -88,7 +93,18 @@ class Data:
 
     @property
     def has_names(self) -> bool:
-        return self.columns != default_names(len(self.columns))
+        return self.own_columns != default_names(len(self.own_columns))
+
+    @property
+    def own_columns(self) -> tuple[str, ...]:
+        """Those that a model is given: all but that of the known classes."""
+        return self.columns if self.known is None else self.columns[:-1]
+
+    def without_known(self) -> "Data":
+        """Of rows in memory."""
+        if self.known is None:
+            return self
+        return replace(self, rows=self.rows[:, :-1], columns=self.own_columns, known=None)
 
     @property
     def n_rows(self) -> int:
@@ -109,22 +125,23 @@ class Data:
         return min(1.0, self.total_weight / self.n_counted)
 
     def without_empty_rows(self) -> "Data":
-        """Rows whose cells are all missing are no evidence, so they get weight 0."""
+        """Rows that lack a covariate, or every other cell, are no evidence: they get weight 0."""
         return self._observed or self
 
     @cached_property
     def n_empty(self) -> int:
-        return self.source.count_empty()
+        return self.source.count_empty(self.covariates)
 
     @cached_property
     def _observed(self) -> "Data | None":
         if self.n_empty in (0, self.n_rows):  # With no cell at all, the family says so.
             return None
-        source = self.source.changed(_weigh_nothing_if_empty)
+        change = partial(_weigh_nothing_if_empty, self.covariates)
         if isinstance(self.rows, Source):
-            observed = replace(self, rows=source)
+            observed = replace(self, rows=self.source.changed(change))
         else:
-            observed = replace(self, weights=source.read(slice(None)).weights)
+            found = self.source.fold(lambda at, piece: [change(at, piece).weights], iadd)
+            observed = replace(self, weights=np.concatenate(found))
         vars(observed).update(n_empty=self.n_empty, _observed=None)
         return observed
 
@@ -137,8 +154,8 @@ class Data:
             return Piece(self.rows, self.weights, self.labels).at(selection)
         if isinstance(selection, slice):
             selection = np.arange(*selection.indices(self.n_rows))
-        places, order = np.unique(selection, return_inverse=True)
-        piece, classes = self.rows.take(places).at(order), self.rows.classes
+        indices, order = np.unique(selection, return_inverse=True)
+        piece, classes = self.rows.take(indices).at(order), self.rows.classes
         return piece if classes is None else piece._replace(labels=classes[piece.labels])
 
     def take(self, selection: slice | Array) -> Self:
@@ -147,17 +164,31 @@ class Data:
         return replace(self, **self._piece(selection)._asdict(), originals=originals, skipped=None)
 
     def thin(self, limit: int, seed: int = 0) -> Self:
-        """At most `limit` rows of positive weight, chosen at random and kept in order."""
-        if self.weights is None and not getattr(self.rows, "weighted", False):
+        """At most `limit` rows of positive weight, chosen at random and kept in order.
+
+        Every known class is well represented, by rows that weigh the less for it.
+        """
+        boosts = self._boosts if self.known is not None and self.n_rows > limit else np.ones(1)
+        if self.weights is None and not getattr(self.rows, "weighted", False) and boosts.max() == 1:
             if self.n_rows <= limit:
                 return self.take(slice(None))
             rng = np.random.default_rng(seed)
             return self.take(np.sort(rng.choice(self.n_rows, limit, replace=False)))
         if self.weights is not None and self.n_counted <= limit:
             return self.take(np.flatnonzero(self.weights))
-        places, bar = scans.priority_sample(self.source, limit, seed)
-        taken = self.take(places)
-        return replace(taken, weights=np.maximum(taken.row_weights(), bar) / max(bar, 1))
+        boost = partial(_boost, boosts)
+        indices, bar = scans.priority_sample(self.source, limit, seed, boost)
+        taken = self.take(indices)
+        weights = np.maximum(taken.row_weights(), bar / boost(taken.rows))
+        return replace(taken, weights=weights / max(bar, 1))
+
+    @cached_property
+    def _boosts(self) -> Array:
+        """For each known class, and last for the other rows: the classes get half of a sample."""
+        assert self.known is not None
+        weights = scans.class_weights(self.source, len(self.known))
+        wanted = self.total_weight / (2 * len(weights))
+        return np.append(wanted / np.where(weights > 0, np.minimum(weights, wanted), wanted), 1)
 
     def changed(self, change: Work[Piece], columns: tuple[str, ...]) -> "Data":
         """These rows with other columns or weights, made only as they are read."""
@@ -166,10 +197,10 @@ class Data:
         levels = {name: self.levels[name] for name in columns if name in self.levels}
         return Data(rows, columns, weights=weights, levels=levels)
 
-    def select(self, places: Sequence[int] | Array) -> "Data":
+    def select(self, indices: Sequence[int] | Array) -> "Data":
         """Some columns."""
-        columns = tuple(self.columns[place] for place in places)
-        return self.changed(lambda _, piece: piece._replace(rows=piece.rows[:, places]), columns)
+        columns = tuple(self.columns[index] for index in indices)
+        return self.changed(lambda _, piece: piece._replace(rows=piece.rows[:, indices]), columns)
 
     def row_weights(self) -> Array:
         """For rows in memory, such as a sample's; so are the methods from here to `distinct`."""
@@ -221,7 +252,9 @@ class Data:
         differs = (rows[1:] != rows[:-1]) & ((rows[1:] == rows[1:]) | (rows[:-1] == rows[:-1]))
         firsts = np.flatnonzero(np.r_[True, differs.any(axis=1)])
         weights = np.add.reduceat(self.row_weights()[order], firsts)
-        return Data(rows[firsts], self.columns, weights=weights, levels=self.levels)
+        return Data(
+            rows[firsts], self.columns, weights=weights, levels=self.levels, known=self.known
+        )
 
     def sample(self) -> Self:
         """Enough rows to judge the data's scale and to start from."""
@@ -239,15 +272,21 @@ class Data:
         return rows[:: max(1, len(rows) // count)]
 
 
-def _weigh_nothing_if_empty(_: int, piece: Piece) -> Piece:
+def _boost(boosts: Array, rows: Array) -> Array | float:
+    if len(boosts) == 1:
+        return 1.0
+    return boosts[np.nan_to_num(rows[:, -1].astype(float), nan=-1).astype(int)]
+
+
+def _weigh_nothing_if_empty(covariates: tuple[int, ...], _: int, piece: Piece) -> Piece:
     weights = 1.0 if piece.weights is None else piece.weights
-    return piece._replace(weights=np.where(piece.empty, 0.0, weights))
+    return piece._replace(weights=np.where(piece.empty(covariates), 0.0, weights))
 
 
 class Dataset(Protocol):
     """A dataset plugin: a class whose arguments are its options.
 
-    It may also have `locate()`, which a cluster's run calls in place of `load`, to return rows
+    It may also have `locate()`, which a cluster's run calls in index of `load`, to return rows
     as a portable `Source` that the workers read for themselves.
     """
 

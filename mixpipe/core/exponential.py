@@ -1,6 +1,7 @@
-"""The short way to write a family whose columns are independent within a component.
+"""The short way to write a family whose log-density is linear in some features of the cells.
 
 In each column, ln p(x | k) = offset[k] + slopes[k] . T(x) + ln h(x). A missing cell adds nothing.
+A family over whole rows sets `takes_missing = False`, and may then have one offset for a row.
 """
 
 from abc import abstractmethod
@@ -12,8 +13,8 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import CannotDraw, Family, Prior
 from mixpipe.core.features import Features
-from mixpipe.core.gaps import is_ordinary
 from mixpipe.core.linear_prior import LinearPrior
+from mixpipe.core.missing import is_ordinary
 from mixpipe.core.scorer import LinearScorer
 from mixpipe.core.types import Array, Parameters
 
@@ -31,7 +32,7 @@ class ExponentialFamily(Family):
         return rows
 
     def log_base(self, rows: Array) -> Array | None:
-        """ln h(x) for each cell, where it is not zero."""
+        """ln h(x) for each cell, or each whole row, where it is not zero."""
         return None
 
     @abstractmethod
@@ -46,13 +47,42 @@ class ExponentialFamily(Family):
         """The features, then a flag for each missing cell, which takes its offset back out."""
         rows = rows.astype(float, copy=False)  # Plugins need not think about integer overflow.
         with np.errstate(invalid="ignore"):
-            return encode_cells(rows, self.features(rows), self.log_base(rows))
+            features, log_base = self.features(rows), self.log_base(rows)
+        if self.takes_missing:
+            return encode_cells(rows, features, log_base)
+        if log_base is not None and log_base.ndim == 2:
+            log_base = log_base.sum(axis=1)
+        return Features.dense(features)._replace(log_base=log_base)
 
     def scorer(self, parameters: Parameters) -> LinearScorer:
-        return LinearScorer(_laid_out(*self.coefficients(parameters)))
+        return LinearScorer(self._laid_out(*self.coefficients(parameters)))
+
+    def _laid_out(self, offsets: Array, slopes: Array) -> Array:
+        if not self.takes_missing:
+            return np.column_stack([offsets.reshape(len(slopes), -1).sum(axis=1), slopes])
+        if offsets.ndim != 2:
+            raise MixpipeError(
+                "A family's offsets must be K x D, one for each column: do not sum them. "
+                "For a family over whole rows, set takes_missing = False."
+            )
+        return np.concatenate([offsets.sum(axis=1, keepdims=True), slopes, -offsets], axis=1)
+
+    def statistics(self, block: Features, responsibilities: Array) -> Array:
+        return block.sums(responsibilities)
+
+    def means(self, parameters: Parameters) -> Array | None:
+        """The K x D expected cells, where no parameter is declared to be them."""
+        return None
+
+    def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
+        if (means := self.means(parameters)) is None:
+            return super().impute(parameters, rows, responsibilities)
+        return np.where(np.isnan(rows), responsibilities @ means, rows)
 
     def observed(self, statistics: Array) -> tuple[Array, Array]:
         """How many cells were seen in each column, and the sums of their features."""
+        if not self.takes_missing:
+            return statistics[:, :1], statistics[:, 1:]
         size = len(self.columns)
         return statistics[:, :1] - statistics[:, -size:], statistics[:, 1:-size]
 
@@ -83,14 +113,6 @@ def encode_cells(rows: Array, features: Array, log_base: Array | None = None) ->
     return block._replace(log_base=None if log_base is None else np.einsum("nd->n", log_base))
 
 
-def _laid_out(offsets: Array, slopes: Array) -> Array:
-    if offsets.ndim != 2:
-        raise MixpipeError(
-            "A family's offsets must be K x D, one for each column: do not sum them."
-        )
-    return np.concatenate([offsets.sum(axis=1, keepdims=True), slopes, -offsets], axis=1)
-
-
 @dataclass
 class ConjugateFamily(ExponentialFamily):
     """Three more methods give an exponential family the Bayesian algorithms.
@@ -117,16 +139,18 @@ class ConjugateFamily(ExponentialFamily):
             f"The {type(self).__name__} family has no `draw_parameters` to sample with."
         )
 
-    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
-        return self.draw_parameters(*self.observed(posterior["statistics"]), rng)
-
     def prior(self, sample: Data) -> Prior:
         counts, sums = self.imaginary_rows(sample)
+        if self.takes_missing:  # As `observed` reads them.
+            imaginary = np.hstack([0, sums, -np.broadcast_to(counts, len(self.columns))])
+        else:
+            imaginary = np.hstack([counts, sums])
         return LinearPrior(
             self,
-            np.hstack(
-                [0, sums, -np.broadcast_to(counts, len(self.columns))]
-            ),  # As `observed` reads.
+            imaginary,
             lambda statistics: self.log_normaliser(*self.observed(statistics)).sum(),
-            lambda statistics: _laid_out(*self.expected_coefficients(*self.observed(statistics))),
+            lambda statistics: self._laid_out(
+                *self.expected_coefficients(*self.observed(statistics))
+            ),
+            lambda statistics, rng: self.draw_parameters(*self.observed(statistics), rng),
         )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mixpipe import kernels
-from mixpipe.core.gaps import Gaps
+from mixpipe.core.missing import MissingCells
 from mixpipe.core.types import Array
 
 _NO_PAIRS = np.empty((0, 2), np.int64)
@@ -29,12 +29,20 @@ class Features(NamedTuple):
     n_binary: int = 0
     log_base: Array | None = None
     """The part of each row's log-density that no parameter touches."""
-    gaps: Gaps | None = None
+    missing: MissingCells | None = None
     """Set where `values` has missing cells. Scores are then not linear in these features."""
     parts: tuple[Any, ...] = ()
     """The blocks that this one joins."""
     key: int | None = None
     """Set by a sampler's pass: what is missing is then drawn, and not averaged over."""
+    covariates: Array | None = None
+    """B x (1 + C): 1, then the standardised predictors. All 0 where one is missing."""
+    known: Array | None = None
+    """The class whose components each row is allowed; -1 allows all."""
+    noise: Array | None = None
+    """Each row's score under the noise component."""
+    subjects: Array | None = None
+    """The first row of each run of rows that share one component."""
 
     @classmethod
     def dense(cls, values: Array, centre: Array | None = None, pairs: Array = _NO_PAIRS) -> Self:
@@ -52,14 +60,14 @@ class Features(NamedTuple):
     def bytes_beside(self, rows: Any) -> int:
         """The memory that this takes beyond that of the rows that it was made from."""
         is_view = isinstance(rows, np.ndarray) and np.may_share_memory(self.values, rows)
-        arrays = self.starts, self.ones, *(self.gaps or ()), *([] if is_view else [self.values])
-        return sum(array.nbytes for array in arrays) + sum(
-            part.bytes_beside(rows) for part in self.parts
-        )
+        arrays = self.starts, self.ones, *(self.missing or ()), *([] if is_view else [self.values])
+        carried = (each for each in (self.covariates, self.known, self.noise) if each is not None)
+        own = sum(array.nbytes for array in (*arrays, *carried))
+        return own + sum(part.bytes_beside(rows) for part in self.parts)
 
     @property
     def missing_cells(self) -> Array:
-        return _NO_CELLS if self.gaps is None else self.gaps.cells
+        return _NO_CELLS if self.missing is None else self.missing.cells
 
     @property
     def library(self) -> Any:
@@ -90,10 +98,12 @@ class Features(NamedTuple):
         lower = whiteners if whiteners.shape[2] == 1 else np.ascontiguousarray(whiteners.mT)
         return kernels.distances(self.values, self.missing_cells, filled, means, lower)
 
-    def centred_sums(self, origins: Array, shares: Array, filled: Array) -> Array:
+    def centred_sums(self, origins: Array, responsibilities: Array, filled: Array) -> Array:
         """Like `sums`, with x taken from each component's own origin."""
         cells = self.missing_cells
-        return kernels.centred_sums(self.values, cells, filled, origins, self.pairs, shares)
+        return kernels.centred_sums(
+            self.values, cells, filled, origins, self.pairs, responsibilities
+        )
 
     def _dense_part(self) -> Array:
         columns = (self.values - self.centre).T

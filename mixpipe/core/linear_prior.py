@@ -19,6 +19,7 @@ class LinearPrior(Prior):
     log_normaliser: Callable[[Array], float]
     """ln Z of K x F statistics, over all components."""
     expected_coefficients: Callable[[Array], Array]
+    draw_from: Callable[[Array, np.random.Generator], Parameters]
 
     def __post_init__(self) -> None:
         self.log_normaliser0 = self.log_normaliser(self.statistics[None])
@@ -42,7 +43,11 @@ class LinearPrior(Prior):
                 f"With a prior, this family's parameters are fixed all together or not at all: "
                 f"fix {', '.join(sorted(free))} too, or use algorithm=em."
             )
-        return self.family.scorer(self.family.holding(point)), 0.0
+        held = {name: np.broadcast_to(self.family.held[name], point[name].shape) for name in point}
+        return self.family.scorer(held), 0.0
 
     def point(self, posterior: Parameters) -> Parameters:
         return self.family.estimate(posterior["statistics"], None)
+
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        return self.draw_from(posterior["statistics"], rng)

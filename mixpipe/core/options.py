@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache
-from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 import numpy as np
@@ -81,14 +81,5 @@ def as_array(key: str, value: Any, shape: tuple[int, ...] | None = None) -> Arra
         raise MixpipeError(f"{key} has shape {array.shape}, but {shape} is needed.") from None
 
 
-class Configurable:
-    """Exposes options as scikit-learn does, so `family__covariance` works in a grid search."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        cls: type = type(self)
-        return {name: getattr(self, name) for name in signature(cls)}
-
-    def set_params(self, **options: Any) -> Self:
-        checked_options(self.__class__, self.get_params() | options, type(self).__name__)
-        vars(self).update(options)
-        return self
+def options_of(plugin: Any) -> dict[str, Any]:
+    return {name: getattr(plugin, name) for name in signature(plugin.__class__)}

@@ -4,7 +4,9 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,12 +20,15 @@ Plugin = TypeVar("Plugin", bound=type)
 # Each kind's built-in package, and the methods that a plugin of that kind cannot do without.
 KINDS = {
     "dataset": ("mixpipe.datasets", ("load",)),
-    "family": ("mixpipe.families", ("bind", "scorer", "estimate")),
+    "family": ("mixpipe.families", ("variants",)),
     "algorithm": ("mixpipe.algorithms", ("start", "step")),
     "visualisation": ("mixpipe.viz", ("suits", "draw")),
     "backend": ("mixpipe.backends", ("open",)),
 }
 _plugins: dict[str, dict[str, type]] = {kind: {} for kind in KINDS}
+_displaced: dict[str, dict[str, type]] = {kind: {} for kind in KINDS}
+"""The built-ins whose names plugins have taken."""
+_wanted: ContextVar[Collection[str] | None] = ContextVar("wanted", default=None)
 
 
 def register(kind: str, name: str) -> Callable[[Plugin], Plugin]:
@@ -40,7 +45,12 @@ def register(kind: str, name: str) -> Callable[[Plugin], Plugin]:
             raise MixpipeError(f"The {kind} {name!r} lacks {', '.join(sorted(lacking))}.")
         # Running a notebook cell again redefines a class; that is no clash.
         holder = _plugins[kind].get(name, cls)
-        if origin(holder) != origin(cls):
+        if is_built_in(holder) and not is_built_in(cls):
+            _displaced[kind][name] = holder
+            logging.getLogger("mixpipe").warning(
+                "The %s %r is now %s, in place of mixpipe's own.", kind, name, origin(cls)
+            )
+        elif origin(holder) != origin(cls):
             raise MixpipeError(
                 f"The {kind} name {name!r} is claimed by both {origin(holder)} and {origin(cls)}."
             )
@@ -54,12 +64,29 @@ def origin(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
+def is_built_in(cls: type) -> bool:
+    return cls.__module__.startswith("mixpipe.")
+
+
+@contextmanager
+def preferring(plugins: Collection[str]) -> Iterator[None]:
+    """Meanwhile a name means the built-in, unless it is one of these."""
+    token = _wanted.set(plugins)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
+
+
 def available(kind: str) -> dict[str, type]:
     """Every plugin of one kind, by name."""
     importlib.import_module(KINDS[kind][0])
     _load_entry_points()
     _load_files(os.environ.get("MIXPIPE_PLUGINS", ""))
-    return _plugins[kind]
+    if (wanted := _wanted.get()) is None:
+        return _plugins[kind]
+    found = _plugins[kind] | {n: cls for n, cls in _displaced[kind].items() if n not in wanted}
+    return {name: cls for name, cls in found.items() if not (name in wanted and is_built_in(cls))}
 
 
 def create(kind: str, name: str, options: Mapping[str, Any] | None = None, prefix: str = "") -> Any:
@@ -72,7 +99,8 @@ def create(kind: str, name: str, options: Mapping[str, Any] | None = None, prefi
 
 def name_of(kind: str, plugin: object) -> str | None:
     """The name under which an instance's class is registered."""
-    return next((name for name, cls in _plugins[kind].items() if cls is type(plugin)), None)
+    named = [*_plugins[kind].items(), *_displaced[kind].items()]
+    return next((name for name, cls in named if cls is type(plugin)), None)
 
 
 @cache

@@ -1,7 +1,8 @@
 """Questions that only all of the rows can answer, each put to a piece at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def weigh(first_row: int, piece: Piece) -> Array:
     return np.array([weights.sum(dtype=float), np.count_nonzero(weights)])
 
 
-def distinct_values(source: Source, places: Sequence[int]) -> list[Array]:
+def distinct_values(source: Source, indices: Sequence[int]) -> list[Array]:
     """Each column's values in rows of positive weight; at most one more than `MAX_LEVELS`."""
 
     def few(cells: Array) -> Array:
@@ -34,57 +35,85 @@ def distinct_values(source: Source, places: Sequence[int]) -> list[Array]:
     def merge(first: list[Array], second: list[Array]) -> list[Array]:
         return [few(np.concatenate(pair)) for pair in zip(first, second, strict=True)]
 
-    if not len(places):
+    if not len(indices):
         return []
-    return source.fold(lambda _, piece: [*map(few, piece.counted.T[places])], merge)
+    return source.fold(lambda _, piece: [*map(few, piece.counted.T[indices])], merge)
 
 
-def are_binary(source: Source, places: Array) -> Array:
+def are_binary(source: Source, indices: Array) -> Array:
     """Which of these columns hold only 0, 1 and missing cells, in rows of positive weight."""
 
     def work(_: int, piece: Piece) -> Array:
         rows = piece.counted
-        return ((rows == rows.astype(bool)) | (rows != rows)).all(axis=0)[places]
+        return ((rows == rows.astype(bool)) | (rows != rows)).all(axis=0)[indices]
 
-    return source.fold(work, np.logical_and) if len(places) else np.zeros(0, bool)
+    return source.fold(work, np.logical_and) if len(indices) else np.zeros(0, bool)
 
 
-def spans(source: Source, places: Array) -> Array:
-    """The largest less the smallest value of some columns; NaN if they have none."""
+def extremes(source: Source, indices: Array) -> tuple[Array, Array]:
+    """The least and the greatest value of some columns, in rows of positive weight; or NaN."""
 
     def work(_: int, piece: Piece) -> Array:
-        cells = piece.rows[:, places]
-        return np.array([np.fmax.reduce(cells), -np.fmin.reduce(cells).astype(float)])
+        cells = piece.counted[:, indices].astype(float)
+        return np.fmax.reduce([-cells, cells], axis=1, initial=np.nan)
 
-    return source.fold(work, lambda *both: np.fmax(*both)).sum(axis=0)
+    low, high = source.fold(work, lambda *both: np.fmax(*both))
+    return -low, high
 
 
-def priority_sample(source: Source, limit: int, seed: int) -> tuple[Array, float]:
-    """The places of the rows whose weight over a uniform number clears a bar, and that bar.
+def moments(source: Source, origin: Array) -> tuple[Array, Array]:
+    """The mean and covariance of rows that lie about `origin`, and miss no cell if they count."""
 
-    Heavy rows are certain, and each light one stands for others like it.
+    def work(_: int, piece: Piece) -> Array:
+        offsets = np.column_stack([np.ones(len(piece.counted)), piece.counted - origin])
+        weights = 1.0 if piece.weights is None else piece.weights[piece.weights > 0]
+        return (offsets.T * weights) @ offsets
+
+    sums = source.fold(work, add)
+    mean = sums[0, 1:] / sums[0, 0]
+    return origin + mean, sums[1:, 1:] / sums[0, 0] - np.outer(mean, mean)
+
+
+def class_weights(source: Source, n_classes: int) -> Array:
+    """The weight of each code in the last column."""
+
+    def work(_: int, piece: Piece) -> Array:
+        codes = np.nan_to_num(piece.rows[:, -1].astype(float), nan=n_classes).astype(int)
+        return np.bincount(codes, piece.weights, n_classes + 1)[:n_classes].astype(float)
+
+    return source.fold(work, add)
+
+
+def priority_sample(
+    source: Source, limit: int, seed: int, boost: Callable[[Array], Any]
+) -> tuple[Array, float]:
+    """The indices of the rows whose weight over a uniform number clears a bar, and that bar.
+
+    Heavy rows are certain, and each light one stands for others like it (Duffield and others
+    2007). `boost` says how many times likelier each row is to be than its weight would make it.
     """
 
-    def best(places: Array, priorities: Array) -> tuple[Array, Array]:
+    def best(indices: Array, priorities: Array) -> tuple[Array, Array]:
         kept = priorities > 0
-        if len(places) > limit:
+        if len(indices) > limit:
             kept &= priorities >= np.partition(priorities, -limit - 1)[-limit - 1]
-        return places[kept], priorities[kept]
+        return indices[kept], priorities[kept]
 
     def work(first_row: int, piece: Piece) -> tuple[Array, Array]:
         count = len(piece.rows)
         uniform = np.random.Generator(np.random.PCG64(seed).advance(first_row)).random(count)
-        return best(first_row + np.arange(count), np.asarray(piece.weights) / (1 - uniform))
+        weights = boost(piece.rows) * (1.0 if piece.weights is None else piece.weights)
+        return best(first_row + np.arange(count), weights / (1 - uniform))
 
-    places, priorities = source.fold(
+    indices, priorities = source.fold(
         work, lambda *both: best(*map(np.concatenate, zip(*both, strict=True)))
     )
-    bar = priorities.min() if len(places) > limit else 0.0
-    return places[priorities > bar], bar
+    bar = priorities.min() if len(indices) > limit else 0.0
+    return indices[priorities > bar], bar
 
 
 def checksum(source: Source) -> int:
-    """A hash of the cells and weights in their places, whatever their dtype or their pieces."""
+    """A hash of the cells and weights in their indices, whatever their dtype or their pieces."""
     keys = np.random.PCG64(0).random_raw(source.shape[1] + 3) | np.uint64(1)
 
     def stirred(values: Array) -> Array:

@@ -29,6 +29,10 @@ class Scorer(ABC):
         """The family's statistics, from the sums over all blocks."""
         return sums
 
+    def tempered(self, power: float) -> "Scorer":
+        """The densities raised to a power, as in deterministic annealing."""
+        return _Tempered(self, power)
+
 
 @dataclass
 class LinearScorer(Scorer):
@@ -42,3 +46,16 @@ class LinearScorer(Scorer):
 
     def score(self, block: Features) -> tuple[Array, Collector]:
         return block.scores(self.coefficients), block.sums
+
+
+@dataclass
+class _Tempered(Scorer):
+    scorer: Scorer
+    power: float
+
+    def score(self, block: Features) -> tuple[Array, Collector]:
+        scores, collect = self.scorer.score(block)
+        return self.power * scores, collect
+
+    def finish(self, sums: Array) -> Array:
+        return self.scorer.finish(sums)

@@ -22,7 +22,7 @@ class Piece(NamedTuple):
     rows: Any
     weights: Array | None = None
     labels: Array | None = None
-    """Places among the source's `classes`."""
+    """Indices among the source's `classes`."""
 
     def at(self, selection: slice | Array) -> "Piece":
         """Some of them, as arrays."""
@@ -34,13 +34,13 @@ class Piece(NamedTuple):
         """The rows of positive weight."""
         return self.rows if self.weights is None else self.rows[self.weights > 0]
 
-    @property
-    def empty(self) -> Array:
-        """Which rows have only missing cells."""
-        empty = np.isnan(self.rows[:, 0])
+    def empty(self, covariates: tuple[int, ...]) -> Array:
+        """Which rows are no evidence: they lack a covariate, or every other cell."""
+        others = np.delete(np.arange(self.rows.shape[1]), covariates) if covariates else slice(None)
+        empty = np.isnan(self.rows[:, 0 if isinstance(others, slice) else others[0]])
         if empty.any():
-            empty[empty] = np.isnan(self.rows[empty]).all(axis=1)
-        return empty
+            empty[empty] = np.isnan(self.rows[empty][:, others]).all(axis=1)
+        return empty | np.isnan(self.rows[:, covariates]).any(axis=1) if covariates else empty
 
     @staticmethod
     def join(pieces: Sequence["Piece"]) -> "Piece":
@@ -68,23 +68,22 @@ class Source(ABC):
     def read(self, rows: slice) -> Piece:
         """A run of rows. Several threads may call this at once."""
 
-    def take(self, places: Array) -> Piece:
-        """The rows at these ascending places."""
+    def take(self, indices: Array) -> Piece:
+        """The rows at these ascending indices."""
         step = max(1, _WINDOW_CELLS // self.shape[1])
-        windows = np.split(places, np.flatnonzero(np.diff(places // step)) + 1)
+        windows = np.split(indices, np.flatnonzero(np.diff(indices // step)) + 1)
         return Piece.join([*map(self._take_near, windows)])
 
-    def _take_near(self, places: Array) -> Piece:
-        return self.read(slice(places[0], places[-1] + 1)).at(places - places[0])
+    def _take_near(self, indices: Array) -> Piece:
+        return self.read(slice(indices[0], indices[-1] + 1)).at(indices - indices[0])
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         """`work` on all the rows, a few megabytes at a time and where they are; merged in order."""
         cuts = runs(self.shape[0], max(1, _SCAN_CELLS // self.shape[1]))
         return reduce(merge, (work(rows.start, self.read(rows)) for rows in cuts))
 
-    def count_empty(self) -> int:
-        """How many rows have only missing cells."""
-        return self.fold(lambda _, piece: int(piece.empty.sum()), add)
+    def count_empty(self, covariates: tuple[int, ...]) -> int:
+        return self.fold(lambda _, piece: int(piece.empty(covariates).sum()), add)
 
     def changed(self, change: Work[Piece]) -> "Source":
         """The same rows, with other columns or weights."""
@@ -99,13 +98,13 @@ class InMemory(Source):
     def read(self, rows: slice) -> Piece:
         return self.piece.at(rows)
 
-    def take(self, places: Array) -> Piece:
-        return self.piece.at(places)
+    def take(self, indices: Array) -> Piece:
+        return self.piece.at(indices)
 
-    def count_empty(self) -> int:
+    def count_empty(self, covariates: tuple[int, ...]) -> int:
         rows = self.piece.rows
         may_have = isinstance(rows, np.ndarray) and rows.dtype.kind == "f"
-        return super().count_empty() if may_have else 0
+        return super().count_empty(covariates) if may_have or covariates else 0
 
     def changed(self, change: Work[Piece]) -> "Source":
         return InMemory(change(0, self.piece), self.classes)
@@ -121,8 +120,8 @@ class Changed(Source):
     def read(self, rows: slice) -> Piece:
         return self.change(rows.start, self.source.read(rows))
 
-    def take(self, places: Array) -> Piece:
-        return self.change(int(places[0]), self.source.take(places))
+    def take(self, indices: Array) -> Piece:
+        return self.change(int(indices[0]), self.source.take(indices))
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         return self.source.fold(partial(_after, self.change, work), merge)

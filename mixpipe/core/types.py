@@ -1,5 +1,7 @@
 """Type aliases. The annotated ones are checked when they mark a plugin's option."""
 
+from collections.abc import Iterable
+from math import prod
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -31,3 +33,12 @@ def per_component(values: Array, like: Array) -> Array:
 def stacked(models: list[Parameters]) -> Parameters:
     """Several models' components, one model's after another's."""
     return {name: np.concatenate([model[name] for model in models]) for name in models[0]}
+
+
+def unflattened(lines: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
+    """Views of consecutive stretches of the last axis, each in its shape."""
+    views, start = [], 0
+    for shape in shapes:
+        stretch = lines[..., start : (start := start + prod(shape))]
+        views.append(stretch.reshape(lines.shape[:-1] + shape))
+    return views

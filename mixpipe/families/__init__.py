@@ -1,7 +1,11 @@
-"""What a component is: one family a file."""
+"""What a component is: one family a file, and all that is needed to write another."""
 
 from mixpipe.core.exponential import ConjugateFamily, ExponentialFamily
-from mixpipe.core.family import Family
+from mixpipe.core.family import Family, Prior
+from mixpipe.core.features import Features
+from mixpipe.core.general import GeneralFamily
+from mixpipe.core.parameters import Parameter
+from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.families.auto import Auto
 from mixpipe.families.bernoulli import Bernoulli
 from mixpipe.families.categorical import Categorical
@@ -17,8 +21,14 @@ __all__ = [
     "ConjugateFamily",
     "ExponentialFamily",
     "Family",
+    "Features",
     "Gaussian",
+    "GeneralFamily",
+    "LinearScorer",
     "Mixed",
+    "Parameter",
     "Poisson",
+    "Prior",
+    "Scorer",
     "StudentT",
 ]

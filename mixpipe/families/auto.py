@@ -8,7 +8,7 @@ from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
-from mixpipe.core.options import plain
+from mixpipe.core.options import options_of, plain
 from mixpipe.families.columns import group_columns
 from mixpipe.families.gaussian import Gaussian
 from mixpipe.families.mixed import Mixed
@@ -19,9 +19,13 @@ from mixpipe.families.mixed import Mixed
 class Auto(Gaussian):
     """Bernoulli, categorical, Gaussian or a mix, by the columns; with the Gaussian's options."""
 
-    def bind(self, data: Data) -> Family:
-        groups, options = group_columns(data, {}), self.get_params() | {"fixed": None}
-        customised = plain(options) != Gaussian().get_params()
+    def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
+        with registry.preferring(()):  # Not a plugin that shares a built-in's name.
+            return self._chosen(data).variants(data, bayesian)
+
+    def _chosen(self, data: Data) -> Family | Mixed:
+        groups, options = group_columns(data, {}), options_of(self) | {"fixed": None}
+        customised = plain(options) != options_of(Gaussian())
         if list(groups) == ["gaussian"] or (
             customised and "gaussian" not in groups and not data.levels
         ):
@@ -30,11 +34,11 @@ class Auto(Gaussian):
                     "This sparse matrix is mostly zeros but not binary, so its family cannot be "
                     "guessed. Name one, such as Poisson() or Gaussian(covariance='diag')."
                 )
-            return Gaussian(**self.get_params()).bind(data)
+            return Gaussian(**options_of(self))
         if "gaussian" not in groups:  # A categorical column of 0 and 1 is a Bernoulli one.
             name = "categorical" if "categorical" in groups else "bernoulli"
-            return registry.create("family", name, {"fixed": self.fixed}).bind(data)
+            return registry.create("family", name, {"fixed": self.fixed})
         named: Any = {
-            name: [data.columns[place] for place in group] for name, group in groups.items()
+            name: [data.columns[index] for index in group] for name, group in groups.items()
         }
-        return Mixed(named, {"gaussian": options}, fixed=self.fixed).bind(data)
+        return Mixed(named, {"gaussian": options}, fixed=self.fixed)

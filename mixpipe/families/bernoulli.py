@@ -8,11 +8,11 @@ from msgspec import Meta
 from scipy.special import betaln, digamma
 
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
 from mixpipe.core.exponential import ConjugateFamily, encode_cells
 from mixpipe.core.features import Features
+from mixpipe.core.parameters import Parameter
 from mixpipe.core.registry import register
-from mixpipe.core.types import Array, Numbers, Parameters, Positive
+from mixpipe.core.types import Array, Parameters, Positive
 
 
 @register("family", "bernoulli")
@@ -28,15 +28,15 @@ class Bernoulli(ConjugateFamily):
 
     support = "0 and 1"
 
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"probabilities": Parameter("probability", role="probability")}
+
     def supports(self, rows: Array) -> Array:
         return rows == rows.astype(bool, copy=False)
 
     def encode(self, rows: Array) -> Features:
         return encode_cells(rows, rows.astype(bool, copy=False))
-
-    @property
-    def width(self) -> int:
-        return len(self.columns) // 4
 
     def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
         probabilities = parameters["probabilities"].clip(self.floor, 1 - self.floor)
@@ -46,24 +46,9 @@ class Bernoulli(ConjugateFamily):
     def from_averages(self, averages: Array) -> Parameters:
         return {"probabilities": averages.clip(self.floor, 1 - self.floor)}
 
-    def means(self, parameters: Parameters) -> Array:
-        return parameters["probabilities"]
-
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         probabilities = parameters["probabilities"].take(labels, axis=0)
         return np.less(rng.random(probabilities.shape), probabilities, out=probabilities)
-
-    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
-        probabilities = super().conform(key, name, value, shape)
-        if probabilities.min() < 0 or probabilities.max() > 1:
-            raise MixpipeError(f"{key} must lie between 0 and 1.")
-        return probabilities
-
-    def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-        return {"probabilities": rng.uniform(0.25, 0.75, parameters["probabilities"].shape)}
-
-    def coordinates(self, sample: Data) -> Array:
-        return sample.filled()  # Standardising would let the rarest columns decide.
 
     def imaginary_rows(self, sample: Data) -> tuple[float, Array]:
         return self.a0 + self.b0, np.full(len(self.columns), self.a0)

@@ -1,4 +1,4 @@
-"""Latent class analysis: each column takes one of its own few levels."""
+"""Latent class analysis (Goodman 1974): each column takes one of its own few levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +10,15 @@ from scipy.special import digamma, gammaln
 from mixpipe import kernels
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family, Prior
+from mixpipe.core.family import Family, Prior, bound
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
+from mixpipe.core.parameters import Parameter, Simplex
 from mixpipe.core.random import draw_dirichlet, new_key
 from mixpipe.core.registry import register
 from mixpipe.core.scans import MAX_LEVELS, distinct_values
 from mixpipe.core.scorer import LinearScorer
-from mixpipe.core.types import Array, Numbers, Parameters, Positive
+from mixpipe.core.types import Array, Parameters, Positive
 
 _FLOOR = 1e-10  # The probability of a level that a component, or all of the data, never had.
 
@@ -33,7 +34,12 @@ class Categorical(Family):
     a0: Positive = 0.5
     """The Dirichlet(a0, ...) prior of the Bayesian algorithms."""
 
-    takes_missing = takes_text = True
+    takes_missing = True
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        axes = "columns", "levels"
+        return {"probabilities": Parameter(Simplex(self._real), axes, role="probability")}
 
     def survey(self, data: Data) -> Parameters:
         found = distinct_values(data.source, [*range(len(data.columns))])
@@ -86,6 +92,9 @@ class Categorical(Family):
         slopes = np.log(np.maximum(parameters["probabilities"][:, self._real], _FLOOR))
         return LinearScorer(_without_offset(slopes))
 
+    def statistics(self, block: Features, responsibilities: Array) -> Array:
+        return block.sums(responsibilities)
+
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
         sums = statistics[:, 1:] + 1e-100  # A component that sees nothing of a column is uniform.
         probabilities = np.zeros((len(sums), *self._real.shape))
@@ -102,24 +111,20 @@ class Categorical(Family):
         """Levels have no average, so a missing cell gets its likeliest one."""
         rows = rows.copy()
         for column, first in enumerate(self._firsts):
-            holes = np.isnan(rows[:, column])
-            chances = responsibilities[holes] @ parameters["probabilities"][:, column]
-            rows[holes, column] = self.facts["values"][first + chances.argmax(axis=1)]
+            missing = np.isnan(rows[:, column])
+            chances = responsibilities[missing] @ parameters["probabilities"][:, column]
+            rows[missing, column] = self.facts["values"][first + chances.argmax(axis=1)]
         return rows
 
-    def count_parameters(self, parameters: Parameters) -> dict[str, int]:
-        return {
-            "probabilities": len(parameters["probabilities"]) * int((self.facts["sizes"] - 1).sum())
-        }
-
-    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
-        probabilities = super().conform(key, name, value, shape)
-        if (
-            probabilities.min() < 0
-            or np.abs((probabilities * self._real).sum(axis=2) - 1).max() > 1e-6
-        ):
-            raise MixpipeError(f"{key} must be at least 0, and sum to 1 over each column's levels.")
-        return probabilities * self._real
+    def conditional(
+        self, parameters: Parameters, row: Array, kept: Array
+    ) -> tuple[Family, Parameters]:
+        values, sizes = np.split(self.facts["values"], self._firsts[1:]), self.facts["sizes"][kept]
+        facts = {"values": np.concatenate([values[index] for index in kept]), "sizes": sizes}
+        family = bound(
+            self, tuple(self.columns[index] for index in kept), facts, self.levels, fixed=None
+        )
+        return family, {"probabilities": parameters["probabilities"][:, kept, : sizes.max()]}
 
     def coordinates(self, sample: Data) -> Array:
         block = self.encode(sample.rows)
@@ -127,11 +132,6 @@ class Categorical(Family):
         points, rows = np.zeros((sample.n_rows, width)), np.arange(sample.n_rows)
         np.add.at(points, (rows.repeat(np.diff(block.starts)), block.ones % width), 1)
         return points
-
-    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
-        alpha = np.full((len(posterior["statistics"]), *self._real.shape), 1e-300)
-        alpha[:, self._real] = posterior["statistics"][:, 1:]
-        return {"probabilities": draw_dirichlet(alpha, rng) * self._real}
 
     def prior(self, sample: Data) -> Prior:
         def log_normaliser(statistics: Array) -> float:
@@ -141,8 +141,13 @@ class Categorical(Family):
             sums = statistics[:, 1:]
             return _without_offset(digamma(sums) - self._spread(digamma(self._totals(sums))))
 
+        def draw(statistics: Array, rng: np.random.Generator) -> Parameters:
+            alpha = np.full((len(statistics), *self._real.shape), 1e-300)
+            alpha[:, self._real] = statistics[:, 1:]
+            return {"probabilities": draw_dirichlet(alpha, rng) * self._real}
+
         imaginary = np.full(1 + len(self.facts["values"]), self.a0)
-        return LinearPrior(self, imaginary, log_normaliser, expected_coefficients)
+        return LinearPrior(self, imaginary, log_normaliser, expected_coefficients, draw)
 
 
 def _without_offset(slopes: Array) -> Array:

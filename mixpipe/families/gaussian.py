@@ -8,16 +8,17 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Prior
 from mixpipe.core.options import as_array
+from mixpipe.core.parameters import Covariance
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
-from mixpipe.families.normal.elliptical import Elliptical, as_covariances
+from mixpipe.families.normal.elliptical import Elliptical
 from mixpipe.families.normal.geometry import (
     gaussian_scorer,
     whiten,
 )
 from mixpipe.families.normal.scale import cluster_covariance
-from mixpipe.families.normal.wishart import NormalWishart, draw_normal_wishart
+from mixpipe.families.normal.wishart import NormalWishart
 
 
 @register("family", "gaussian")
@@ -39,9 +40,6 @@ class Gaussian(Elliptical):
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         return self.normal_rows(parameters["means"], parameters["covariances"], labels, rng)
 
-    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
-        return draw_normal_wishart(posterior, self.structure, "covariances" in self.held, rng)
-
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure
         order = 1 if structure.diagonal else size
@@ -55,7 +53,7 @@ class Gaussian(Elliptical):
             within = cluster_covariance(sample, self.facts, structure.diagonal)
             scatter0 = within * nu0
         else:
-            w0 = as_covariances("family.w0", as_array("family.w0", self.w0), (1, size, size))[0]
+            w0 = Covariance().conform("family.w0", self.w0, (1, size, size))[0]
             scatter0 = 1 / np.diag(w0) if structure.diagonal else np.linalg.inv(w0)
         if structure.round:
             scatter0 = np.full(size, scatter0.mean())

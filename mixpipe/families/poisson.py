@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
 from mixpipe.core.exponential import ConjugateFamily
+from mixpipe.core.parameters import Parameter
 from mixpipe.core.registry import register
-from mixpipe.core.types import Array, Numbers, Parameters, Positive
+from mixpipe.core.types import Array, Parameters, Positive
 
 _FLOOR = 1e-10  # A count in a column of zeros still gets a finite score.
 _LOG_FACTORIALS = gammaln(np.arange(4096) + 1)  # Twenty times as fast as computing them.
@@ -26,6 +26,10 @@ class Poisson(ConjugateFamily):
 
     support = "whole numbers from 0 to 2^53"
 
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"rates": Parameter("positive", role="mean")}
+
     def supports(self, rows: Array) -> Array:
         return (rows >= 0) & (rows <= np.float64(2**53)) & (rows == np.floor(rows))
 
@@ -41,17 +45,8 @@ class Poisson(ConjugateFamily):
     def from_averages(self, averages: Array) -> Parameters:
         return {"rates": np.maximum(averages, _FLOOR)}
 
-    def means(self, parameters: Parameters) -> Array:
-        return parameters["rates"]
-
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(parameters["rates"].take(labels, axis=0)).astype(float)
-
-    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
-        rates = super().conform(key, name, value, shape)
-        if rates.min() < 0:
-            raise MixpipeError(f"{key} must not be negative.")
-        return rates
 
     def imaginary_rows(self, sample: Data) -> tuple[Array, Array]:
         means = np.maximum(sample.mean_and_variance()[0], 1 / max(1, sample.total_weight))

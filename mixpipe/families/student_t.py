@@ -1,4 +1,5 @@
-"""Student-t components: Gaussians whose precision each row scales by a Gamma variable u."""
+"""Student-t components: Gaussians whose precision each row scales by a Gamma variable u
+(Peel and McLachlan 2000)."""
 
 from dataclasses import dataclass
 
@@ -6,12 +7,12 @@ import numpy as np
 from scipy.special import digamma, gammaln, ndtri, stdtrit, zeta
 
 from mixpipe import kernels
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.family import Family, bound
 from mixpipe.core.features import Features
-from mixpipe.core.options import as_array
+from mixpipe.core.parameters import Parameter
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import Collector, Scorer
-from mixpipe.core.types import Array, Numbers, Parameters, Positive, Scales, per_component
+from mixpipe.core.types import Array, Parameters, Positive, Scales, per_component
 from mixpipe.families.normal.elliptical import Elliptical
 from mixpipe.families.normal.geometry import Offsets, whiten
 
@@ -31,10 +32,12 @@ class StudentT(Elliptical):
     degrees_of_freedom: Positive | None = None
     """Learned for each component, between 1 and 200, unless given."""
 
+    _roles = "location", "scale"
+
     @property
-    def fixes(self) -> dict[str, Numbers]:
-        given = {_FREEDOM: self.degrees_of_freedom} if self.degrees_of_freedom else {}
-        return super().fixes | given
+    def parameters(self) -> dict[str, Parameter]:
+        freedom = Parameter("positive", (), fixed=self.degrees_of_freedom)
+        return super().parameters | {_FREEDOM: freedom}
 
     def scorer(self, parameters: Parameters) -> Scorer:
         freedom = np.maximum(parameters[_FREEDOM], 1e-3)[:, None]
@@ -79,12 +82,22 @@ class StudentT(Elliptical):
             half / rng.standard_gamma(half)
         )
 
-    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
-        if name != _FREEDOM:
-            return super().conform(key, name, value, shape)
-        if (freedom := as_array(key, value, shape)).min() <= 0:
-            raise MixpipeError(f"{key} must be positive.")
-        return freedom
+    def conditional(
+        self, parameters: Parameters, row: Array, kept: Array
+    ) -> tuple[Family, Parameters]:
+        """Given cells add degrees of freedom, and widen a component that they lie far from."""
+        family, narrowed = super().conditional(parameters, row, kept)
+        if not (n_given := (row == row).sum()):
+            return family, narrowed
+        whiteners, freedom = whiten(parameters["covariances"])[0], parameters[_FREEDOM]
+        distances = Offsets(self.encode(row[None]), parameters["means"], whiteners).distances()[
+            :, 0
+        ]
+        scales = narrowed["covariances"]
+        scales = scales * per_component((freedom + distances) / (freedom + n_given), scales)
+        loose = {"covariance": "diag" if self.structure.diagonal else "full", _FREEDOM: None}
+        family = bound(family, family.columns, family.facts, {}, **loose)
+        return family, narrowed | {"covariances": scales, _FREEDOM: freedom + n_given}
 
 
 def _excess(half: Array | float) -> Array:
@@ -113,15 +126,18 @@ class _Scorer(Scorer):
         scores = log_stretch * offsets.by_row(-shape)
         scores += offsets.by_row(peaks)  # In place, as fresh memory costs more than the sum.
 
-        def collect(shares: Array) -> Array:
+        def collect(responsibilities: Array) -> Array:
             # Given the row, u is Gamma with this shape, and rate (1 + stretch) * freedom / 2.
             room = stretch + 1
-            library.divide(shares, room, out=room)
+            library.divide(responsibilities, room, out=room)
             room *= offsets.by_row(2 * shape / freedom)
-            sums, counts = offsets.sums(self.means, shares, room), shares.sum(axis=1)
+            sums, counts = (
+                offsets.sums(self.means, responsibilities, room),
+                responsibilities.sum(axis=1),
+            )
             log_peak = offsets.by_row(digamma(shape) - np.log(freedom / 2))
             log_u = library.subtract(log_peak, log_stretch, out=room)
-            excess = sums[:, 0] - library.linalg.vecdot(shares, log_u) - counts
+            excess = sums[:, 0] - library.linalg.vecdot(responsibilities, log_u) - counts
             return library.column_stack([counts, excess, sums])
 
         return scores, collect

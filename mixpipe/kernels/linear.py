@@ -62,6 +62,7 @@ def linear_pass(
     ones: Array,
     coefficients: Array,
     log_weights: Array,
+    log_priors: Array,
     weights: Array,
     components: Array,
     responsibilities: Array,
@@ -74,7 +75,8 @@ def linear_pass(
     that in place of the sums, and likewise any N x K `responsibilities`. An empty `weights` means
     that each row counts once. `log_weights` has a row for each model whose components are in
     `coefficients`; their log-densities add. With a `key`, rows are drawn to components and not
-    shared among them. Unless `normalised`, there are only the components.
+    shared among them. Unless `normalised`, there are only the components. Any MK x N
+    `log_priors` are added to the scores, and replaced by the weighted responsibilities.
     """
     n_rows, n_components = len(values), len(coefficients)
     n_models, size = log_weights.shape
@@ -108,6 +110,10 @@ def linear_pass(
             multiply(dense, bounds[number], chunk, scores, False)
         if len(ones):
             add_scores(starts[start : stop + 1], ones, table, scores)
+        for k in range(len(log_priors)):
+            line, own_priors = scores[k], log_priors[k, start:stop]
+            for n in range(stop - start):
+                line[n] += own_priors[n]
         for model in range(n_models if normalised else 0):
             own = scores[model * size : (model + 1) * size]
             normalise(own, own_weights[: tile if key is None else 0], own_density, totals)
@@ -115,6 +121,10 @@ def linear_pass(
                 log_density[start + n] += -np.inf if own_density[n] <= _NEVER else own_density[n]
             if key is not None:
                 choose(own, own_weights, key + start, model)
+        for k in range(len(log_priors)):
+            line, own_priors = scores[k], log_priors[k, start:stop]
+            for n in range(stop - start):
+                own_priors[n] = line[n]
         if len(components):
             find_largest(scores, components[start:stop], totals)
             own_rows = responsibilities[start:stop]

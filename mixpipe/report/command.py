@@ -5,7 +5,7 @@ import re
 from math import prod
 from typing import Any
 
-from mixpipe.shell import command_line
+from mixpipe.core.shell import command_line
 
 Invocation = dict[str, Any]
 _BARE = re.compile(r"(?!(null|true|false|inf|nan)$)(\.*/|[a-z_])[\w./-]*", re.ASCII | re.IGNORECASE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.report.pages import render
 from mixpipe.report.profiles import Profiles
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.report.traits import CHANCE, Trait, traits_of
 
 MOST_LEVELS = 8

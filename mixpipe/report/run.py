@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from mixpipe.families.mixed import parts_of
 from mixpipe.report import tables
 from mixpipe.report.command import run_command
 from mixpipe.report.pages import write_page
@@ -54,7 +53,7 @@ def source_of(config: dict[str, Any]) -> str:
 def _facts(trace: Trace, summary: dict[str, Any]) -> dict[str, Any]:
     scores = summary | (summary.get("metrics") or {})
     facts = {
-        "family": " + ".join(part.name for part in parts_of(trace.model.family)),
+        "family": " + ".join(part.name for part in trace.model.family.parts),
         "covariance": summary.get("covariance"),
         "algorithm": summary.get("algorithm"),
         "iterations": summary.get("n_iter"),

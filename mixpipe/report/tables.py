@@ -6,8 +6,7 @@ from typing import Any
 
 from mixpipe.core.types import Array
 from mixpipe.families import Categorical
-from mixpipe.families.mixed import parts_of
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.report.wording import cell, measured
 from mixpipe.store.trace import Trace
 from mixpipe.viz.candidates import Candidates
@@ -49,7 +48,7 @@ def intervals(table: dict[str, Array], model: Model, columns: list[str]) -> list
 def _quantities(model: Model, columns: list[str]) -> Iterator[tuple[str, int, str]]:
     """Each number's name in `posterior.csv`, its component, and its name for a reader."""
     named = [("weights", "", "share of rows")]
-    for part in parts_of(model.family):
+    for part in model.family.parts:
         family = part.family
         categories = family.categories if isinstance(family, Categorical) else {}
         shown = [(place, name) for place, name in enumerate(family.columns) if name in columns]

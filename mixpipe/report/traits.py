@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.parameters import variances_of
+from mixpipe.core.part import Part
 from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Bernoulli, Categorical, Poisson, StudentT
-from mixpipe.families.joining import Part
-from mixpipe.families.mixed import parts_of
-from mixpipe.families.normal.elliptical import Elliptical, variances_of
-from mixpipe.model import Model
+from mixpipe.families.normal.elliptical import Elliptical
+from mixpipe.fitting.model import Model
 from mixpipe.report.wording import cell, measured, percent
 
 CHANCE = "share of rows"
@@ -65,9 +65,9 @@ class Trait:
 
 def traits_of(model: Model) -> dict[str, list[Trait]]:
     """Each column's traits, in the order of the table."""
-    found: dict[str, list[Trait]] = {column: [] for column in model.family.columns}
+    found: dict[str, list[Trait]] = {column: [] for column in model.family.family.columns}
     weights = model.parameters["weights"]
-    for part in parts_of(model.family):
+    for part in model.family.parts:
         describe = _chances if isinstance(part.family, Bernoulli | Categorical) else _quantities
         for trait in describe(part, part.own(model.parameters), weights):
             found[trait.column].append(trait)
@@ -98,6 +98,6 @@ def _quantities(part: Part, own: Parameters, weights: Array) -> Iterator[Trait]:
         moments = [(rows.mean(axis=0), rows.std(axis=0)) for rows in draws]
         means, spreads = np.array(moments).swapaxes(0, 1)
         with suppress(MixpipeError):
-            means = family.means(own)
+            means = family.impute(own, np.full(means.shape, np.nan), np.eye(len(means)))
     for column, values, spread in zip(family.columns, means.T, spreads.T, strict=True):
         yield Trait(column, None, kind, values, spread, weights)

@@ -11,7 +11,7 @@ from mixpipe.core.backend import Assignment
 from mixpipe.core.data import Data
 from mixpipe.core.numbering import in_file
 from mixpipe.core.types import Array
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.store.atomic import replacing
 from mixpipe.store.delimited import BLOCK_CELLS, bare_lines, write_blocks
 from mixpipe.store.hdf5 import Tree
@@ -20,7 +20,7 @@ _UNLIKELY = 10
 
 
 class Tallies(NamedTuple):
-    doubt: float
+    entropy: float
     confusion: Tree | None
     """The `classes`, and their `counts` by component, where the classes are known."""
     unlikely: Tree
@@ -30,18 +30,18 @@ class Tallies(NamedTuple):
 def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
     names = [*assigned_names(model), "row"]
     classes = np.empty(0) if data.source.classes is None else data.source.classes
-    counts, doubt = np.zeros((len(classes), model.n_components)), 0.0
+    counts, entropy = np.zeros((len(classes), len(names) - 2)), 0.0
     lowest = np.empty((0, 3))
 
     def tallied() -> Iterator[list[Array]]:
-        nonlocal counts, doubt, lowest
+        nonlocal counts, entropy, lowest
         for block in joined(model.assign(data.source)):
             yield assigned(block)
             components = block.components
-            doubt += block.doubt
+            entropy += block.entropy
             lowest = _least_likely(lowest, block, components)
             if block.labels is not None:
-                cells = np.ravel_multi_index((block.labels, components), counts.shape)
+                cells = np.ravel_multi_index((block.labels, components), counts.shape, "wrap")
                 counts += np.bincount(cells, block.weights, counts.size).reshape(counts.shape)
 
     blocks = with_empty_rows(tallied(), lambda: data.skipped, assigned_to_empty(model))
@@ -49,19 +49,20 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
         file.write((",".join(names) + "\n").encode())
         write_blocks(file, bare_lines, _numbered(blocks))
     lowest = lowest[lowest[:, 0] < np.inf]
-    places, components = lowest[:, 1:].astype(int).T
+    indices, components = lowest[:, 1:].astype(int).T
     unlikely = {
-        "row": in_file(places, data.skipped) + 1,
+        "row": in_file(indices, data.skipped) + 1,
         "component": components,
         "log_density": lowest[:, 0],
-        "cells": data.dense(places).astype(float),
+        "cells": data.dense(indices)[:, : len(data.own_columns)].astype(float),
     }
     confusion = {"classes": classes, "counts": counts} if len(classes) else None
-    return Tallies(float(doubt), confusion, unlikely)
+    return Tallies(float(entropy), confusion, unlikely)
 
 
 def assigned_names(model: Model) -> list[str]:
-    return ["component", *(f"p{k}" for k in range(model.n_components))]
+    noise = ["p_noise"] * (model.noise_weight is not None)
+    return ["component", *(f"p{k}" for k in range(model.n_components)), *noise]
 
 
 def assigned(block: Assignment) -> list[Array]:
@@ -71,7 +72,9 @@ def assigned(block: Assignment) -> list[Array]:
 def assigned_to_empty(model: Model) -> list[Any]:
     """A row that tells nothing has the weights as its probabilities."""
     weights = model.parameters["weights"]
-    return [weights.argmax(), *weights.round(10)]
+    if model.noise_weight is not None:
+        weights = np.append(weights, model.noise_weight)
+    return [best if (best := weights.argmax()) < model.n_components else -1, *weights.round(10)]
 
 
 def with_empty_rows(

@@ -8,9 +8,9 @@ from mixpipe.backends import CPU
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.core.types import Array
-from mixpipe.plan import Plan
-from mixpipe.results import Fit
-from mixpipe.search.influence import heaviest_rows
+from mixpipe.fitting.influence import heaviest_rows
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Fit
 
 _MOSTLY = 0.8  # Two rows of two and a half.
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +16,10 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
-from mixpipe.plan import Plan
-from mixpipe.posterior.variational import intervals
-from mixpipe.results import Progress, Watcher, ignore, provisional
-from mixpipe.runner import fit
+from mixpipe.fitting.intervals import intervals
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Progress, Watcher, provisional
+from mixpipe.fitting.runner import fit
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import PARTIAL, write_atomically
 from mixpipe.store.guard import Ledger, inputs_of, require_free
@@ -99,7 +98,6 @@ class RunFolder:
         plan: Plan,
         watch: Watcher | None = None,
         loading_seconds: float = 0.0,
-        report: Callable[[str], object] = ignore,
         config: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Fit, or continue from the checkpoint; write the results, and return the summary.
@@ -115,16 +113,16 @@ class RunFolder:
             self.write_config(config | {"invocation": noted})
         for leftover in self.path.glob(PARTIAL):
             leftover.unlink(missing_ok=True)
-        data = data.without_empty_rows()
+        data = recorder.data
 
         def observe(progress: Progress) -> None:
             recorder(progress)
-            if watch and not progress.checkpoint.past:
+            if watch and progress.checkpoint:
                 watch(progress)
 
         try:
             with numbered_as_in_file(data.skipped):
-                result = fit(data, plan, observe, checkpoint, report)
+                result = recorder.finished or fit(data, plan, observe, checkpoint)
             fitted, checkpointing = perf_counter(), recorder.seconds
             tallies = write_assignments(self.files.claim("assignments.csv"), result.model, data)
             result = replace(result, posterior=intervals(result, plan))
@@ -139,7 +137,7 @@ class RunFolder:
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
             raise
-        summary = summarise(result.status, data, plan, result, tallies)
+        summary = plain(summarise(result.status, data, plan, result, tallies))
         summary["seconds"] = {
             "loading": loading_seconds,
             "fitting": fitted - began - checkpointing,

@@ -12,7 +12,7 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Tree = dict[str, Any]
 _HEADER_BYTES = 512  # HDF5's user block, which its readers pass over.
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -35,10 +35,16 @@ def write_tree(path: Path, tree: Tree) -> None:
 
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", libver=("v108", "v108"), userblock_size=_HEADER_BYTES) as file:
-        fill(file, {"format_version": FORMAT_VERSION, **tree})
+        fill(file, {"format_version": _version_of(tree), **tree})
     body = buffer.getbuffer()[_HEADER_BYTES:]
     with replacing(path) as written:
         written.writelines([_header(hashlib.sha256(body).hexdigest()), body])
+
+
+def _version_of(tree: Tree) -> int:
+    """The lowest that has all that the file holds."""
+    added = tree["model"].get("mixing"), tree.get("checkpoint", {}).get("position")
+    return 1 if all(each is None for each in added) else FORMAT_VERSION
 
 
 def _header(checksum: str) -> bytes:

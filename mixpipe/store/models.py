@@ -1,6 +1,7 @@
 """Plans, fits and samples as plain values. Plugins are stored by name and options, not as code."""
 
 import json
+from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
@@ -10,15 +11,24 @@ from mixpipe.core import registry
 from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
-from mixpipe.core.options import plain, signature
-from mixpipe.model import Model
-from mixpipe.plan import Plan
-from mixpipe.results import Checkpoint, Choice, Fit
+from mixpipe.core.family import bound
+from mixpipe.core.options import options_of, plain
+from mixpipe.core.specification import Specification
+from mixpipe.fitting.model import Model
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Checkpoint, Choice, Fit, Run
+from mixpipe.mixing import TERMS
 from mixpipe.store.hdf5 import Tree
+from mixpipe.store.packing import pack, unpack
 
 _OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics", "influence")
 _PLUGINS = ("family", "algorithm", "backend")
+_MIXING = ("covariates", "noise", "subclasses")
+_FIRST_BUILT_INS = {  # Those of 0.1.0, whose files do not list their plugins.
+    *("auto", "bernoulli", "categorical", "gaussian", "mixed", "poisson", "student_t"),
+    *("em", "gibbs", "vbem", "cpu", "dask", "gpu"),
+}
+_RUN = ("iteration", "skipped", "gain", "converged", "best", "searched_at")
 
 
 def describe(kind: str, plugin: Any) -> dict[str, Any]:
@@ -28,27 +38,49 @@ def describe(kind: str, plugin: Any) -> dict[str, Any]:
             f"{type(plugin).__name__} cannot be saved until it has a name: "
             f"decorate it with @mixpipe.register({kind!r}, NAME)."
         )
-    options = {option: getattr(plugin, option) for option in signature(plugin.__class__)}
-    return {"name": name, "options": plain(options)}
+    return {"name": name, "options": plain(options_of(plugin))}
 
 
 def plan_to_json(plan: Plan) -> str:
-    plugins = {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS}
-    return json.dumps(plain(vars(plan) | plugins))
+    settings = {name: value for name, value in vars(plan).items() if value or name not in _MIXING}
+    return json.dumps(
+        plain(settings | {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS})
+    )
 
 
-def plan_from_json(text: str) -> Plan:
+def plan_from_json(text: str, model: Tree) -> Plan:
     settings = json.loads(text)
-    return Plan(**settings | {kind: registry.create(kind, **settings[kind]) for kind in _PLUGINS})
+    with registry.preferring(_own_plugins(model, *(settings[kind]["name"] for kind in _PLUGINS))):
+        plugins = {kind: registry.create(kind, **settings[kind]) for kind in _PLUGINS}
+    return Plan(**settings | plugins)
 
 
-def fit_to_tree(fit: Fit) -> Tree:
-    family = fit.model.family
+def _own_plugins(model: Tree, *others: str) -> Collection[str]:
+    """The names that did not mean a built-in, whichever ones there are by now."""
+    if "plugins" in model:
+        return model["plugins"].tolist()
+    family = json.loads(model["family"])
+    return {family["name"], *(family["options"].get("groups") or ()), *others} - _FIRST_BUILT_INS
+
+
+def fit_to_tree(fit: Fit, plan: Plan | None = None) -> Tree:
+    specification, family = fit.model.family, fit.model.family.family
+    used = [("family", part.family) for part in specification.parts]
+    used += [(kind, getattr(plan, kind)) for kind in _PLUGINS if plan]
+    own = {
+        registry.name_of(kind, each) for kind, each in used if not registry.is_built_in(type(each))
+    }
+    terms = {
+        term.name: {field.name: getattr(term, field.name) for field in fields(term)}  # type: ignore[arg-type]
+        for term in specification.terms
+    }
     return {
         "family": json.dumps(describe("family", family)),
-        "columns": np.array(family.columns),
-        "levels": json.dumps(family.levels),
+        "plugins": np.array(sorted(filter(None, own)), dtype=str),
+        "columns": np.array(specification.columns),
+        "levels": json.dumps(specification.levels),
         "facts": family.facts,
+        "mixing": terms or None,
         "parameters": fit.model.parameters,
         "log_likelihood": fit.log_likelihood,
         "objective": fit.objective,
@@ -63,15 +95,22 @@ def fit_to_tree(fit: Fit) -> Tree:
 
 
 def fit_from_tree(tree: Tree) -> Fit:
-    family = registry.create("family", **json.loads(tree["family"]))
+    columns, mixing = tuple(tree["columns"].tolist()), tree.get("mixing", {})
     levels = {name: tuple(words) for name, words in json.loads(tree["levels"]).items()}
-    family = family.rebind(tuple(tree["columns"].tolist()), tree["facts"], levels)
+    terms = tuple(kind(**mixing[name]) for name, kind in TERMS.items() if name in mixing)
+    covariates = mixing.get("logit", {}).get("indices", ())
+    modelled = tuple(name for index, name in enumerate(columns) if index not in covariates)
+    with registry.preferring(_own_plugins(tree)):
+        family = bound(
+            registry.create("family", **json.loads(tree["family"])), modelled, tree["facts"], levels
+        )
+        specification = Specification(family, terms, columns, levels)
     outcome: Tree = {
         name: tree[name] for name in ("log_likelihood", "objective", "n_iter", "converged", "kept")
     }
     outcome |= {name: tree.get(name) for name in _OPTIONAL}
     return Fit(
-        Model(family, tree["parameters"], predictive=tree.get("predictive")),
+        Model(specification, tree["parameters"], predictive=tree.get("predictive")),
         **outcome,
         warnings=tree["warnings"].tolist(),
         collapsed=tree.get("collapsed", False),
@@ -80,25 +119,41 @@ def fit_from_tree(tree: Tree) -> Fit:
 
 def checkpoint_to_tree(checkpoint: Checkpoint) -> Tree:
     """The table of models is left out, since the fit beside it holds that."""
-    choice = {"variant": checkpoint.choice.variant, "notes": json.dumps(checkpoint.choice.notes)}
-    nested = {
-        "choice": choice,
-        "state": checkpoint.state._asdict(),
-        "moves": json.dumps(checkpoint.moves),
+    choice, run, position = checkpoint
+    tree: Tree = {"position": position and pack(position)}
+    if not (choice and run):
+        return tree
+    state = run.state._asdict()
+    return tree | {
+        "choice": {
+            "variant": choice.variant,
+            "notes": json.dumps(choice.notes),
+            "owners": choice.owners,
+        },
+        "draws": state.pop("draws"),
+        "stretch": state.pop("stretch"),
+        "state": state,
+        "moves": json.dumps(run.moves),
+        **{name: getattr(run, name) for name in _RUN},
     }
-    return checkpoint._asdict() | nested
 
 
 def checkpoint_from_tree(tree: Tree) -> Checkpoint:
-    saved, table = tree["checkpoint"], tree["model"].get("selection")
-    nested: Tree = {
-        "choice": Choice(
-            saved["choice"]["variant"], table, tuple(json.loads(saved["choice"]["notes"]))
-        ),
-        "state": State(**saved["state"]),
-        "moves": tuple(map(tuple, json.loads(saved["moves"]))),
-    }
-    return Checkpoint(**saved | nested)
+    saved = tree["checkpoint"]
+    position = unpack(saved["position"]) if "position" in saved else None
+    if "state" not in saved:
+        return Checkpoint(position=position)
+    choice, state = (
+        saved["choice"],
+        State(**saved["state"], draws=saved.get("draws") or None, stretch=saved["stretch"]),
+    )
+    notes, table = tuple(json.loads(choice["notes"])), tree["model"].get("selection")
+    run = Run(state, moves=moves_in(tree), **{name: saved[name] for name in _RUN if name in saved})
+    return Checkpoint(Choice(choice["variant"], table, notes, choice.get("owners")), run, position)
+
+
+def moves_in(tree: Tree) -> tuple[tuple[int, str], ...]:
+    return tuple(map(tuple, json.loads(tree["checkpoint"].get("moves", "[]"))))
 
 
 def sample_to_tree(sample: Data) -> Tree:
@@ -108,12 +163,13 @@ def sample_to_tree(sample: Data) -> Tree:
         "reading": np.array(sample.reading, dtype=str),
         "columns": None,
         "levels": None,
+        "covariates": None,
         "image_shape": shape,
         "truth": truth,
     }
 
 
-def sample_from_tree(tree: Tree, family: Family) -> Data:
+def sample_from_tree(tree: Tree, family: Specification) -> Data:
     shape = tuple(tree["image_shape"].tolist()) if "image_shape" in tree else None
     own: Tree = tree | {"columns": family.columns, "levels": family.levels, "image_shape": shape}
     own["reading"] = tuple(tree["reading"].tolist())

@@ -4,7 +4,7 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
-from mixpipe.results import Progress
+from mixpipe.fitting.results import Progress
 from mixpipe.store.hdf5 import Tree
 from mixpipe.store.thinning import Thinned
 from mixpipe.store.trace import unpadded
@@ -14,7 +14,9 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 4_000_000
 
 
 def sample_for_figures(data: Data) -> Data:
-    return data.thin(max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(data.columns))))
+    return data.thin(
+        max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(data.columns)))
+    ).without_known()
 
 
 class Record:
@@ -24,8 +26,13 @@ class Record:
         self.history: Thinned[float] = Thinned(_MAX_HISTORY)
         self.frames: Thinned[tuple[float, Parameters]] = Thinned(_MAX_FRAMES)
         self.latest: Progress | None = None
+        """Of the final run or, until that begins, of a candidate."""
 
     def __call__(self, progress: Progress) -> None:
+        if not progress.final:
+            if not (self.latest and self.latest.final):
+                self.latest = progress
+            return
         iteration, objective = progress.iteration, progress.objective
         self.history.add(iteration, objective)
         if self.frames.wants(iteration):
@@ -33,14 +40,15 @@ class Record:
             size = sum(values.nbytes for values in parameters.values())
             self.frames.capacity = max(2, min(self.frames.capacity, _FRAME_BYTES // size))
             self.frames.add(iteration, (objective, parameters))
-        if not progress.checkpoint.past:
+        if progress.checkpoint:
             self.latest = progress
 
     def to_tree(self) -> Tree:
         latest = self.latest
         assert latest
-        history = self.history.ending_with(latest.iteration, latest.objective)
-        frames = self.frames.ending_with(latest.iteration, (latest.objective, latest.parameters))
+        iteration = latest.iteration if latest.final else 0
+        history = self.history.ending_with(iteration, latest.objective)
+        frames = self.frames.ending_with(iteration, (latest.objective, latest.parameters))
         return {
             "objective_name": latest.objective_name,
             "iteration": np.array(list(frames)),

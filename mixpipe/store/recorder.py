@@ -10,35 +10,39 @@ from typing import Any
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.scans import checksum
-from mixpipe.plan import Plan
-from mixpipe.results import Checkpoint, Fit, Progress, provisional
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Checkpoint, Fit, Progress, provisional
+from mixpipe.fitting.specify import counted_rows
 from mixpipe.store.hdf5 import Tree, read_tree, write_tree
 from mixpipe.store.models import (
     checkpoint_from_tree,
     checkpoint_to_tree,
+    fit_from_tree,
     fit_to_tree,
     plan_to_json,
     sample_to_tree,
 )
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.record import Record, sample_for_figures
+from mixpipe.store.trace import FINISHED
 
 _MIN_SECONDS = 1.0  # Between checkpoints.
-_WORK_PER_WRITE = 40  # Each write is followed by this many times its duration in fitting.
+_WORK_PER_WRITE = 20  # Each write is followed by this many times its duration in fitting.
 
 
 class Recorder:
     def __init__(self, path: Path, data: Data, plan: Plan, config: dict[str, Any]) -> None:
-        self.path, self.fingerprint = path, _fingerprint(data)
+        self.path, self.fingerprint, data = path, _fingerprint(data), counted_rows(data, plan)
         self.constants = {
             "config": json.dumps(without_paths(config, config)),
             "plan": json.dumps(without_paths(json.loads(plan_to_json(plan)), config)),
             "n_rows": data.n_rows - data.n_empty,
             "named_columns": data.has_names,
             "fingerprint": self.fingerprint,
-            "sample": sample_to_tree(sample_for_figures(data.without_empty_rows())),
+            "sample": sample_to_tree(sample_for_figures(data)),
         }
-        self.record = Record()
+        self.data, self.plan, self.record, self.checkpoint = data, plan, Record(), Checkpoint()
+        self.finished: Fit | None = None
         self.due = perf_counter() + _MIN_SECONDS
         self.seconds, self.warned = 0.0, False
 
@@ -52,12 +56,16 @@ class Recorder:
             )
         if not tree:
             return None
-        self.record.restore(tree)
-        return checkpoint_from_tree(tree)
+        if tree["status"] in FINISHED:  # Only the files that follow the trace were not written.
+            self.finished = fit_from_tree(tree["model"])
+        if (checkpoint := checkpoint_from_tree(tree)).run:
+            self.record.restore(tree)
+        return checkpoint
 
     def __call__(self, progress: Progress) -> None:
         self.record(progress)
-        if progress.checkpoint.past or perf_counter() < self.due:
+        self.checkpoint = progress.checkpoint or self.checkpoint
+        if not progress.checkpoint or perf_counter() < self.due:
             return
         try:
             self.write("interrupted")  # Which is what the run will be, if nothing follows this.
@@ -74,11 +82,14 @@ class Recorder:
         latest, began = self.record.latest, perf_counter()
         if latest is None:
             return
+        checkpoint = checkpoint_to_tree(
+            self.checkpoint._replace(position=None) if fit else self.checkpoint
+        )
         tree = self.record.to_tree() | {
             "status": status,
-            "model": fit_to_tree(fit or provisional(latest)),
+            "model": fit_to_tree(fit or provisional(latest), self.plan),
             # A finished fit holds its own draws.
-            "checkpoint": checkpoint_to_tree(latest.checkpoint) | ({"draws": None} if fit else {}),
+            "checkpoint": checkpoint | ({"draws": None} if fit else {}),
             **(findings or {}),
         }
         try:
@@ -90,4 +101,5 @@ class Recorder:
 
 
 def _fingerprint(data: Data) -> int:
-    return checksum(data.source) ^ zlib.crc32(repr((data.columns, data.levels)).encode())
+    known = () if data.known is None else (data.known.tolist(),)
+    return checksum(data.source) ^ zlib.crc32(repr((data.columns, data.levels, *known)).encode())

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
-from mixpipe.plan import Plan
-from mixpipe.results import Fit
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Fit
 from mixpipe.store.disclosure import require_no_rows, shareable, with_influence
 from mixpipe.store.hdf5 import read_attributes, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree, plan_from_json, plan_to_json
@@ -32,7 +32,7 @@ def write_model(path: Path, saved: Saved, reveal_rows: bool, overwrite: bool) ->
         require_no_rows(saved.fit)
     fit, plan = shareable(saved.fit, saved.plan)
     tree = {
-        "model": fit_to_tree(fit),
+        "model": fit_to_tree(fit, plan),
         "plan": plan_to_json(plan),
         "history": {"objective": saved.history},
         "named_columns": saved.named_columns,
@@ -53,7 +53,10 @@ def _is_replaceable(path: Path) -> bool:
 def read_model(path: str | Path) -> tuple[Saved, Trace | None]:
     """From a saved model, or from a finished run, which also has a trace."""
     tree = read_finished(path)
-    plan, trace = plan_from_json(tree["plan"]), Trace.from_tree(tree) if "sample" in tree else None
+    plan, trace = (
+        plan_from_json(tree["plan"], tree["model"]),
+        Trace.from_tree(tree) if "sample" in tree else None,
+    )
     sample = trace.sample if trace else None
     fit = with_influence(fit_from_tree(tree["model"]), plan, sample, tree.get("n_rows"))
     return Saved(fit, plan, tree["history"]["objective"], bool(tree.get("named_columns"))), trace

@@ -6,18 +6,19 @@ from math import isfinite
 from typing import Any
 
 from mixpipe.core.data import UNKNOWN_CLASS, Data
-from mixpipe.core.metrics import agreement
-from mixpipe.core.options import plain
+from mixpipe.core.options import options_of, plain
 from mixpipe.core.registry import name_of
 from mixpipe.core.types import Array
-from mixpipe.families.mixed import parts_of
-from mixpipe.plan import Plan
-from mixpipe.results import Fit
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Fit
+from mixpipe.inference.metrics import agreement
+from mixpipe.mixing import Logit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (
     "status collapsed mixed n_rows n_empty_rows columns family column_families categories "
-    "covariance algorithm n_components n_iter log_likelihood "
+    "covariance classes component_classes predictors noise_weight "
+    "algorithm n_components n_iter log_likelihood "
     "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
 )
 
@@ -38,32 +39,30 @@ def summarise(
     status: str, data: Data, plan: Plan, fit: Fit, tallies: Tallies | None = None
 ) -> dict[str, Any]:
     model = fit.model
-    parts = {part.name: part.family for part in parts_of(model.family)}
+    parts, logit = model.family.parts, model.family.term(Logit)
+    options = [options_of(part.family) for part in parts]
     bic = model.bic(fit.log_likelihood, data.total_weight)
     numbers = {
         "log_likelihood": fit.log_likelihood,
         "objective": fit.objective,
         "bic": bic,
         "aic": model.aic(fit.log_likelihood),
-        "icl": bic + 2 * tallies.doubt if tallies else float("nan"),
+        "icl": bic + 2 * tallies.entropy if tallies else float("nan"),
     }
     return blank_summary(status) | {
         "collapsed": fit.collapsed,
         "mixed": fit.converged if fit.model.predictive else None,
         "n_rows": data.n_rows - data.n_empty,
         "n_empty_rows": data.n_empty + (0 if data.skipped is None else len(data.skipped)),
-        "columns": list(data.columns),
-        "family": name_of("family", model.family),
-        "column_families": {name: list(family.columns) for name, family in parts.items()},
-        "categories": {
-            column: levels
-            for family in parts.values()
-            for column, levels in getattr(family, "categories", {}).items()
-        },
-        "covariance": "+".join(
-            family.covariance for family in parts.values() if hasattr(family, "covariance")
-        )
-        or None,
+        "columns": list(model.family.columns),
+        "family": name_of("family", model.family.family),
+        "column_families": {part.name: list(part.family.columns) for part in parts},
+        "categories": {column: own for part in parts for column, own in part.categories.items()},
+        "covariance": "+".join(own["covariance"] for own in options if "covariance" in own) or None,
+        "classes": model.classes,
+        "component_classes": None if model.classes is None else model.classes[model.family.owners],
+        "predictors": logit and ["intercept", *logit.names],
+        "noise_weight": model.noise_weight,
         "algorithm": name_of("algorithm", plan.algorithm),
         "n_components": model.n_components,
         "n_iter": fit.n_iter,

@@ -9,12 +9,12 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.shell import command_line
 from mixpipe.core.types import Array, Parameters
-from mixpipe.model import Model
-from mixpipe.results import Fit
-from mixpipe.shell import command_line
+from mixpipe.fitting.model import Model
+from mixpipe.fitting.results import Fit
 from mixpipe.store.hdf5 import Tree, read_tree
-from mixpipe.store.models import checkpoint_from_tree, fit_from_tree, sample_from_tree
+from mixpipe.store.models import fit_from_tree, moves_in, sample_from_tree
 
 TRACE_NAME = "trace.h5"
 FINISHED = ("converged", "max_iter")
@@ -33,7 +33,7 @@ class Trace:
     """Iterations and their objective, more densely than the frames."""
     model: Model
     kept: Array
-    """The place in the last frame of each of the model's components."""
+    """The index in the last frame of each of the model's components."""
     n_rows: int
     sample: Data
     confusion: tuple[Array, Array] | None
@@ -58,7 +58,7 @@ class Trace:
     def from_tree(cls, tree: Tree) -> Self:
         fit = fit_from_tree(tree["model"])
         sample = sample_from_tree(tree["sample"], fit.model.family)
-        return cls.of(tree, fit, sample, checkpoint_from_tree(tree).moves)
+        return cls.of(tree, fit, sample, moves_in(tree))
 
     @classmethod
     def of(cls, tree: Tree, fit: Fit, sample: Data, moves: tuple[tuple[int, str], ...]) -> Self:

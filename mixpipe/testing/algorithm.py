@@ -9,9 +9,9 @@ import numpy as np
 from mixpipe.core.algorithm import Algorithm
 from mixpipe.core.data import Data
 from mixpipe.families import Gaussian, Poisson
-from mixpipe.plan import Plan
-from mixpipe.results import Progress
-from mixpipe.runner import fit
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Progress
+from mixpipe.fitting.runner import fit
 from mixpipe.testing.contracts import agree, enforce, require
 from mixpipe.testing.trial import (
     N_COMPONENTS,

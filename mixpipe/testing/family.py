@@ -16,7 +16,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family
 from mixpipe.core.types import Array
 from mixpipe.families.mixed import parts_of
-from mixpipe.results import Fit
+from mixpipe.fitting.results import Fit
 from mixpipe.store.hdf5 import read_tree, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree
 from mixpipe.testing.contracts import agree, as_data, enforce, require

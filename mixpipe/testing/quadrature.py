@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from mixpipe.core.family import Family
 from mixpipe.core.types import Array
 from mixpipe.families.mixed import parts_of
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 
 Rule = Callable[[float], tuple[Array, Array]]
 """From a step size to one column's nodes and their weights."""

@@ -12,8 +12,8 @@ from mixpipe.backends import CPU
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family
-from mixpipe.model import Model
-from mixpipe.plan import Plan
+from mixpipe.fitting.model import Model
+from mixpipe.fitting.plan import Plan
 from mixpipe.search.exploration import opened
 from mixpipe.testing.contracts import agree, require
 

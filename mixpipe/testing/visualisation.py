@@ -14,7 +14,7 @@ import numpy as np
 from mixpipe.algorithms import EM, Gibbs
 from mixpipe.core.data import Data
 from mixpipe.families import Auto, Poisson
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
 from mixpipe.testing.contracts import enforce, require

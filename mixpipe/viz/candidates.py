@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixpipe.core.types import Array
-from mixpipe.search.criteria import MAXIMISED
+from mixpipe.fitting.criteria import MAXIMISED
 
 CRITERION_NAMES = {"held_out": "held-out log-likelihood"}
 

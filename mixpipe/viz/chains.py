@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixpipe.core.registry import register
-from mixpipe.posterior.table import MAX_R_HAT
+from mixpipe.inference.table import MAX_R_HAT
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
 from mixpipe.viz.panels import Panelled, component_axis

@@ -32,7 +32,7 @@ class Counts(Visualisation):
 
     def draw(self, trace: Trace) -> Outputs:
         parts, fitted = count_parts(trace), trace.model.parameters
-        sample = trace.sample.select(np.concatenate([part.places for part in parts]))
+        sample = trace.sample.select(np.concatenate([part.indices for part in parts]))
         rates, weights = np.hstack([part.own(fitted)["rates"] for part in parts]), fitted["weights"]
         overall = (weights @ rates).clip(1e-300)
         merit = weights @ (rates - overall) ** 2 / overall

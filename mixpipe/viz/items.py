@@ -28,7 +28,7 @@ def items_of(trace: Trace) -> list[Item]:
     for part in item_parts(trace):
         probabilities = part.own(trace.model.parameters)["probabilities"].swapaxes(0, 1)
         categories = part.family.categories if isinstance(part.family, Categorical) else {}
-        for place, name, own in zip(part.places, part.family.columns, probabilities, strict=True):
+        for place, name, own in zip(part.indices, part.family.columns, probabilities, strict=True):
             if name in categories:
                 levels = [f"{v:.12g}" if isinstance(v, float) else v for v in categories[name]]
                 chances = own[:, : len(levels)]

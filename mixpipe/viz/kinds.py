@@ -7,11 +7,11 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
+from mixpipe.core.part import Part
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Bernoulli, Categorical, Poisson
-from mixpipe.families.joining import Part
-from mixpipe.families.mixed import parts_of
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.store.trace import Trace
 from mixpipe.viz.sampled import settled
 
@@ -29,24 +29,24 @@ def numeric_parts(trace: Trace) -> list[Part]:
     coded = (Categorical,) if trace.sample.image_shape else (Categorical, Bernoulli)
     return [
         part
-        for part in parts_of(trace.model.family)
+        for part in trace.model.family.parts
         if not isinstance(part.family, coded)
         and trace.sample.levels.keys().isdisjoint(part.family.columns)
     ]
 
 
 def numeric_places(trace: Trace) -> list[int]:
-    return sorted(place for part in numeric_parts(trace) for place in part.places.tolist())
+    return sorted(place for part in numeric_parts(trace) for place in part.indices.tolist())
 
 
 def measurements(trace: Trace, n_columns: int) -> Trace | None:
     """The run's marginal over its numbers other than counts, if one family has just so many."""
     trace = settled(trace)
     parts = [part for part in numeric_parts(trace) if not isinstance(part.family, Poisson)]
-    if len(parts) != 1 or len(parts[0].places) != n_columns:
+    if len(parts) != 1 or len(parts[0].indices) != n_columns:
         return None
     (part,) = parts
-    if part.family is trace.model.family:
+    if part.family is trace.model.family.family and not trace.model.family.terms:
         return trace
 
     def own(parameters: Parameters) -> Parameters:
@@ -55,8 +55,8 @@ def measurements(trace: Trace, n_columns: int) -> Trace | None:
     return replace(
         trace,
         parameters=own(trace.parameters),
-        model=Model(part.family, own(trace.model.parameters)),
-        sample=narrowed(trace.sample, part.places),
+        model=Model(Specification(part.family), own(trace.model.parameters)),
+        sample=narrowed(trace.sample, part.indices),
     )
 
 
@@ -77,5 +77,5 @@ def choose(names: Sequence[str], asked: Sequence[str] | None, merit: Array, most
 
 def _parts(trace: Trace, families: tuple[type, ...]) -> list[Part]:
     """Pixels have figures of their own."""
-    parts = [] if trace.sample.image_shape else parts_of(trace.model.family)
+    parts = [] if trace.sample.image_shape else trace.model.family.parts
     return [part for part in parts if isinstance(part.family, families)]

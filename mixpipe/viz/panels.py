@@ -9,8 +9,7 @@ import numpy as np
 
 from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Count
-from mixpipe.families.mixed import parts_of
-from mixpipe.posterior.table import MAX_R_HAT
+from mixpipe.inference.table import MAX_R_HAT
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Visualisation
 from mixpipe.viz.sampled import describe_draws, mixing_note
@@ -46,7 +45,7 @@ class Panel(NamedTuple):
     def title(self, trace: Trace) -> str:
         text = f"{self.name}[{','.join(['k', *map(str, self.entry)])}]"
         places = self.entry[: 2 if self.name.endswith(("covariances", "precisions")) else 1]
-        for part in parts_of(trace.model.family):
+        for part in trace.model.family.parts:
             columns = part.family.columns
             if places and self.name.startswith(part.prefix) and max(places) < len(columns):
                 text += "  " + ", ".join(dict.fromkeys(columns[place] for place in places))

@@ -42,7 +42,7 @@ class Scene:
         centres, spreads = np.zeros((count, 2)) - plane.origin, np.zeros((count, 2, 2))
         for part in self._parts:
             own = part.own(parameters)
-            basis = plane.basis[np.searchsorted(self._places, part.places)]
+            basis = plane.basis[np.searchsorted(self._places, part.indices)]
             if not basis.any():
                 continue
             if isinstance(part.family, Poisson):

@@ -10,8 +10,8 @@ from support import COVARIANCES, assert_never_falls, blobs, chained_evidence, co
 
 from mixpipe import Mixture
 from mixpipe.algorithms import VBEM
-from mixpipe.algorithms.weights import dirichlet, stick_breaking
 from mixpipe.families import Bernoulli, Gaussian
+from mixpipe.mixing.weights import dirichlet, stick_breaking
 
 PRIOR = {"beta0": 0.3, "m0": 0.5, "w0": 0.7, "nu0": 4.5}
 WEIGHTS = ["dirichlet", "stick_breaking"]

@@ -17,8 +17,8 @@ from mixpipe.backends import Dask
 from mixpipe.backends.dask.collections import partitions_of
 from mixpipe.core.source import Piece, Source
 from mixpipe.families import Gaussian
-from mixpipe.plan import Plan
-from mixpipe.runner import fit
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.runner import fit
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")

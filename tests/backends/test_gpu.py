@@ -19,8 +19,8 @@ from mixpipe.core.data import Data
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.types import stacked
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
-from mixpipe.plan import Plan
-from mixpipe.runner import fit
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.runner import fit
 
 torch = pytest.importorskip("torch")
 from mixpipe.backends.gpu.tensors import TensorRows  # noqa: E402

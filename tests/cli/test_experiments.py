@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from mixpipe.cli.job import Job
-from mixpipe.runner import fit
+from mixpipe.fitting.runner import fit
 from mixpipe.store.folder import RunFolder
 
 

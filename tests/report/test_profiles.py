@@ -4,7 +4,7 @@ import pytest
 from mixpipe import Data
 from mixpipe.core.family import Family
 from mixpipe.families import Bernoulli, Gaussian, Poisson, StudentT
-from mixpipe.model import Model
+from mixpipe.fitting.model import Model
 from mixpipe.report import summary_html
 from mixpipe.report.profiles import Profiles
 from mixpipe.report.traits import traits_of

@@ -10,7 +10,7 @@ from support import blobs
 
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store import record
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.thinning import Thinned

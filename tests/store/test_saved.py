@@ -14,7 +14,7 @@ from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM, Gibbs
 from mixpipe.backends import Dask
 from mixpipe.families import Gaussian
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_tree, write_tree
 

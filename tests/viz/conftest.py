@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from mixpipe.core.registry import create
-from mixpipe.plan import Plan
+from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 
 

@@ -13,10 +13,10 @@ from mixpipe.backends.local import LocalRows, add_results, block_length
 from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Assignment, Backend, Detail
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.source import Changed, InMemory, Piece, Work, runs
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Count
 
 _ASSIGNED_BYTES = 2**26  # Responsibilities that may be on their way to the client at once.
@@ -47,7 +47,7 @@ class Dask(Backend):
             yield replace(data, rows=partitions, weights=None, labels=None)
 
     @contextmanager
-    def open(self, data: Data, family: Family, n_components: int) -> Iterator["ClusterRows"]:
+    def open(self, data: Data, family: Specification, n_components: int) -> Iterator["ClusterRows"]:
         with self.hosting(data) as hosted:
             change = hosted.rows.change if isinstance(hosted.rows, Changed) else None
             opening = _Opening(family, n_components, change)
@@ -62,7 +62,7 @@ def _unchanged(data: Data) -> Any:
 class _Opening:
     """Travels with every task, so that any worker can make a partition ready for passes."""
 
-    family: Family
+    family: Specification
     n_components: int
     change: Work[Piece] | None
     prepared: bool = False

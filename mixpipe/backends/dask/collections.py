@@ -20,9 +20,17 @@ def is_collection(X: Any) -> bool:
 
 
 def partitions_of(
-    client: Any, X: Any, weights: Any, names: tuple[str, ...], levels: Levels | None
+    client: Any,
+    X: Any,
+    weights: Any,
+    known: Array | None,
+    names: tuple[str, ...],
+    levels: Levels | None,
 ) -> tuple[Partitions, Levels]:
-    """The rows, and the levels of text columns, unless a fitted model's are given."""
+    """The rows, and the levels of text columns, unless a fitted model's are given.
+
+    Any `known` codes become one more column.
+    """
     whole = X if hasattr(X, "columns") else X.rechunk({1: -1})
     chunks = client.compute(list(np.ravel(whole.to_delayed())))
     surveys = gathered(client, [client.submit(guarded, _survey, chunk, names) for chunk in chunks])
@@ -31,14 +39,21 @@ def partitions_of(
         texts = [name for name in names if any(name in own for own in found)]
         levels = {n: tuple(sorted({w for own in found for w in own.get(n, ())})) for n in texts}
     bounds = np.cumsum([0, *sizes]).tolist()
-    shares = [None] * len(sizes) if weights is None else client.compute(_split(weights, sizes))
+    extras = (
+        [None] * len(sizes) if values is None else client.compute(_split(name, values, sizes))
+        for name, values in (("weights", weights), ("known classes", known))
+    )
     parts = {
-        start: client.submit(guarded, _partition, start, chunk, own, names, levels, pure=False)
-        for start, size, chunk, own in zip(bounds, sizes, chunks, shares, strict=False)
+        start: client.submit(guarded, _partition, start, chunk, *own, names, levels, pure=False)
+        for start, size, chunk, *own in zip(bounds, sizes, chunks, *extras, strict=False)
         if size
     }
     partitions = Partitions(
-        client, bounds, lambda run: parts[run.start], len(names), weights is not None
+        client,
+        bounds,
+        lambda run: parts[run.start],
+        len(names) + (known is not None),
+        weights is not None,
     )
     return partitions, levels
 
@@ -47,7 +62,7 @@ def _survey(chunk: Any, names: tuple[str, ...]) -> tuple[int, Levels]:
     return chunk.shape[0], text_levels(chunk, names) if hasattr(chunk, "columns") else {}
 
 
-def _split(weights: Any, sizes: tuple[int, ...]) -> list[Any]:
+def _split(name: str, weights: Any, sizes: tuple[int, ...]) -> list[Any]:
     import dask.array
 
     if hasattr(weights, "to_dask_array"):
@@ -56,19 +71,25 @@ def _split(weights: Any, sizes: tuple[int, ...]) -> list[Any]:
     if np.isnan(weights.size):
         weights = weights.copy().compute_chunk_sizes()
     if weights.shape != (sum(sizes),):
-        raise MixpipeError(f"The weights have shape {weights.shape}, not one per row.")
+        raise MixpipeError(f"The {name} have shape {weights.shape}, not one per row.")
     return list(weights.astype(float).rechunk((sizes,)).to_delayed())
 
 
 def _partition(
-    first_row: int, chunk: Any, weights: Array | None, names: tuple[str, ...], levels: Levels
+    first_row: int,
+    chunk: Any,
+    weights: Array | None,
+    known: Array | None,
+    names: tuple[str, ...],
+    levels: Levels,
 ) -> Partition:
     if hasattr(chunk, "columns"):
         chunk = encode_frame(chunk, names, levels, first_row)[0]
     elif chunk.dtype.kind not in "biuf":
         raise MixpipeError(f"A Dask array must hold numbers, not {chunk.dtype}. Use a data frame.")
+    rows = chunk.toarray() if hasattr(chunk, "toarray") else unmasked(chunk)
     return Partition(
-        first_row, Piece(chunk.toarray() if hasattr(chunk, "toarray") else unmasked(chunk), weights)
+        first_row, Piece(rows if known is None else np.column_stack([rows, known]), weights)
     )
 
 

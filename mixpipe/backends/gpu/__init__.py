@@ -10,8 +10,8 @@ from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Backend, Rows
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
 from mixpipe.core.registry import register
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Positive
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class GPU(Backend):
         return super().hosting(data)
 
     @contextmanager
-    def open(self, data: Data, family: Family, n_components: int) -> Iterator[Rows]:
+    def open(self, data: Data, family: Specification, n_components: int) -> Iterator[Rows]:
         device = self._find()
         from mixpipe.backends.gpu.rows import DeviceRows
         from mixpipe.backends.gpu.slabs import Slabs

@@ -17,9 +17,9 @@ from mixpipe.backends.local import LocalRows, block_length
 from mixpipe.backends.threads import Workers
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
 from mixpipe.core.features import Features
 from mixpipe.core.source import runs
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array
 
 _SAMPLE_ROWS = 64
@@ -49,7 +49,7 @@ class Slab(NamedTuple):
 
 class Slabs:
     def __init__(
-        self, data: Data, family: Family, n_components: int, device: Device, workers: Workers
+        self, data: Data, family: Specification, n_components: int, device: Device, workers: Workers
     ) -> None:
         self.data, self.family, self.device, self.workers = data, family, device, workers
         self.room = device.room
@@ -79,7 +79,7 @@ class Slabs:
     def _sound_tensor(self) -> TensorRows | None:
         """The source, if it is a tensor whose rows the host need neither check nor encode."""
         source = self.data.source
-        if not (isinstance(source, TensorRows) and self.family.verbatim):
+        if not (isinstance(source, TensorRows) and self._is_verbatim()):
             return None
         parts = (source.tensor[rows].double() for rows in self.runs)
         extremes = fetch(torch.vstack([torch.stack(part.aminmax(dim=0)) for part in parts]))
@@ -89,8 +89,17 @@ class Slabs:
             return None  # The host finds the row to name.
         return None if np.isnan(extremes).any() else source
 
+    def _is_verbatim(self) -> bool:
+        """Whether a block is just the values, and each column's extremes vouch for its cells."""
+        family, rows = self.family, np.zeros((2, len(self.family.columns)))
+        if family.terms or not all(part.supports_any_number for part in family.parts):
+            return False
+        block = family.encode(rows)
+        is_view = block.values.shape == rows.shape and np.shares_memory(block.values, rows)
+        return is_view and not block.n_binary and block.log_base is None
+
     def upload(self, rows: slice, with_parts: bool) -> Upload | None:
-        """A run of whole blocks, unless it has gaps."""
+        """A run of whole blocks, unless it has missing cells."""
         if self.tensor:
             values = self.tensor.tensor[rows].to(self.device.where).double()
             flags = values.new_empty((len(values), 0), dtype=torch.bool)
@@ -98,7 +107,7 @@ class Slabs:
             return Upload(features, self.tensor.weights_at(rows))
         host = self.on_host(rows)
         blocks, weights, labels = zip(*self.workers.share(host.block, host.runs), strict=True)
-        if any(block.gaps for block in blocks):
+        if any(block.missing for block in blocks):
             return None
         return Upload(
             TensorFeatures.joining(blocks, self.device.where, with_parts),
@@ -108,7 +117,7 @@ class Slabs:
         )
 
     def slab(self, rows: slice, dtype: torch.dtype | None) -> Slab | None:
-        """One of the `runs` as a table of `dtype`, or without one as features; None if it has gaps.
+        """One of the `runs` as a table of `dtype`, or else as features; None if it misses cells.
 
         A float32 table is in the `units`.
         """

@@ -5,8 +5,9 @@ import numpy as np
 from mixpipe import kernels
 from mixpipe.core.data import Data
 from mixpipe.core.errors import listed
+from mixpipe.core.parameters import outer, variances_of
 from mixpipe.core.types import Array, Parameters
-from mixpipe.families.normal.geometry import outer, variances_of, whiten
+from mixpipe.families.normal.geometry import whiten
 from mixpipe.families.normal.structures import Structure
 
 _SPARE_ROWS = 4  # With fewer beyond those it needs, a component can be thin by chance.

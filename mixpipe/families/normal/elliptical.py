@@ -1,32 +1,30 @@
 """What Gaussian and Student-t components share: a mean, and a structured covariance."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from mixpipe import kernels
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
+from mixpipe.core.family import Family, bound, bound_to
 from mixpipe.core.features import Features
-from mixpipe.core.gaps import Gaps, is_ordinary
-from mixpipe.core.options import as_array
+from mixpipe.core.missing import MissingCells
+from mixpipe.core.parameters import Parameter, Role, outer
 from mixpipe.core.random import new_key
-from mixpipe.core.types import Array, Numbers, Parameters, Scales
+from mixpipe.core.types import Array, Parameters, Scales
 from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
 from mixpipe.families.normal.geometry import (
     Offsets,
     combine_moments,
     first_moments,
-    outer,
     pairs_of,
     split_moments,
-    variances_of,
     whiten,
 )
 from mixpipe.families.normal.scale import survey_columns
-from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure
+from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure, Structured
 
 MAX_FULL_COLUMNS = 2000
 _FEW_COLUMNS = 16  # Beyond, sorting drawn rows by component for BLAS pays.
@@ -44,27 +42,27 @@ class Elliptical(Family):
 
     covariance: Covariance = "full"
 
-    support = "finite numbers below 1e150"
     takes_missing = True
+    _roles: ClassVar[tuple[Role, Role]] = "mean", "variance"
 
     @property
     def structure(self) -> Structure:
-        return STRUCTURES[self.covariance]
+        return STRUCTURES["full" if self.covariance == "auto" else self.covariance]
 
     @property
     def pairs(self) -> Array:
         return pairs_of(len(self.columns), self.structure.diagonal)
 
     @property
-    def width(self) -> int:
-        return len(self.columns) + len(self.pairs)
-
-    def supports(self, rows: Array) -> Array:
-        return np.abs(rows) < np.float64(1e150)  # Their squares must be finite too.
-
-    def check_rows(self, rows: Array, first_row: int = 0) -> None:
-        if not (self.verbatim and is_ordinary(rows)):
-            super().check_rows(rows, first_row)
+    def parameters(self) -> dict[str, Parameter]:
+        axes = ("columns",) * (1 if self.structure.diagonal else 2)
+        shared: Any = "E" in self.structure and "partly"
+        return {
+            "means": Parameter(role=self._roles[0]),
+            "covariances": Parameter(
+                Structured(self.covariance), axes, role=self._roles[1], shared=shared
+            ),
+        }
 
     def survey(self, data: Data) -> Parameters:
         size = len(data.columns)
@@ -76,16 +74,16 @@ class Elliptical(Family):
             )
         return survey_columns(data)
 
-    def variants(self, bayesian: bool) -> dict[str, Family]:
-        size, names = len(self.columns), [self.covariance]
+    def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
+        size, names, surveyed = len(data.columns), [self.covariance], bound_to(self, data).facts
         conjugate = [code for code in CODES if STRUCTURES[code].conjugate]
         if self.covariance == "auto":
-            if "covariances" in self.fixes:
+            if "covariances" in (self.fixed or {}):
                 raise MixpipeError("family.covariance=auto has nothing to choose: they are fixed.")
             names = conjugate if bayesian else list(CODES)
             if size == 1:
                 names = ["E", "V"]
-            elif size > min(MAX_FULL_COLUMNS, int(self.facts["n_rows"]) - 1):
+            elif size > min(MAX_FULL_COLUMNS, int(surveyed["n_rows"]) - 1):
                 names = [name for name in names if STRUCTURES[name].diagonal]
         elif bayesian and not self.structure.conjugate:
             raise MixpipeError(
@@ -94,22 +92,16 @@ class Elliptical(Family):
             )
         variants: dict[str, Family] = {}
         for name in names:
-            facts = self.facts
+            facts = surveyed
             if facts["n_rows"] <= size and not STRUCTURES[name].diagonal:
                 # The rows span too few directions; the others get a share of the usual variance.
                 facts = facts | {"floor": np.maximum(facts["floor"], 0.1 * facts["variance"])}
-            variants[name] = replace(self, covariance=name).rebind(self.columns, facts, {})
+            variants[name] = bound(self, data.columns, facts, {}, covariance=name)
         return variants
 
     def encode(self, rows: Array) -> Features:
         block = Features.dense(rows, self.facts["centre"], self.pairs)
-        return block._replace(gaps=Gaps.find(block.values))
-
-    @property
-    def verbatim(self) -> bool:
-        """Unless a subclass has changed one of these."""
-        methods = "encode", "supports", "check_rows"
-        return all(getattr(type(self), name) is getattr(Elliptical, name) for name in methods)
+        return block._replace(missing=MissingCells.find(block.values))
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         return first_moments(block, responsibilities, self.facts["variance"])
@@ -155,53 +147,27 @@ class Elliptical(Family):
         offsets = Offsets(
             self.encode(rows), parameters["means"], whiten(parameters["covariances"])[0]
         )
-        rows, (row, column, place) = rows.copy(), offsets.block.missing_cells.T
-        rows[row, column] = np.vecdot(responsibilities[row], offsets.filled.T[place])
+        rows, (row, column, index) = rows.copy(), offsets.block.missing_cells.T
+        rows[row, column] = np.vecdot(responsibilities[row], offsets.filled.T[index])
         return rows
 
-    def count_parameters(self, parameters: Parameters) -> dict[str, int]:
-        count = self.structure.count_parameters(*parameters["means"].shape)
-        return super().count_parameters(parameters) | {"covariances": count}
-
-    def conform(self, key: str, name: str, value: Numbers, shape: tuple[int, ...]) -> Array:
-        given = as_array(key, value)
-        # One number for each component: means in one column, or variances of round components.
-        if given.shape == shape[:1] and (
-            shape[1] == 1 or (name != "means" and self.structure.round)
-        ):
-            given = given.reshape(shape[:1] + (1,) * (len(shape) - 1))
-        if name == "means":
-            return as_array(key, given, shape)
-        covariances = as_covariances(key, given, shape)
-        nearest = self.structure.estimate(np.ones(shape[0]), covariances, np.zeros(shape[1]), None)
-        scales = outer(np.sqrt(variances_of(covariances)), self.structure.diagonal)
-        if (np.abs(nearest - covariances) > 1e-3 * scales).any():
-            raise MixpipeError(f"{key} lacks the structure of family.covariance={self.covariance}.")
-        return covariances
-
-    def uniform(self, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-        means, variances = parameters["means"], variances_of(parameters["covariances"])
-        return parameters | {"means": means + np.sqrt(variances) * rng.uniform(-1, 1, means.shape)}
-
-    def units(self, variables: Parameters) -> dict[str, Array | float]:
-        scales = np.sqrt(variances_of(variables["covariances"]))
-        own = {"means": scales, "covariances": outer(scales, self.structure.diagonal)}
-        return super().units({name: variables[name] for name in variables.keys() - own}) | own
-
-    @property
-    def rows_needed(self) -> int:
-        return 1 if "covariances" in self.held else self.structure.rows_needed(len(self.columns))
-
-    @property
-    def coupled(self) -> bool:
-        return "E" in self.structure
-
-    def derived(self, parameters: Parameters) -> Parameters:
-        covariances = parameters["covariances"]
-        if self.structure.diagonal:
-            return {"precisions": 1 / covariances}
-        whiteners = whiten(covariances.reshape(-1, *covariances.shape[-2:]))[0]
-        return {"precisions": (whiteners @ whiteners.mT).reshape(covariances.shape)}
+    def conditional(
+        self, parameters: Parameters, row: Array, kept: Array
+    ) -> tuple[Family, Parameters]:
+        """The regression of the kept columns on those given (PRML 2.81 and 2.82)."""
+        family, narrowed = super().conditional(parameters, row, kept)
+        given, covariances = np.flatnonzero(row == row), parameters["covariances"]
+        if len(given) and not self.structure.diagonal:
+            between = covariances[:, given][:, :, kept]
+            slopes = np.linalg.solve(covariances[:, given][:, :, given], between)
+            offsets = row[given] - parameters["means"][:, given]
+            narrowed["means"] = narrowed["means"] + (offsets[:, None] @ slopes)[:, 0]
+            residual = narrowed["covariances"] - between.mT @ slopes
+            narrowed["covariances"] = (residual + residual.mT) / 2
+        # Only what is shared whole, or not at all, stays so in fewer columns.
+        loose = "diag" if self.structure.diagonal else "full"
+        name = self.covariance if self.structure.conjugate else loose
+        return bound(family, family.columns, family.facts, {}, covariance=name), narrowed
 
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
         if "covariances" in self.held:
@@ -232,18 +198,3 @@ class Elliptical(Family):
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         return causes(data, self.facts, self.structure, parameters)
-
-
-def as_covariances(key: str, given: Array, shape: tuple[int, ...]) -> Array:
-    """K x D variances or K x D x D matrices; for matrices, a lone number means that times I."""
-    if len(shape) == 3 and given.ndim == 0:
-        given = given * np.eye(shape[1])
-    covariances = as_array(key, given, shape)
-    if len(shape) == 2 and covariances.min() <= 0:
-        raise MixpipeError(f"{key} must be positive.")
-    if len(shape) == 3 and not (
-        np.abs(covariances - covariances.mT).max() <= 1e-6 * np.abs(covariances).max()
-        and np.isfinite(whiten(covariances)[1]).all()
-    ):
-        raise MixpipeError(f"{key} must be symmetric and positive definite.")
-    return covariances

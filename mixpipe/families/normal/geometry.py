@@ -8,6 +8,7 @@ import numpy as np
 
 from mixpipe import kernels
 from mixpipe.core.features import Features
+from mixpipe.core.parameters import outer
 from mixpipe.core.scorer import Collector, LinearScorer, Scorer
 from mixpipe.core.types import Array, Scales
 
@@ -37,14 +38,6 @@ def split_moments(statistics: Array, size: int, diagonal: bool) -> tuple[Array, 
     return statistics[:, 0], statistics[:, 1 : 1 + size], spreads.reshape(shape)
 
 
-def outer(offsets: Array, diagonal: bool) -> Array:
-    return offsets**2 if diagonal else offsets[..., :, None] * offsets[..., None, :]
-
-
-def variances_of(covariances: Array) -> Array:
-    return covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
-
-
 class Offsets:
     """A block's rows as seen from each component, with missing cells at their expectations."""
 
@@ -54,15 +47,20 @@ class Offsets:
         self.diagonal = whiteners.shape[2] == 1
         self.log_spread: Array = np.zeros((len(means), 1))
         """K x P: the log-determinant of each pattern's missing cells, given the others."""
-        if (gaps := block.gaps) is None:
+        if (missing := block.missing) is None:
             return
         if self.diagonal:
-            self.filled = np.empty((len(means), len(gaps.cells)))
-            self.filled[:, gaps.cells[:, 2]] = means[:, gaps.cells[:, 1]]
-            self.log_spread = -2 * np.log(whiteners[:, :, 0]) @ gaps.patterns.T
+            self.filled = np.empty((len(means), len(missing.cells)))
+            self.filled[:, missing.cells[:, 2]] = means[:, missing.cells[:, 1]]
+            self.log_spread = -2 * np.log(whiteners[:, :, 0]) @ missing.patterns.T
         else:
             self.filled, self.log_spread = kernels.regress(
-                gaps.columns, gaps.patterns, gaps.bounds, len(gaps.cells), means, self.precisions
+                missing.columns,
+                missing.patterns,
+                missing.bounds,
+                len(missing.cells),
+                means,
+                self.precisions,
             )
 
     @cached_property
@@ -74,64 +72,73 @@ class Offsets:
     @property
     def n_missing(self) -> Array:
         """For each pattern."""
-        return np.zeros(1) if self.block.gaps is None else self.block.gaps.patterns.sum(axis=1)
+        return (
+            np.zeros(1) if self.block.missing is None else self.block.missing.patterns.sum(axis=1)
+        )
 
     def by_row(self, by_pattern: Array) -> Array:
-        gaps = self.block.gaps
-        return by_pattern.take(gaps.pattern_of, axis=1) if gaps else self.block.place(by_pattern)
+        missing = self.block.missing
+        return (
+            by_pattern.take(missing.pattern_of, axis=1) if missing else self.block.place(by_pattern)
+        )
 
     def distances(self) -> Array:
         """K x B squared Mahalanobis distances over the observed cells."""
         return self.block.distances(self.means, self.whiteners, self.filled)
 
-    def sums(self, origins: Array, shares: Array, scaled: Array | None = None) -> Array:
+    def sums(self, origins: Array, responsibilities: Array, scaled: Array | None = None) -> Array:
         """Expected sums of the quadratic features. A t scales each row's share of the values."""
-        block, gaps, unseen = self.block, self.block.gaps, None
+        block, missing, unseen = self.block, self.block.missing, None
         first, second = block.pairs.T
-        if gaps and block.key is not None:
+        if missing and block.key is not None:
             unseen = kernels.draw_missing(
-                gaps.patterns,
-                gaps.bounds,
-                gaps.order,
+                missing.patterns,
+                missing.bounds,
+                missing.order,
                 self.precisions,
-                shares,
+                responsibilities,
                 block.key,
                 self.filled,
             )[:, first, second]
-        elif gaps and self.diagonal:
-            unseen = shares @ np.isnan(block.values) / self.whiteners[:, :, 0] ** 2
-        elif gaps:
+        elif missing and self.diagonal:
+            unseen = responsibilities @ np.isnan(block.values) / self.whiteners[:, :, 0] ** 2
+        elif missing:
             unseen = kernels.conditional_scatter(
-                gaps.patterns, gaps.pattern_of, self.precisions, shares
+                missing.patterns, missing.pattern_of, self.precisions, responsibilities
             )[:, first, second]
-        sums = block.centred_sums(origins, shares if scaled is None else scaled, self.filled)
+        sums = block.centred_sums(
+            origins, responsibilities if scaled is None else scaled, self.filled
+        )
         if unseen is not None:
             sums[:, -len(block.pairs) :] += unseen
         return sums
 
 
-def first_moments(block: Features, shares: Array, overall: Array) -> Array:
+def first_moments(block: Features, responsibilities: Array, overall: Array) -> Array:
     """Statistics before there are parameters: a missing cell is like its column's others.
 
     A component that hardly sees a column takes the data's centre and `overall` variance there.
     """
     offsets, size = block.values - block.centre, len(block.centre)
-    totals, variances = shares.sum(axis=1, keepdims=True), np.ones((len(shares), size))
-    if block.gaps:
+    totals, variances = (
+        responsibilities.sum(axis=1, keepdims=True),
+        np.ones((len(responsibilities), size)),
+    )
+    if block.missing:
         seen = ~np.isnan(offsets)
-        offsets, counts = np.where(seen, offsets, 0), np.maximum(shares @ seen, 1e-300)
-        averages, blind = shares @ offsets / counts, counts < np.minimum(2, totals / 2)
-        each = zip(shares, averages, strict=True)
+        offsets, counts = np.where(seen, offsets, 0), np.maximum(responsibilities @ seen, 1e-300)
+        averages, blind = responsibilities @ offsets / counts, counts < np.minimum(2, totals / 2)
+        each = zip(responsibilities, averages, strict=True)
         squares = np.array([own @ ((offsets - mean) * seen) ** 2 for own, mean in each])
         variances = np.maximum(np.where(blind, overall, squares / counts), 1e-200)
         averages[blind] = 0
     else:
-        averages = shares @ offsets / np.maximum(totals, 1e-300)
+        averages = responsibilities @ offsets / np.maximum(totals, 1e-300)
     whiteners, origins = variances[:, :, None] ** -0.5, block.centre + averages
-    if block.gaps and len(block.pairs) > size:
+    if block.missing and len(block.pairs) > size:
         whiteners = whiteners * np.eye(size)
     return kernels.moments(
-        Offsets(block, origins, whiteners).sums(origins, shares), origins, block.pairs
+        Offsets(block, origins, whiteners).sums(origins, responsibilities), origins, block.pairs
     )
 
 
@@ -179,7 +186,7 @@ class CentredScorer(Scorer):
         scores = offsets.distances()
         scores *= -0.5
         scores += offsets.by_row(peaks)
-        return scores, lambda shares: offsets.sums(origins, shares)
+        return scores, lambda responsibilities: offsets.sums(origins, responsibilities)
 
     def finish(self, sums: Array) -> Array:
         return kernels.moments(sums, self.means, self.pairs)

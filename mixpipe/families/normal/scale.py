@@ -34,7 +34,8 @@ def survey_columns(data: Data) -> Parameters:
     variance = sample.mean_and_variance()[1]
     floor = np.minimum(resolution**2 / 12, 1e-4 * variance)
     if len(constant := np.flatnonzero(n_gaps == 0)):  # They may yet vary outside the sample.
-        spans, centre = scans.spans(data.source, constant), np.nan_to_num(centre)
+        low, high = scans.extremes(data.source, constant)
+        spans, centre = high - low, np.nan_to_num(centre)
         floor[constant] = np.where(spans > 0, 1e-4 * spans**2 / data.n_rows, 1e-6)
         n_gaps[constant] = spans > 0
     return {

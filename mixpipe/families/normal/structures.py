@@ -1,12 +1,16 @@
-"""The 14 covariance structures of mclust: covariance = volume * axes diag(shape) axes'."""
+"""mclust's 14 structures (Celeux and Govaert 1995): volume * axes diag(shape) axes'."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from mixpipe import kernels
-from mixpipe.core.types import Array
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.options import as_array
+from mixpipe.core.parameters import Covariance, Shape, outer, variances_of
+from mixpipe.core.types import Array, Numbers
 
 CODES = (
     *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
@@ -44,11 +48,6 @@ class Structure(NamedTuple):
         """The fewest rows that give one component a covariance of its own kind."""
         return size + 1 if self.shape == self.orientation == "V" else 1 if self.shared else 2
 
-    def count_parameters(self, n_components: int, size: int) -> int:
-        copies = {"I": 0, "E": 1, "V": n_components}
-        sizes = 1, size - 1, size * (size - 1) // 2
-        return sum(copies[part] * each for part, each in zip(self, sizes, strict=True))
-
     def pool(self, totals: Array) -> Array:
         """Sums over whatever a conjugate structure ties together, with those axes kept."""
         if self.round:
@@ -73,24 +72,50 @@ class Structure(NamedTuple):
         result[:] = covariances
         return result
 
-    def _decomposed(self, shares: Array, spreads: Array, previous: Array | None) -> Array:
+    def _decomposed(self, weights: Array, spreads: Array, previous: Array | None) -> Array:
         """The orientation gives axes; volume and shape then share the variances along them."""
         sharing = self.volume == "E", self.shape == "E"
         if self.diagonal:
-            return kernels.share_variances(shares, spreads, *sharing)
+            return kernels.share_variances(weights, spreads, *sharing)
         if self.orientation == "V":
             observed, axes = np.linalg.eigh(spreads)
             observed = np.maximum(observed, 1e-16 * observed[:, -1:])
-            variances = kernels.share_variances(shares, observed, *sharing)
+            variances = kernels.share_variances(weights, observed, *sharing)
         else:
             # Starting from the last axes is what keeps EM monotone.
-            axes = np.linalg.eigh(_average(shares, spreads if previous is None else previous))[1]
-            variances = kernels.turn_axes(shares, axes.T @ spreads @ axes, axes, *sharing)
+            axes = np.linalg.eigh(_average(weights, spreads if previous is None else previous))[1]
+            variances = kernels.turn_axes(weights, axes.T @ spreads @ axes, axes, *sharing)
         roots = axes * np.sqrt(variances)[:, None, :]
         return roots @ roots.mT
 
 
 STRUCTURES = {name: Structure(*ALIASES.get(name, name)) for name in (*ALIASES, *CODES)}
+
+
+@dataclass
+class Structured(Covariance):
+    """The constraint that a structure puts on all the components' covariances together."""
+
+    name: str
+
+    def conform(self, key: str, value: Numbers, shape: Shape) -> Array:
+        structure, given = STRUCTURES[self.name], as_array(key, value)
+        if structure.round and given.shape == shape[:1]:  # A variance for each component.
+            given = given[:, None]
+        covariances = super().conform(key, given, shape)
+        nearest = structure.estimate(np.ones(shape[0]), covariances, np.zeros(shape[1]), None)
+        scales = outer(np.sqrt(variances_of(covariances)), structure.diagonal)
+        if (np.abs(nearest - covariances) > 1e-3 * scales).any():
+            raise MixpipeError(f"{key} lacks the structure of family.covariance={self.name}.")
+        return covariances
+
+    def count(self, shape: Shape) -> int:
+        copies, size = {"I": 0, "E": 1, "V": shape[0]}, shape[1]
+        each = zip(STRUCTURES[self.name], (1, size - 1, size * (size - 1) // 2), strict=True)
+        return sum(copies[part] * count for part, count in each)
+
+    def rows_needed(self, n_columns: int) -> int:
+        return STRUCTURES[self.name].rows_needed(n_columns)
 
 
 @cache
@@ -99,8 +124,8 @@ def _averaging(size: int) -> Array:
     return np.full((size, 1), 1 / size)
 
 
-def _average(shares: Array, spreads: Array) -> Array:
-    return (shares @ spreads.reshape(len(shares), -1)).reshape(spreads.shape[1:])
+def _average(weights: Array, spreads: Array) -> Array:
+    return (weights @ spreads.reshape(len(weights), -1)).reshape(spreads.shape[1:])
 
 
 def raise_to_floor(covariances: Array, floor: Array) -> Array:

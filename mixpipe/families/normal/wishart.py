@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from mixpipe.core.family import Prior
+from mixpipe.core.parameters import outer
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Parameters, per_component
 from mixpipe.families.normal.geometry import (
     gaussian_scorer,
-    outer,
     split_moments,
     whiten,
 )
@@ -101,8 +101,11 @@ class NormalWishart(Prior):
     def point(self, posterior: Parameters) -> Parameters:
         return {"means": posterior["means"], "covariances": posterior["covariances"]}
 
+    def draw(self, posterior: Parameters, rng: np.random.Generator) -> Parameters:
+        return _drawn(posterior, self.structure, "covariances" in self.held, rng)
 
-def draw_normal_wishart(
+
+def _drawn(
     posterior: Parameters, structure: Structure, known_covariances: bool, rng: np.random.Generator
 ) -> Parameters:
     covariances, (count, size) = posterior["covariances"], posterior["means"].shape

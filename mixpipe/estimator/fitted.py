@@ -1,0 +1,120 @@
+"""What a fit leaves on an estimator: attributes that always describe the model that scores."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mixpipe.core.types import Array
+from mixpipe.estimator.views import read_only
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.results import Fit
+from mixpipe.mixing import Logit
+from mixpipe.store.saved import Saved
+from mixpipe.store.trace import Trace
+
+_COLUMNS = ("n_features_in_", "feature_names_in_")
+
+
+class Fitted(BaseEstimator):
+    _fit: Fit
+    _fitted_plan: Plan
+    _trace: Trace | None
+    _shown: tuple[str, ...]
+    history_: Array
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "weights_"):
+            return super()._repr_mimebundle_(**options)
+        from mixpipe.report import summary_html
+
+        result = self._fit
+        facts: dict[str, Any] = {"parameters": result.model.n_parameters}
+        if len(self.history_):  # Parameters that were set by hand have none.
+            course = {"iterations": result.n_iter, "status": result.status}
+            facts = {"log-likelihood": result.log_likelihood} | facts | course
+        page = summary_html(result.model, facts, result.warnings)
+        return {"text/plain": repr(self), "text/html": page}
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy that is passed on carries none of the data's rows."""
+        state = super().__getstate__()
+        return state | {"_trace": None} if "_trace" in state else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_fit" in state:  # Copied arrays can be written to again.
+            self._adopt(self._saved())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A parameter takes effect. Anything else that a fit sets would only mislead."""
+        fitted = "_fit" in vars(self)
+        if not name.endswith("_") or name.startswith("_"):
+            super().__setattr__(name, value)
+        elif fitted and name[:-1] in self._fit.model.parameters:
+            result = self._fit.with_parameter(name[:-1], value)
+            self._adopt(self._saved()._replace(fit=result, history=np.empty(0)))
+        elif (name in _COLUMNS and not fitted) or (
+            self._is_subclass and name not in vars(self).get("_shown", ())
+        ):
+            super().__setattr__(name, value)  # By scikit-learn's checks of X, or by a subclass.
+        else:
+            raise AttributeError(
+                f"{name} cannot be set: only the parameters of a fitted model can, such as "
+                "weights_. To start from your own, use Mixture(init={...})."
+            )
+
+    @property
+    def _is_subclass(self) -> bool:
+        return not type(self).__module__.startswith("mixpipe.")
+
+    def _fitted(self) -> Fit:
+        if not hasattr(self, "weights_"):
+            check_is_fitted(self, "weights_")
+        return self._fit
+
+    def _saved(self) -> Saved:
+        named = hasattr(self, "feature_names_in_")
+        return Saved(self._fitted(), self._fitted_plan, self.history_, named)
+
+    def _adopt(self, saved: Saved, trace: Trace | None = None) -> Self:
+        result, model, columns = saved.fit, saved.fit.model, saved.fit.model.family.columns
+        shown = {f"{name}_": values for name, values in model.parameters.items()} | {
+            "family_": model.family.family,
+            "n_components_": model.n_components,
+            "n_parameters_": model.n_parameters,
+            "log_likelihood_": result.log_likelihood,
+            "n_iter_": result.n_iter,
+            "converged_": result.converged,
+            "warnings_": result.warnings,
+            "draws_": result.draws,
+            "selection_": result.selection,
+            "history_": saved.history,
+            "n_features_in_": len(columns),
+        }
+        if saved.named_columns:
+            shown["feature_names_in_"] = np.array(columns, dtype=object)
+        if model.noise_weight is not None:
+            shown["noise_weight_"] = model.noise_weight
+        if model.classes is not None:
+            shown |= {
+                "classes_": model.classes,
+                "component_classes_": model.classes[model.family.owners],
+            }
+        if logit := model.family.term(Logit):
+            shown["predictors_"] = np.array(["intercept", *logit.names])
+        earlier = vars(self).get("_shown", ())  # The last fit may have been of another family.
+        state = {name: value for name, value in vars(self).items() if name not in earlier}
+        state |= {name: read_only(value) for name, value in shown.items()}
+        # All at once, so that Ctrl-C leaves the old model or the new one.
+        self.__dict__ = state | {
+            "_fit": result,
+            "_fitted_plan": saved.plan,
+            "_trace": trace,
+            "_shown": tuple(shown),
+        }
+        return self

@@ -1,0 +1,1 @@
+"""From data and a plan to a fitted model. Nothing here knows a particular family or algorithm."""

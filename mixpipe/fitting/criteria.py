@@ -1,0 +1,102 @@
+"""How well a candidate model does, by BIC (Schwarz 1978), AIC (Akaike 1974), ICL (Biernacki and
+others 2000), held-out rows or the ELBO."""
+
+from dataclasses import replace
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from mixpipe.core.algorithm import State
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
+from mixpipe.core.types import Array
+from mixpipe.fitting.model import Model
+from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.task import Task
+
+MAXIMISED = ("held_out", "elbo")
+
+
+class Scores(NamedTuple):
+    """A line of `selection.csv`."""
+
+    n_components: int
+    covariance: str
+    collapsed: bool
+    n_parameters: int
+    log_likelihood: float
+    bic: float
+    aic: float
+    icl: float
+    held_out: float
+    """The mean log-likelihood of rows that the fit did not see."""
+    elbo: float
+
+    def cost(self, criterion: str) -> tuple[bool, float]:
+        """Smaller is better."""
+        return self.collapsed, getattr(self, criterion) * (-1 if criterion in MAXIMISED else 1)
+
+
+def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | None) -> Scores:
+    problem, algorithm = task.problem, task.algorithm
+    parameters = (
+        algorithm.conclude(problem, state).parameters
+        if algorithm.bayesian
+        else task.parameters(state)
+    )
+    model, log_likelihood, entropy = Model(problem.family, parameters), 0.0, 0.0
+    for block in problem.rows.assign(
+        problem.family.scorer(parameters), np.log(parameters["weights"])
+    ):
+        log_likelihood += block.total(block.log_density)
+        entropy += block.entropy
+    bic = model.bic(log_likelihood, task.data.total_weight)
+    return Scores(
+        model.n_components,
+        label,
+        collapsed,
+        model.n_parameters,
+        log_likelihood,
+        bic,
+        model.aic(log_likelihood),
+        bic + 2 * entropy,
+        model.log_likelihood(unseen) / unseen.total_weight if unseen else nan,
+        state.objective if algorithm.bayesian else nan,
+    )
+
+
+def tabulated(
+    candidates: list[Scores], winner: Scores, criterion: str, plan: Plan
+) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The columns of `selection.csv`, and what the user should know of the choice."""
+    table = {
+        name: np.array(column)
+        for name, column in zip(Scores._fields, zip(*candidates, strict=True), strict=True)
+        if name == criterion or name not in MAXIMISED
+    }
+    table["chosen"] = np.array([candidate is winner for candidate in candidates])
+    table["criterion"] = np.full(len(candidates), criterion)
+    larger = table["n_components"] > winner.n_components
+    if larger.any() and table["collapsed"][larger].all():
+        return table, (
+            "Every larger model collapsed onto tied values or too few rows, and was set aside.",
+        )
+    if plan.size is None and winner.n_components == plan.max_components > 1:
+        return table, (
+            f"The best fit has max_components={plan.max_components}; more may be better.",
+        )
+    return table, ()
+
+
+def hold_out(data: Data, rng: np.random.Generator) -> tuple[Data, Data]:
+    """70% of the rows to fit and 30% to judge. The repeats of a weighted row go their own ways."""
+    repeats, fractions = np.divmod(data.row_weights(), 1)
+    unseen = rng.binomial(repeats.astype(np.int64), 0.3) + fractions * (
+        rng.random(data.n_rows) < 0.3
+    )
+    seen = data.row_weights() - unseen
+    if not (seen.any() and unseen.any()):
+        raise MixpipeError(f"{data.n_rows} distinct rows are too few for criterion=held_out.")
+    first, second = (replace(data, weights=weights).thin(data.n_rows) for weights in (seen, unseen))
+    return first, second

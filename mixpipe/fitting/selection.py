@@ -1,0 +1,218 @@
+"""Choosing the number of components and the family's variant. Neighbours start each other."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixpipe.core.data import Data
+from mixpipe.fitting.criteria import Scores, score
+from mixpipe.fitting.model import Model
+from mixpipe.fitting.moves import best_start, finished, room_for
+from mixpipe.fitting.proposals import Proposals
+from mixpipe.fitting.results import Run
+from mixpipe.fitting.runs import branched, race, roughly
+from mixpipe.fitting.starts import start
+from mixpipe.fitting.task import Monitor, Task
+
+_ALWAYS_TRIED = 9
+_BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
+_FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
+_STEPS = 12
+
+
+class Candidate(NamedTuple):
+    run: Run
+    scores: Scores
+    polished: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.run.state.statistics)
+
+    @property
+    def label(self) -> str:
+        return self.scores.covariance
+
+
+@dataclass
+class Selection:
+    """A table of the best fit found for each size and variant."""
+
+    variants: dict[str, Task]
+    sizes: range
+    criterion: str
+    init: Any
+    search: bool
+    unseen: Data | None
+    monitor: Monitor
+    table: dict[tuple[int, str], Candidate] = field(default_factory=dict)
+
+    def run(self) -> Candidate:
+        if self.criterion == "elbo":
+            for label in self.variants:
+                self._prune(label)
+        else:
+            self._repeat(self._survey, self.sizes[0], 0)
+            self._repeat(self._polish)
+        return self.leaders()[0]
+
+    def _repeat(self, step: Callable[..., tuple[Any, ...] | None], *arguments: Any) -> None:
+        """Each step gives the next one's arguments, or None. The loop carries the table."""
+
+        def carrying(value: tuple[list[Candidate], Any]) -> tuple[list[Candidate], Any] | None:
+            self._restore(value[0])
+            if value[1] is None:
+                return None
+            following = step(*value[1])
+            return [*self.table.values()], following
+
+        self._restore(self.monitor.loop(([*self.table.values()], arguments), carrying)[0])
+
+    def _restore(self, candidates: list[Candidate]) -> None:
+        self.table = {(each.size, each.label): each for each in candidates}
+
+    def leaders(self) -> list[Candidate]:
+        """The best first. Variants that coincide tie, and the simplest of them wins."""
+        candidates = list(self.table.values())
+        costs = [candidate.scores.cost(self.criterion) for candidate in candidates]
+        lowest, grain = min(costs)[1], 1e-6 if self.criterion == "held_out" else 1e-3
+        keys = [(collapsed, (cost - lowest) // grain) for collapsed, cost in costs]
+        return [candidates[i] for i in sorted(range(len(keys)), key=keys.__getitem__)]
+
+    def _finalists(self) -> list[Candidate]:
+        leaders = self.leaders()[:_FINALISTS]
+        costs = [candidate.scores.cost(self.criterion)[1] for candidate in leaders]
+        close = _CLOSE / (2 * self.unseen.total_weight if self.unseen else 1)
+        return [each for each, cost in zip(leaders, costs, strict=True) if cost < costs[0] + close]
+
+    def _goal(self, task: Task, run: Run) -> float:
+        """About the log-likelihood that a run needs to be a finalist."""
+        if not self.table or self.criterion == "held_out":
+            return -inf
+        collapsed, best = min(each.scores.cost(self.criterion) for each in self.table.values())
+        model, total = (
+            Model(task.problem.family, task.parameters(run.state)),
+            task.data.total_weight,
+        )
+        penalty = model.aic(0) if self.criterion == "aic" else model.bic(0, total)
+        return -inf if collapsed else (penalty - best - _CLOSE) / 2
+
+    def _prune(self, label: str) -> None:
+        """Start with more components than are needed, and with more again if few empty."""
+        task, fewest = self.variants[label], self.sizes[0]
+
+        def attempt(size: int, most: int, growing: bool) -> tuple[int, int, bool] | None:
+            self.monitor.stage = f"trying up to {size} components {label}".strip()
+            run = best_start(task, self.init, size) if self.search else self._start(task, size)
+            self._enter(label, finished(task, run, self.search))
+            if not growing and self.table[size, label].scores.collapsed and size > max(2, fewest):
+                half = max(2, fewest, size // 2)  # With too many, some cling to a few rows each.
+                return half, half, False
+            best = next(candidate for candidate in self.leaders() if candidate.label == label)
+            if size >= most or best.size < size or best.scores.n_components <= 0.6 * size:
+                return None
+            return min(2 * size, most), most, True
+
+        if len(self.sizes) > 1:  # Merging pairs does not always lead down to the fewest.
+            self.monitor.stage = f"trying the fewest components {label}".strip()
+            self._enter(label, finished(task, self._start(task, fewest)))
+        most = max(fewest, min(self.sizes[-1], room_for(task)))
+        self._repeat(attempt, min(fewest + 9, most), most, False)
+
+    def _start(self, task: Task, size: int) -> Run:
+        return Run(start(task, self.init, size, task.loop.rng()))
+
+    def _survey(self, size: int, losses: int) -> tuple[int, int] | None:
+        """Fit ever larger sizes roughly, each from the leader of the size before."""
+        self.monitor.stage = f"trying {size} component{'s' * (size > 1)}"
+        roomy = [label for label, task in self.variants.items() if room_for(task) >= size]
+        leader = self._leader_at(max(self.table)[0]) if self.table else None
+        if leader and leader.label in roomy:
+            label, runs = leader.label, [*self._grown(leader, self._proposals(leader), size)]
+        elif roomy or not leader:
+            label, runs = (roomy or list(self.variants))[-1], []
+        else:
+            return None
+        task = self.variants[label]
+        runs.append(self._start(task, size))
+        self._enter(label, race(task, runs, _STEPS, self._goal(task, runs[0])))
+        self._spread(self.table[size, label])
+        losses = 0 if self.leaders()[0].size == size else losses + 1
+        if size == self.sizes[-1] or (size >= _ALWAYS_TRIED and losses >= _BEYOND_BEST):
+            return None
+        return min(self.sizes[-1], size + max(1, size // 6)), losses
+
+    def _leader_at(self, size: int) -> Candidate:
+        return next(candidate for candidate in self.leaders() if candidate.size == size)
+
+    def _polish(self) -> tuple[()] | None:
+        """Search a finalist in earnest, then let it start its neighbours."""
+        candidate = next((each for each in self._finalists() if not each.polished), None)
+        if candidate is None:
+            return None
+        run, size, label = candidate.run, candidate.size, candidate.label
+        self.monitor.stage = f"refining {size} component{'s' * (size > 1)} {label}".strip()
+        task, searching = self.variants[label], self.search and size > 1
+        if searching:
+            run = best_start(task, self.init, size, run)
+        del self.table[size, label]
+        self._enter(label, finished(task, run, searching), polished=True)
+        if (candidate := self.table[size, label]) is self.leaders()[0]:
+            self._spread(candidate)
+            proposals = self._proposals(candidate)
+            grown, shrunk = (
+                self._grown(candidate, proposals, size + 1),
+                self._shrunk(candidate, proposals),
+            )
+            for other, offspring in {size + 1: grown, size - 1: shrunk}.items():
+                if other in self.sizes and (runs := list(offspring)):
+                    self._enter(label, race(task, runs, 30, self._goal(task, runs[0])))
+        return ()
+
+    def _proposals(self, candidate: Candidate) -> Proposals:
+        return Proposals(self.variants[candidate.label], candidate.run.state)
+
+    def _grown(self, parent: Candidate, proposals: Proposals, size: int) -> Iterator[Run]:
+        """Its best splits, if there are enough to reach that size."""
+        splits = proposals.splits(self.monitor.loop.rng())[: size - parent.size]
+        if parent.size + len(splits) == size:
+            statistics = parent.run.state.statistics.copy()
+            for split in splits:
+                statistics[split.component] = split.halves[0]
+            statistics = np.vstack([statistics, *(split.halves[1] for split in splits)])
+            yield branched(proposals.task, parent.run, statistics, "split")
+
+    def _shrunk(self, parent: Candidate, proposals: Proposals) -> Iterator[Run]:
+        for removal in proposals.removals()[:2]:
+            statistics = np.delete(proposals.without(removal), removal.component, axis=0)
+            yield branched(proposals.task, parent.run, statistics)
+
+    def _spread(self, source: Candidate) -> None:
+        """Start the other variants from this one's responsibilities."""
+        roomy = {
+            label: task for label, task in self.variants.items() if room_for(task) >= source.size
+        }
+        roomy.pop(source.label, None)
+        proposals = self._proposals(source) if roomy else None
+        for label, task in roomy.items():
+            assert proposals
+            statistics = task.statistics(proposals.responsibilities, source.run.state.statistics)
+            run = branched(task, source.run, statistics)
+            self._enter(label, roughly(task, run, _STEPS, self._goal(task, run)))
+
+    def _enter(self, label: str, run: Run, polished: bool = False) -> None:
+        """Keep a fit if it is clearly the best so far of its size and variant."""
+        task, state = self.variants[label], run.state
+        collapsed = bool(task.collapsed(state))
+        if known := self.table.get(key := (len(state.statistics), label)):
+            ours = collapsed, 1e-5 * task.data.total_weight - state.objective
+            if ours >= (known.scores.collapsed, -known.run.state.objective):
+                return
+        # Trails would make up most of every checkpoint.
+        run = run._replace(state=state._replace(trail=None))
+        self.table[key] = Candidate(
+            run, score(task, state, label, collapsed, self.unseen), polished
+        )

@@ -1,0 +1,112 @@
+"""From a plan's settings and the data's columns to the specifications that may be fitted."""
+
+from dataclasses import replace
+from operator import add
+from unicodedata import normalize
+
+import numpy as np
+
+from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError, counted, listed, unknown
+from mixpipe.core.family import is_conjugate
+from mixpipe.core.mixing import Term
+from mixpipe.core.part import parts_of
+from mixpipe.core.source import Piece
+from mixpipe.core.specification import Specification
+from mixpipe.fitting.plan import Plan
+from mixpipe.mixing import Known, Logit, Noise
+
+
+def counted_rows(data: Data, plan: Plan) -> Data:
+    """The data with its covariates marked, and no weight on rows that are no evidence."""
+    covariates = tuple(
+        dict.fromkeys(
+            column_index(data.own_columns, column, "covariate") for column in plan.covariates or ()
+        )
+    )
+    marked = data if data.covariates == covariates else replace(data, covariates=covariates)
+    return marked.without_empty_rows()
+
+
+def column_index(names: tuple[str, ...], column: str | int, what: str) -> int:
+    """By name, whatever its case and padding; or else by position."""
+
+    def folded(name: object) -> list[str]:
+        return normalize("NFKC", str(name)).casefold().split()
+
+    matches = [index for index, name in enumerate(names) if folded(name) == folded(column)]
+    if str(column) in names:
+        return names.index(str(column))
+    if len(matches) == 1:
+        return matches[0]
+    if str(column).isdecimal() and int(column) < len(names):
+        return int(column)
+    raise unknown(what, column, names)
+
+
+def specify(data: Data, plan: Plan) -> dict[str, Specification]:
+    """One for each variant of the family, by its label."""
+    _require_evidence(data, plan)
+    columns, bayesian = data.own_columns, plan.algorithm.bayesian
+    modelled = [index for index in range(len(columns)) if index not in data.covariates]
+    if not modelled:
+        raise MixpipeError("Every column is a covariate, which leaves none to model.")
+    with np.errstate(all="ignore"):  # Bad cells are named by the first pass.
+        own = data if len(modelled) == len(data.columns) else data.select(modelled)
+        families = plan.family.variants(own, bayesian)
+    variants = {
+        label: Specification(family, (), columns, data.levels) for label, family in families.items()
+    }
+    first = next(iter(variants.values()))
+    for part in parts_of(first.family) if bayesian else ():
+        if not is_conjugate(type(part.family)):
+            raise MixpipeError(f"The {part.name} family has no conjugate prior. Use algorithm=em.")
+    terms: list[Term] = []
+    if data.covariates:
+        terms.append(Logit.of(data, list(data.covariates)))
+    if data.known is not None:
+        terms.append(Known(data.known, np.arange(len(data.known)), len(columns)))
+    if plan.noise:
+        data.source.fold(lambda at, piece: first.check_rows(piece.rows, at), lambda *_: None)
+        terms.append(Noise.of(data, first.parts))
+    if "weights" in first.fixes and (data.covariates or plan.noise):
+        raise MixpipeError("The weights cannot be fixed with covariates or noise, which set them.")
+    return {label: each.with_terms(*terms) for label, each in variants.items()}
+
+
+def _require_evidence(data: Data, plan: Plan) -> None:
+    if (plan.size or 1) > max(data.n_rows, data.total_weight):
+        raise MixpipeError(
+            f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."
+        )
+    if (plan.size is None or plan.algorithm.bayesian) and data.one_row < 0.2:
+        raise MixpipeError(
+            f"Weights count rows, and these average {data.one_row:.3g}, which would mislead the "
+            "choice of a model. Scale them to average 1."
+        )
+    if plan.subclasses and data.known is None:
+        raise MixpipeError("subclasses needs known classes: name their column in dataset.known.")
+    if data.known is not None and not plan.subclasses and (plan.size or np.inf) < len(data.known):
+        raise MixpipeError(
+            f"n_components={plan.size} is fewer than the {len(data.known)} known classes: "
+            f"{listed(data.known)}."
+        )
+
+
+def notes_on_rows(data: Data) -> list[str]:
+    """Of rows that had something to tell, and were left out all the same."""
+    if not (data.covariates and data.n_empty):
+        return []
+    covariates = list(data.covariates)
+
+    def count(_: int, piece: Piece) -> int:
+        missing = np.isnan(piece.rows)
+        told = ~np.delete(missing, covariates, axis=1).all(axis=1)
+        return int((missing[:, covariates].any(axis=1) & told).sum())
+
+    if not (n_rows := data.source.fold(count, add)):
+        return []
+    return [
+        f"Left out of the fit for lack of a covariate: {counted(n_rows, 'row')}. "
+        "Such rows are still assigned, with the weights as their prior."
+    ]

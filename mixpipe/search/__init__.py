@@ -1,1 +1,0 @@
-"""Finding the best fit and the best model, with no knowledge of any particular family."""

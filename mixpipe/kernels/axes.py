@@ -1,4 +1,7 @@
-"""Variances along axes, with volume, shape or the axes themselves shared among components."""
+"""Variances along axes, with volume, shape or the axes themselves shared among components.
+
+The updates are those of Celeux and Govaert (1995).
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from mixpipe.kernels.jit import Array, inner, kernel
 
 
 @kernel
-def share_variances(shares: Array, observed: Array, same_volume: bool, same_shape: bool) -> Array:
+def share_variances(weights: Array, observed: Array, same_volume: bool, same_shape: bool) -> Array:
     """The likeliest volume * shape for K x D observed variances; a shape has a product of one."""
     n_components, size = observed.shape
     shapes, volumes = np.empty((n_components, size)), np.ones(n_components)
@@ -16,7 +19,7 @@ def share_variances(shares: Array, observed: Array, same_volume: bool, same_shap
             for i in range(size):
                 shapes[k, i] = 0.0 if same_shape else observed[k, i]
                 for other in range(n_components if same_shape else 0):
-                    shapes[k, i] += shares[other] * observed[other, i] / volumes[other]
+                    shapes[k, i] += weights[other] * observed[other, i] / volumes[other]
                 log_product += np.log(shapes[k, i])
             for i in range(size):
                 shapes[k, i] /= np.exp(log_product / size)
@@ -30,7 +33,7 @@ def share_variances(shares: Array, observed: Array, same_volume: bool, same_shap
             break
     common, variances = 0.0, np.empty((n_components, size))
     for k in range(n_components):
-        common += shares[k] * volumes[k]
+        common += weights[k] * volumes[k]
     for k in range(n_components):
         for i in range(size):
             volume = common if same_volume else volumes[k]
@@ -47,12 +50,13 @@ def _turn(first: Array, second: Array, cosine: float, sine: float) -> None:
 
 @kernel
 def turn_axes(
-    shares: Array, spreads: Array, axes: Array, same_volume: bool, same_shape: bool
+    weights: Array, spreads: Array, axes: Array, same_volume: bool, same_shape: bool
 ) -> Array:
     """Improve the common `axes` in place, and return the variances along them.
 
     `spreads` are the K covariances in the frame of those axes, and turn with them. Each pair of
-    axes takes its best angle in turn, so the likelihood never falls.
+    axes takes its best angle in turn, so the likelihood never falls (after Flury and
+    Gautschi 1986).
     """
     n_components, size = spreads.shape[:2]
     observed, widest = np.empty((n_components, size)), 1.0
@@ -60,7 +64,7 @@ def turn_axes(
         for k in range(n_components):
             for i in range(size):
                 observed[k, i] = max(spreads[k, i, i], 1e-300)
-        variances = share_variances(shares, observed, same_volume, same_shape)
+        variances = share_variances(weights, observed, same_volume, same_shape)
         if widest < 1e-7 or sweep == 20:
             break
         widest = 0.0
@@ -68,7 +72,7 @@ def turn_axes(
             for j in range(i):
                 along = across = 0.0
                 for k in range(n_components):
-                    contrast = shares[k] * (1 / variances[k, j] - 1 / variances[k, i])
+                    contrast = weights[k] * (1 / variances[k, j] - 1 / variances[k, i])
                     along += contrast * (spreads[k, i, i] - spreads[k, j, j])
                     across += contrast * 2 * spreads[k, i, j]
                 angle = np.arctan2(across, along) / 2

@@ -1,7 +1,7 @@
 """Quadratic forms taken about each component's own mean: exact however far that lies.
 
-`cells` has a line (row, column, place) for each missing cell, in row order, and component k
-takes `filled[k, place]` as its value.
+`cells` has a line (row, column, index) for each missing cell, in row order, and component k
+takes `filled[k, index]` as its value.
 """
 
 import numpy as np
@@ -40,8 +40,8 @@ def _subtract(
 def _shifts(means: Array, whiteners: Array, wanted: bool) -> Array:
     """If all share one whitener, rows are whitened once: then the means, as seen from the first."""
     flat, size = whiteners.reshape(-1), means.shape[1]
-    for place in range(size * size, len(flat) if wanted else 0):
-        wanted &= flat[place] == flat[place - size * size]
+    for index in range(size * size, len(flat) if wanted else 0):
+        wanted &= flat[index] == flat[index - size * size]
     shifts = np.zeros((len(means) if wanted else 0, size))
     for k in range(1, len(shifts)):
         for i in range(size):
@@ -76,21 +76,26 @@ def distances(values: Array, cells: Array, filled: Array, means: Array, whitener
 
 
 @inner
-def _held(matrix: Array, places: Array, room: Array) -> Array:
+def _held(matrix: Array, indices: Array, room: Array) -> Array:
     """These columns, and zeros up to a whole vector, laid out in `room`."""
-    length = -(-len(places) // WIDTH) * WIDTH
+    length = -(-len(indices) // WIDTH) * WIDTH
     result = room.reshape(-1)[: len(matrix) * length].reshape((len(matrix), length))
     for i in range(len(matrix)):
         for n in range(length):
-            result[i, n] = matrix[i, places[n]] if n < len(places) else 0.0
+            result[i, n] = matrix[i, indices[n]] if n < len(indices) else 0.0
     return result
 
 
 @kernel
 def centred_sums(
-    values: Array, cells: Array, filled: Array, origins: Array, pairs: Array, shares: Array
+    values: Array,
+    cells: Array,
+    filled: Array,
+    origins: Array,
+    pairs: Array,
+    responsibilities: Array,
 ) -> Array:
-    """Sums of shares times [1, x, products of pairs of x], with x taken from each origin."""
+    """Sums of responsibility times [1, x, products of pairs of x], with x from each origin."""
     (n_rows, size), last = values.shape, np.int64(0)
     length, diagonal = tile_length(n_rows, np.int64(0)), len(pairs) == size
     sums = np.zeros((len(origins), 1 + size + len(pairs)))
@@ -101,14 +106,14 @@ def centred_sums(
         aligned(size, length),
         aligned(size, length),
     )
-    weighted, places = aligned(1 if diagonal else size, length), np.empty(length, np.uint64)
+    weighted, indices = aligned(1 if diagonal else size, length), np.empty(length, np.uint64)
     ones, own = np.ones(length), np.empty(length)
     for start in range(0, n_rows, length):
         first, last = last, _cut(values, cells, start, last, tile)
         for k in range(len(origins)):
             count, n_own = np.int64(0), min(length, n_rows - start)
             for n in range(length):
-                own[n] = shares[k, start + n] if n < n_own else 0.0
+                own[n] = responsibilities[k, start + n] if n < n_own else 0.0
             for n in range(length):
                 count += own[n] > 0
             if not count:
@@ -118,11 +123,11 @@ def centred_sums(
             if size >= _WIDE and 2 * count < length:  # In many columns, components share few rows.
                 count = np.int64(0)
                 for n in range(length):
-                    share = own[n]
-                    own[n], places[count] = 0.0, n
-                    own[count] = share
-                    count += share > 0
-                right = _held(offsets, places[:count], room)
+                    responsibility = own[n]
+                    own[n], indices[count] = 0.0, n
+                    own[count] = responsibility
+                    count += responsibility > 0
+                right = _held(offsets, indices[:count], room)
             used = right.shape[1]
             left = weighted.reshape(-1)[: len(weighted) * used].reshape((len(weighted), used))
             sums[k, 0] += dot(own, ones, used)

@@ -4,7 +4,7 @@ import numpy as np
 
 from mixpipe.kernels.jit import Array, dot, inner, kernel
 
-_CONDITION = 1e-13  # A direction thinner than this share of a variance is lost to rounding.
+_CONDITION = 1e-13  # A direction thinner than this fraction of a variance is lost to rounding.
 
 
 @inner

@@ -1,7 +1,7 @@
 """Missing coordinates given the observed ones, under a quadratic form.
 
 Rows come grouped by their pattern of missing columns. With a precision P, the missing part has
-covariance inverse(P[m, m]), so the work follows the number of holes and not of columns.
+covariance inverse(P[m, m]), so the work follows the number of missing cells, not of columns.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from mixpipe.kernels.keyed import normal, stream
 
 
 @inner
-def _holes(pattern: Array, missing: Array) -> int:
+def _list_missing(pattern: Array, missing: Array) -> int:
     count = 0
     for i in range(len(pattern)):
         missing[count] = i
@@ -22,7 +22,7 @@ def _holes(pattern: Array, missing: Array) -> int:
 
 @inner
 def _invert(precision: Array, missing: Array, count: int, inverse: Array) -> float:
-    """inverse(P[m, m]) by Gauss-Jordan sweeps, and its log-determinant."""
+    """inverse(P[m, m]) by Gauss-Jordan sweeps (Goodnight 1979), and its log-determinant."""
     for a in range(count):
         for b in range(count):
             inverse[a, b] = precision[missing[a], missing[b]]
@@ -57,7 +57,7 @@ def regress(
     )
     missing, inverse, first = np.empty(size + 1, np.int64), np.empty((size, size)), 0
     for p in range(len(patterns)):
-        count, length = _holes(patterns[p], missing), np.uint64(bounds[p + 1] - bounds[p])
+        count, length = _list_missing(patterns[p], missing), np.uint64(bounds[p + 1] - bounds[p])
         start = np.uint64(bounds[p])
         for k in range(n_components):
             log_determinants[k, p] = _invert(precisions[k], missing, count, inverse)
@@ -78,17 +78,17 @@ def regress(
 
 @kernel
 def conditional_scatter(
-    patterns: Array, pattern_of: Array, precisions: Array, shares: Array
+    patterns: Array, pattern_of: Array, precisions: Array, responsibilities: Array
 ) -> Array:
-    """The K x D x D sums over rows of share times the covariance of the row's missing cells."""
+    """The K x D x D sums over rows of responsibility times the missing cells' covariance."""
     n_components, size = precisions.shape[:2]
     totals, scatter = np.zeros((len(patterns), n_components)), np.zeros(precisions.shape)
     for n in range(len(pattern_of)):
         for k in range(n_components):
-            totals[pattern_of[n], k] += shares[k, n]
+            totals[pattern_of[n], k] += responsibilities[k, n]
     missing, inverse = np.empty(size + 1, np.int64), np.empty((size, size))
     for p in range(len(patterns)):
-        count = _holes(patterns[p], missing)
+        count = _list_missing(patterns[p], missing)
         for k in range(n_components):
             if totals[p, k] > 0:
                 _invert(precisions[k], missing, count, inverse)
@@ -104,7 +104,7 @@ def draw_missing(
     bounds: Array,
     order: Array,
     precisions: Array,
-    shares: Array,
+    responsibilities: Array,
     key: int,
     filled: Array,
 ) -> Array:
@@ -122,13 +122,14 @@ def draw_missing(
         np.empty((size, size)),
     )
     for p in range(len(patterns)):
-        count, length = _holes(patterns[p], missing), bounds[p + 1] - bounds[p]
+        count, length = _list_missing(patterns[p], missing), bounds[p + 1] - bounds[p]
         for k in range(n_components if count else 0):
             _invert(precisions[k], missing, count, inverse)
             factor(inverse[:count], np.zeros(count), 0.0, lower)
             for n in range(length):
                 row = order[bounds[p] + n]
-                own, repeats = stream(stream(key, row), -1 - k), np.int64(np.ceil(shares[k, row]))
+                weight = responsibilities[k, row]
+                own, repeats = stream(stream(key, row), -1 - k), np.int64(np.ceil(weight))
                 total.fill(0.0)
                 for repeat in range(repeats):
                     for a in range(count):
@@ -136,9 +137,9 @@ def draw_missing(
                         for b in range(a + 1):
                             noise[a] += lower[a, b] * normal(own, repeat * count + b)
                         total[a] += noise[a]
-                    _add_outer(scatter[k], missing[:count], noise, shares[k, row] / repeats)
+                    _add_outer(scatter[k], missing[:count], noise, weight / repeats)
                 if repeats:
-                    _add_outer(scatter[k], missing[:count], total, -shares[k, row] / repeats**2)
+                    _add_outer(scatter[k], missing[:count], total, -weight / repeats**2)
                     for a in range(count):
                         filled[k, first + a * length + n] += total[a] / repeats
         first += count * length
@@ -146,7 +147,7 @@ def draw_missing(
 
 
 @inner
-def _add_outer(matrix: Array, places: Array, vector: Array, scale: float) -> None:
-    for a in range(len(places)):
-        for b in range(len(places)):
-            matrix[places[a], places[b]] += scale * vector[a] * vector[b]
+def _add_outer(matrix: Array, indices: Array, vector: Array, scale: float) -> None:
+    for a in range(len(indices)):
+        for b in range(len(indices)):
+            matrix[indices[a], indices[b]] += scale * vector[a] * vector[b]

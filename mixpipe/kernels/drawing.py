@@ -12,13 +12,13 @@ def draw_levels(bounds: Array, labels: Array, key: int) -> Array:
     """N x D levels, from K x D x L cumulative probabilities."""
     (n_components, size, n_levels), flat = bounds.shape, bounds.reshape(-1)
     levels, points = np.zeros(len(labels) * size, np.int64), np.empty(len(labels) * size)
-    for place in range(len(points)):
-        points[place] = uniform(key, place)
+    for index in range(len(points)):
+        points[index] = uniform(key, index)
     if n_components * size == 1 and n_levels < 100:  # One table, so this vectorises.
         for level in range(n_levels - 1):
             bound = flat[level] / flat[-1]
-            for place in range(len(points)):
-                levels[place] += bound <= points[place]
+            for index in range(len(points)):
+                levels[index] += bound <= points[index]
         return levels.reshape((len(labels), size))
     for n in range(len(labels)):
         for column in range(size):
@@ -33,8 +33,8 @@ def draw_normals(means: Array, roots: Array, labels: Array, key: int) -> Array:
     """mean + L z for each row, with K x D x D lower-triangular L, or K x D x 1 for a diagonal."""
     size = means.shape[1]
     cells = np.empty(len(labels) * size)
-    for place in range(len(cells)):
-        cells[place] = normal(key, place)
+    for index in range(len(cells)):
+        cells[index] = normal(key, index)
     rows = cells.reshape((len(labels), size))
     for n in range(len(labels)):
         k = np.uint64(labels[n])

@@ -73,18 +73,18 @@ def softmax(scores: Array, weights: Array) -> Array:
 
 
 @inner
-def find_largest(shares: Array, places: Array, best: Array) -> None:
-    for n in range(len(places)):
-        places[n], best[n] = 0, -np.inf
-    for k in range(len(shares)):
-        for n in range(len(places)):
-            places[n] = k if shares[k, n] > best[n] else places[n]
-            best[n] = shares[k, n] if shares[k, n] > best[n] else best[n]
+def find_largest(responsibilities: Array, indices: Array, best: Array) -> None:
+    for n in range(len(indices)):
+        indices[n], best[n] = 0, -np.inf
+    for k in range(len(responsibilities)):
+        for n in range(len(indices)):
+            indices[n] = k if responsibilities[k, n] > best[n] else indices[n]
+            best[n] = responsibilities[k, n] if responsibilities[k, n] > best[n] else best[n]
 
 
 @kernel
-def likeliest(shares: Array) -> Array:
+def likeliest(responsibilities: Array) -> Array:
     """The argmax down K x B responsibilities, at which NumPy is slow."""
-    places = np.empty(shares.shape[1], np.int64)
-    find_largest(shares, places, np.empty(len(places)))
-    return places
+    indices = np.empty(responsibilities.shape[1], np.int64)
+    find_largest(responsibilities, indices, np.empty(len(indices)))
+    return indices

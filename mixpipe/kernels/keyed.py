@@ -16,7 +16,7 @@ _FEW_REPEATS = 200
 
 @inner
 def stream(key: int, index: int) -> np.int64:
-    """A new key: SplitMix64's output at position key + index."""
+    """A new key: SplitMix64's output at position key + index (Steele, Lea and Flood 2014)."""
     bits = np.uint64(key + index) * _GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
@@ -30,7 +30,7 @@ def uniform(key: int, index: int) -> float:
 
 @inlined
 def normal(key: int, index: int) -> float:
-    """Box and Muller's, by series that vectorise."""
+    """Box and Muller's (1958), by series that vectorise."""
     angle, sine = np.pi * (uniform(key, 2 * index + 1) - 0.5), 0.0
     for coefficient in _SINE_SERIES:
         sine = sine * (angle * angle) + coefficient
@@ -38,21 +38,21 @@ def normal(key: int, index: int) -> float:
 
 
 @kernel
-def choose(shares: Array, weights: Array, key: int, model: int) -> None:
+def choose(responsibilities: Array, weights: Array, key: int, model: int) -> None:
     """Replace K x B responsibilities with how many of each row's repeats each component draws.
 
     Row n uses key + n. A weight's fraction is one more repeat, which counts for that fraction.
     """
-    n_components, n_rows = shares.shape
+    n_components, n_rows = responsibilities.shape
     if not len(weights):
         left = np.empty(n_rows)
         for n in range(n_rows):
             left[n] = uniform(stream(key, n), model)
         for k in range(n_components):
             for n in range(n_rows):
-                share = shares[k, n]
-                shares[k, n] = (left[n] >= 0) & (left[n] < share)
-                left[n] -= share
+                responsibility = responsibilities[k, n]
+                responsibilities[k, n] = (left[n] >= 0) & (left[n] < responsibility)
+                left[n] -= responsibility
         return
     drawn = np.empty(n_components)
     for n in range(n_rows):
@@ -62,14 +62,15 @@ def choose(shares: Array, weights: Array, key: int, model: int) -> None:
             np.random.seed(stream(own, -1) & 0xFFFFFFFF)  # noqa: NPY002  (Numba's, one a thread.)
             repeats, rest = np.int64(weight), 1.0
             for k in range(n_components):
-                chance = shares[k, n] / rest if rest > shares[k, n] * (1 + 1e-12) else 1.0
+                responsibility = responsibilities[k, n]
+                chance = responsibility / rest if rest > responsibility * (1 + 1e-12) else 1.0
                 drawn[k] = np.random.binomial(repeats, chance)  # noqa: NPY002
-                repeats, rest = repeats - np.int64(drawn[k]), rest - shares[k, n]
+                repeats, rest = repeats - np.int64(drawn[k]), rest - responsibility
             weight %= 1
         for repeat in range(np.int64(np.ceil(weight))):
             k, point = 0, uniform(own, repeat)
-            while k < n_components - 1 and point >= shares[k, n]:
-                k, point = k + 1, point - shares[k, n]
+            while k < n_components - 1 and point >= responsibilities[k, n]:
+                k, point = k + 1, point - responsibilities[k, n]
             drawn[k] += min(1.0, weight - repeat)
         for k in range(n_components):
-            shares[k, n] = drawn[k]
+            responsibilities[k, n] = drawn[k]

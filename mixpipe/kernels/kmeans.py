@@ -16,7 +16,10 @@ def _measure(points: Array, centre: Array, result: Array) -> None:
 
 @kernel
 def seed_centres(points: Array, weights: Array, uniforms: Array) -> Array:
-    """Greedy k-means++: each row of `uniforms` draws candidates for a centre; the best stays."""
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+    Each row of `uniforms` draws candidates for a centre, and the best stays.
+    """
     size, n_points = points.shape
     centres, candidate = np.empty((len(uniforms), size)), np.empty(size)
     nearest, trial, best = np.ones(n_points), np.empty(n_points), np.ones(n_points)
@@ -43,7 +46,7 @@ def seed_centres(points: Array, weights: Array, uniforms: Array) -> Array:
 
 @kernel
 def lloyd(points: Array, weights: Array, centres: Array, max_iter: int) -> Array:
-    """Each point's cell after Lloyd's iterations, which move `centres` in place."""
+    """Each point's cell after Lloyd's (1982) iterations, which move `centres` in place."""
     size, n_points = points.shape
     labels, previous = np.zeros(n_points, np.int64), np.zeros(n_points, np.int64)
     nearest, trial = np.empty(n_points), np.empty(n_points)

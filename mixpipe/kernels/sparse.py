@@ -50,21 +50,19 @@ def add_scores(starts: Array, ones: Array, tables: Array, scores: Array) -> None
 
 
 @inner
-def add_counts(starts: Array, ones: Array, tables: Array, shares: Array) -> None:
-    """Component k's entry for each of row n's ones += shares[k, n]."""
+def add_counts(starts: Array, ones: Array, tables: Array, responsibilities: Array) -> None:
+    """Component k's entry for each of row n's ones += responsibilities[k, n]."""
     for group in range(len(tables)):
         table, first, gathered = tables[group], group * LANES, np.zeros((1, LANES))
         for n in range(len(starts) - 1):
             matters = False
-            for lane in range(min(LANES, len(shares) - first)):
-                gathered[0, lane] = shares[first + lane, n]
+            for lane in range(min(LANES, len(responsibilities) - first)):
+                gathered[0, lane] = responsibilities[first + lane, n]
                 matters |= gathered[0, lane] != 0
             if matters:
-                share = load_lanes(gathered, 0, 0)
+                own = load_lanes(gathered, 0, 0)
                 for position in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
-                    store(
-                        table, ones[position], 0, add(load_lanes(table, ones[position], 0), share)
-                    )
+                    store(table, ones[position], 0, add(load_lanes(table, ones[position], 0), own))
 
 
 @inlined
@@ -76,14 +74,14 @@ def count_passed(values: Array, first: int, length: int, point: float) -> int:
         first += half * (values[np.uint64(first + half - 1)] <= point)
         length -= half
     passed = first - start
-    for place in range(np.uint64(first), np.uint64(first + length)):  # No branch to mispredict.
-        passed += values[place] <= point
+    for index in range(np.uint64(first), np.uint64(first + length)):  # No branch to mispredict.
+        passed += values[index] <= point
     return passed
 
 
 @kernel
 def find_levels(rows: Array, values: Array, firsts: Array) -> tuple[Array, Array, Array]:
-    """Like `find_ones`, for each cell's place in its column's sorted run of `values`.
+    """Like `find_ones`, for each cell's index in its column's sorted run of `values`.
 
     Column i's run is from firsts[i] to firsts[i + 1]. Each row's count of other values comes last.
     """
@@ -92,8 +90,8 @@ def find_levels(rows: Array, values: Array, firsts: Array) -> tuple[Array, Array
     for n in range(len(rows)):
         for column in range(rows.shape[1]):
             cell, first = rows[n, column], firsts[column]
-            place = first + count_passed(values, first + 1, firsts[column + 1] - first - 1, cell)
-            ones[found], known = place, values[np.uint64(place)] == cell
+            index = first + count_passed(values, first + 1, firsts[column + 1] - first - 1, cell)
+            ones[found], known = index, values[np.uint64(index)] == cell
             found += known
             unseen[n] += (cell == cell) & ~known
         starts[n + 1] = found

@@ -37,12 +37,13 @@ register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kin
 def _address(context: Any, builder: Any, kind: Any, arguments: Any, size: int) -> Any:
     matrix, row, column = arguments[:3]
     array = context.make_array(kind)(context, builder, matrix)
-    place = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
-    return builder.bitcast(builder.gep(array.data, [place]), _of(size).as_pointer())
+    index = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
+    return builder.bitcast(builder.gep(array.data, [index]), _of(size).as_pointer())
 
 
-def _shuffle(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(places))
+def _shuffle(builder: Any, first: Any, second: Any, indices: list[int]) -> Any:
+    mask = ir.VectorType(ir.IntType(32), len(indices))(indices)
+    return builder.shuffle_vector(first, second, mask)
 
 
 def _loader(size: int) -> Any:
@@ -114,9 +115,9 @@ def load_down(_: Any, matrix: Any, row: Any, column: Any) -> Any:
             address = _address(context, builder, matrix, (array, row, column), WIDTH)
             parts.append(builder.load(address, align=8))
         while len(parts) > 1:
-            places = [*range(2 * parts[0].type.count)]
+            indices = [*range(2 * parts[0].type.count)]
             parts = [
-                _shuffle(builder, parts[i], parts[i + 1], places) for i in range(0, len(parts), 2)
+                _shuffle(builder, parts[i], parts[i + 1], indices) for i in range(0, len(parts), 2)
             ]
         return parts[0]
 
@@ -130,7 +131,7 @@ def totals(_: Any, strip: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         for width in (width for width in (4, 2, 1) if width < WIDTH):
             lower = [part * 2 * width + i for part in range(PARTS) for i in range(width)]
-            halves = lower, [place + width for place in lower]
+            halves = lower, [index + width for index in lower]
             value = builder.fadd(*(_shuffle(builder, value, value, half) for half in halves))
         return value
 

@@ -1,26 +1,6 @@
 """Figures drawn from a trace. matplotlib and Pillow are imported only when one is drawn."""
 
-from mixpipe.viz import (
-    chains,
-    clusters,
-    components,
-    confusion,
-    counts,
-    density,
-    exemplars,
-    histogram,
-    images,
-    intervals,
-    marginals,
-    objective,
-    pairs,
-    pixels,
-    profiles,
-    responsibilities,
-    selection,
-    truth,
-    weights,
-)
+from mixpipe.viz import figures
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
@@ -33,29 +13,11 @@ __all__ = [
     "Course",
     "Outputs",
     "Visualisation",
-    "chains",
-    "clusters",
     "colours",
-    "components",
-    "confusion",
-    "counts",
-    "density",
     "draw",
     "draw_sweep",
-    "exemplars",
-    "histogram",
-    "images",
-    "intervals",
+    "figures",
     "literal",
-    "marginals",
     "new_figure",
-    "objective",
-    "pairs",
-    "pixels",
-    "profiles",
     "render",
-    "responsibilities",
-    "selection",
-    "truth",
-    "weights",
 ]

@@ -70,7 +70,9 @@ def test_a_run_never_replaces_its_input_or_the_users_figures(cli, frame):
 
 
 def test_a_figures_grid_spares_a_file_that_was_there_first(cli, frame, monkeypatch):
-    monkeypatch.setattr("mixpipe.viz.weights.Weights.draw", lambda *_: [("notes", np.eye(2))])
+    monkeypatch.setattr(
+        "mixpipe.viz.figures.weights.Weights.draw", lambda *_: [("notes", np.eye(2))]
+    )
     Path("notes.tsv").write_text("mine")
     assert "notes.tsv. Move it" in cli("viz=weights", "hydra.run.dir=.").err
     assert Path("notes.tsv").read_text() == "mine"

@@ -111,7 +111,7 @@ def test_parallel_workers_get_the_plugin_file_and_share_the_cores(spawn, tmp_pat
 
 def test_a_job_whose_figures_fail_keeps_its_fit_and_counts_as_failed(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mixpipe.viz.weights.Weights.draw", lambda self, trace: 1 / 0)
+        patch.setattr("mixpipe.viz.figures.weights.Weights.draw", lambda self, trace: 1 / 0)
         outcome = cli("-m", "viz=none,weights")
     assert outcome.status == 1
     job = lines(outcome.folder)[1]

@@ -7,7 +7,7 @@ from PIL import Image, ImageSequence
 
 from mixpipe.viz import colours, new_figure
 from mixpipe.viz.artists import Dots, Ellipses
-from mixpipe.viz.clusters import Clusters
+from mixpipe.viz.figures.clusters import Clusters
 from mixpipe.viz.gif import encode_gif
 
 

@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal, norm
 
 from mixpipe import Data, MixpipeError, viz
 from mixpipe.core.registry import create
-from mixpipe.viz.exemplars import rank
+from mixpipe.viz.figures.exemplars import rank
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.scene import Scene
 

@@ -8,7 +8,7 @@ from scipy.stats import poisson
 from mixpipe import Data, viz
 from mixpipe.core import registry
 from mixpipe.core.exponential import ExponentialFamily
-from mixpipe.viz.histogram import Histogram
+from mixpipe.viz.figures.histogram import Histogram
 
 
 class Waits(ExponentialFamily):

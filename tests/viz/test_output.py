@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from mixpipe import MixpipeError, viz
-from mixpipe.viz.histogram import Histogram
-from mixpipe.viz.objective import Objective
+from mixpipe.viz.figures.histogram import Histogram
+from mixpipe.viz.figures.objective import Objective
 
 ANY_RUN = "objective.png weights.png responsibilities.png confusion.png confusion.gif"
 

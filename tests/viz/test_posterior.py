@@ -6,9 +6,9 @@ from scipy.stats import norm
 
 from mixpipe import Data, MixpipeError, viz
 from mixpipe.core.registry import create
-from mixpipe.viz.marginals import densities
+from mixpipe.viz.figures.marginals import densities
+from mixpipe.viz.figures.truth import true_density
 from mixpipe.viz.surface import Surface, surface_of
-from mixpipe.viz.truth import true_density
 
 NAMES = "chains", "marginals", "intervals", "truth"
 

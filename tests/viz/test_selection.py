@@ -5,8 +5,8 @@ import pytest
 
 from mixpipe import viz
 from mixpipe.core.registry import create
+from mixpipe.viz.figures.selection import Selection
 from mixpipe.viz.output import encode
-from mixpipe.viz.selection import Selection
 
 
 def figure_of(criterion, sizes, structures, values, collapsed, chosen):

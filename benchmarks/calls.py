@@ -83,8 +83,8 @@ def run(data: Path | None) -> tuple[Table, bool]:
     theirs["mclust"] = [*map(timed_mclust, CASES)]
     caption = f"Milliseconds, and the ratio to the fastest of {', '.join(theirs)}; ! is a miss."
     table, passed = Table("case", *CALLS, "gap per row", title="Whole calls", caption=caption), True
-    for place, case in enumerate(CASES):
-        cells, met = compare(case, ours[place], {name: own[place] for name, own in theirs.items()})
+    for index, case in enumerate(CASES):
+        cells, met = compare(case, ours[index], {name: own[index] for name, own in theirs.items()})
         table.add_row(*cells)
         passed &= met
     return table, passed

@@ -101,6 +101,6 @@ def in_form(rows: np.ndarray, form: str) -> Any:
     from scipy.sparse import csr_array
 
     if form == "frame":
-        return pd.DataFrame({f"column {place}": cells for place, cells in enumerate(rows.T)})
+        return pd.DataFrame({f"column {index}": cells for index, cells in enumerate(rows.T)})
     convert = {"float32": np.float32, "Fortran": np.asfortranarray, "sparse": csr_array}
     return convert.get(form, np.asarray)(rows)

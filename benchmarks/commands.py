@@ -33,9 +33,9 @@ TEXTBOOK = (
 PREAMBLE = """
 import joblib, pandas as pd
 
-def assigned(shares):
-    frame = pd.DataFrame(shares.round(10)).add_prefix("p")
-    frame.insert(0, "component", shares.argmax(axis=1))
+def assigned(responsibilities):
+    frame = pd.DataFrame(responsibilities.round(10)).add_prefix("p")
+    frame.insert(0, "component", responsibilities.argmax(axis=1))
     return frame
 """
 FIT = f"""{PREAMBLE}
@@ -59,7 +59,7 @@ pd.DataFrame(rows).assign(component=components).to_csv("out.csv", index=False)
 """
 FILES = {
     "numbers.csv": (pd.read_csv, arrow_csv.read_csv),
-    "text and holes.csv": (pd.read_csv, arrow_csv.read_csv),
+    "text and missing cells.csv": (pd.read_csv, arrow_csv.read_csv),
     "numbers.parquet": (pd.read_parquet, parquet.read_table),
 }
 
@@ -93,7 +93,7 @@ def write_files(folder: Path, n_rows: int) -> None:
     rng = np.random.default_rng(0)
     means = rng.normal(0, 4 / N_COLUMNS**0.5, (N_COMPONENTS, N_COLUMNS))
     rows = means[rng.integers(N_COMPONENTS, size=n_rows)] + rng.normal(size=(n_rows, N_COLUMNS))
-    numbers = {f"measure_{place}": cells for place, cells in enumerate(rows.round(6).T)}
+    numbers = {f"measure_{index}": cells for index, cells in enumerate(rows.round(6).T)}
     mixed = {
         name: pa.array(numbers[name], mask=rng.random(n_rows) < 0.05) for name in [*numbers][2:]
     }
@@ -102,7 +102,7 @@ def write_files(folder: Path, n_rows: int) -> None:
         mixed[name] = pa.array(levels).take(codes)
     bare = arrow_csv.WriteOptions(quoting_style="none")
     arrow_csv.write_csv(pa.table(numbers), folder / "numbers.csv", bare)
-    arrow_csv.write_csv(pa.table(mixed), folder / "text and holes.csv", bare)
+    arrow_csv.write_csv(pa.table(mixed), folder / "text and missing cells.csv", bare)
     parquet.write_table(pa.table(numbers), folder / "numbers.parquet")
 
 

@@ -14,15 +14,15 @@ best <- function(name, call) {
     cat(name, min(times) / repeats, "\n")
 }
 fit <- function() {
-    shares <- estep(data = rows, modelName = "EII", parameters = start)$z
-    me(data = rows, modelName = code, z = shares, control = control, warn = FALSE)$parameters
+    responsibilities <- estep(data = rows, modelName = "EII", parameters = start)$z
+    me(data = rows, modelName = code, z = responsibilities, control = control, warn = FALSE)$parameters
 }
 fitted <- fit()
-shares <- function() estep(data = rows, modelName = code, parameters = fitted)$z
+responsibilities <- function() estep(data = rows, modelName = code, parameters = fitted)$z
 density <- function() dens(data = rows, modelName = code, parameters = fitted, logarithm = TRUE)
 best("fit", fit)
-best("predict", function() max.col(shares(), "first"))
-best("predict_proba", shares)
+best("predict", function() max.col(responsibilities(), "first"))
+best("predict_proba", responsibilities)
 best("score_samples", density)
 best("sample", function() sim(code, fitted, n))
 cat("score", format(mean(density()), digits = 15), "\n")

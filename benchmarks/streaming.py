@@ -53,7 +53,7 @@ def write(path: Path, n_rows: int) -> None:
             for number, rows in enumerate(blocks(n_rows)):
                 array[number * BLOCK_ROWS : (number + 1) * BLOCK_ROWS] = rows
     else:
-        schema = pa.schema((f"measure_{place}", pa.float64()) for place in range(N_COLUMNS))
+        schema = pa.schema((f"measure_{index}", pa.float64()) for index in range(N_COLUMNS))
         as_text = path.suffix == ".csv"
         options = {} if as_text else {"use_dictionary": False}
         with (csv.CSVWriter if as_text else parquet.ParquetWriter)(path, schema, **options) as file:

@@ -97,19 +97,19 @@ class Job:
 
 def locations(words: list[str]) -> dict[str, str]:
     """Where things are now, from the words given to `resume`."""
-    places = {}
-    for key, _, place in (word.partition("=") for word in words):
+    moved = {}
+    for key, _, location in (word.partition("=") for word in words):
         if key not in LOCATIONS:
             raise unknown("key to change on resume:", key, LOCATIONS)
         is_path = key.startswith("dataset.")
-        places[key] = str(Path(place).expanduser().absolute()) if is_path else place
-    return places
+        moved[key] = str(Path(location).expanduser().absolute()) if is_path else location
+    return moved
 
 
-def relocated(config: dict[str, Any], places: dict[str, str]) -> dict[str, Any]:
-    for key, place in places.items():
+def relocated(config: dict[str, Any], moved: dict[str, str]) -> dict[str, Any]:
+    for key, location in moved.items():
         group, option = key.split(".")
-        config[group][option] = config["invocation"].setdefault("moved", {})[key] = place
+        config[group][option] = config["invocation"].setdefault("moved", {})[key] = location
     return config
 
 

@@ -28,7 +28,7 @@ def resume(words: list[str]) -> int:
         from mixpipe.cli import sweep  # Hydra is slow to import.
 
         return sweep.resume(path, arguments.overrides)
-    folder, places = RunFolder(path), locations(arguments.overrides)
+    folder, moved = RunFolder(path), locations(arguments.overrides)
     if "invocation" not in (config := folder.config()):
         raise MixpipeError(f"{path} does not hold a run of the mixpipe command.")
     with locked(path), resumable(path):
@@ -37,7 +37,7 @@ def resume(words: list[str]) -> int:
             display.result(summary, folder)
             _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})
         else:
-            Job(relocated(config, places)).run(folder)
+            Job(relocated(config, moved)).run(folder)
     return 0
 
 

@@ -54,13 +54,13 @@ def start(app: Hydra, config: DictConfig, path: Path, overwrite: bool) -> int:
 def resume(path: Path, words: list[str]) -> int:
     """Finish a sweep. The `words` say where the data is now, or choose another launcher."""
     launcher = [word for word in words if _is_launchers(word)]
-    places = locations([word for word in words if word not in launcher])
+    moved = locations([word for word in words if word not in launcher])
     record = Record.read(path)
     with locked(path):
         started = record.started()
         _require_idle(started)
         record.files.check(*record.files.usual)
-        job = _resuming_task(record, started, places)
+        job = _resuming_task(record, started, moved)
         return _compared(record, lambda: _continue(record, started, job, launcher))
 
 
@@ -172,9 +172,9 @@ def _is_launchers(word: str) -> bool:
     return key_of(word) == "hydra/launcher" or key_of(word).startswith("hydra.launcher.")
 
 
-def _resuming_task(record: Record, started: dict[int, RunFolder], places: dict[str, str]) -> Task:
+def _resuming_task(record: Record, started: dict[int, RunFolder], moved: dict[str, str]) -> Task:
     configs = [folder.config() for folder in started.values()]
-    for key in places:
+    for key in moved:
         group = key.partition(".")[0]
         chosen = {
             repr([each for each in job if key_of(each) in (key, group)])
@@ -190,7 +190,7 @@ def _resuming_task(record: Record, started: dict[int, RunFolder], places: dict[s
         for config in configs
         if "path" in config["dataset"] and "fingerprint" in config["invocation"]
     }
-    return Task(record.sweep, places, fingerprints)
+    return Task(record.sweep, moved, fingerprints)
 
 
 def _continue(

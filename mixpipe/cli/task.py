@@ -68,7 +68,7 @@ class Task:
     """Hydra's task. Called again on its own folder, as after a requeue, it continues the fit."""
 
     sweep: str | None
-    places: dict[str, str] = field(default_factory=dict)
+    moved: dict[str, str] = field(default_factory=dict)
     """Where things are now, by keys such as dataset.path."""
     fingerprints: dict[str, int] = field(default_factory=dict)
     """Of the files that the sweep read before it was stopped, by `reading_of`."""
@@ -98,7 +98,7 @@ class Task:
             value = _score(folder.summary() or {}, metric)
             return worst if value is None else value
         try:
-            summary = self._run(config := relocated(config, self.places), folder)
+            summary = self._run(config := relocated(config, self.moved), folder)
         except Exception as error:
             with suppress(OSError, MixpipeError):
                 folder.record_failure(describe(error))

@@ -84,9 +84,9 @@ def elsewhere(request, tmp_path):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("family", "algorithm"), PAIRS)
 def test_each_backend_gives_the_result_of_the_cpu(family, algorithm, elsewhere):
-    backend, place = elsewhere
+    backend, put = elsewhere
     expected = on_the_cpu(family, algorithm)
-    data = place(in_memory(family))
+    data = put(in_memory(family))
     actual = fitted(family, algorithm, data, backend)
     if algorithm == "gibbs":
         ours, theirs = actual.posterior_, expected.posterior_
@@ -104,18 +104,18 @@ def test_each_backend_gives_the_result_of_the_cpu(family, algorithm, elsewhere):
 
 
 def test_so_does_a_search_with_defaults(elsewhere):
-    backend, place = elsewhere
+    backend, put = elsewhere
     data = Data(blobs(120_000, 2)[0])
-    actual, expected = Mixture(backend=backend).fit(place(data)), Mixture().fit(data)
+    actual, expected = Mixture(backend=backend).fit(put(data)), Mixture().fit(data)
     assert actual.n_components_ == expected.n_components_ == 3
     assert actual.log_likelihood_ == pytest.approx(expected.log_likelihood_, rel=1e-9)
 
 
 def test_the_bootstrap_is_as_wide_as_theory_says(elsewhere):
-    backend, place = elsewhere
+    backend, put = elsewhere
     rows = np.random.default_rng(0).normal(size=(N_ROWS, 8))
     model = Mixture(1, family=Gaussian("diag"), bootstrap=30, backend=backend)
-    spread = model.fit(place(Data(rows))).draws_["means"].std(axis=1, ddof=1).mean()
+    spread = model.fit(put(Data(rows))).draws_["means"].std(axis=1, ddof=1).mean()
     assert spread == pytest.approx(N_ROWS**-0.5, rel=0.2)
 
 

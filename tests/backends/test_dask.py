@@ -40,8 +40,8 @@ def made_by_workers(n_rows):
 
         def read(self, rows):
             assert os.getpid() != client_id
-            places = np.arange(rows.start, rows.stop)[:, None]
-            return Piece(np.sin(places * [1.0, 2.3]) + np.cos(places**1.5) + places % 3)
+            indices = np.arange(rows.start, rows.stop)[:, None]
+            return Piece(np.sin(indices * [1.0, 2.3]) + np.cos(indices**1.5) + indices % 3)
 
     return Data(Waves())
 

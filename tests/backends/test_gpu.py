@@ -27,7 +27,7 @@ from mixpipe.backends.gpu.tensors import TensorRows  # noqa: E402
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cuda" if torch.cuda.is_available() and not INTERPRETED else "cpu"
-TINY = 5e-5  # Gigabytes: a few slabs, of which only some are kept.
+TINY = 5e-5  # Gigabytes: a few batches, of which only some are kept.
 
 
 @dataclass
@@ -50,7 +50,7 @@ def mixed(first):
 
 
 TABLE = np.hstack([blobs(600, 2)[0], counts(600, 1)[0], counts(600, 1, seed=1)[0] % 4])
-LATE_HOLES = np.vstack([blobs(500)[0], with_holes(blobs(100)[0])])
+LATE_MISSING = np.vstack([blobs(500)[0], with_holes(blobs(100)[0])])
 CASES = {
     "narrow": (Gaussian(), blobs(600, 2)[0], 3),
     "full": (Gaussian(), blobs(600, 11)[0] + np.random.default_rng(1).normal(size=(600, 11)), 3),
@@ -63,8 +63,8 @@ CASES = {
     "far_diag": (Gaussian("diag"), blobs(600, spacing=1e5)[0], 3),
     "student_t": (StudentT(), blobs(600)[0], 3),
     "mixed_t": (mixed("student_t"), TABLE, 3),
-    "late_holes": (Gaussian(), LATE_HOLES, 3),
-    "all_holes": (StudentT(), with_holes(blobs(600)[0]), 3),
+    "late_missing": (Gaussian(), LATE_MISSING, 3),
+    "all_missing": (StudentT(), with_holes(blobs(600)[0]), 3),
     "plugin": (NumPyOnly(), counts(600)[0], 3),
 }
 ON_DEVICE = list(CASES)[:11]
@@ -105,9 +105,9 @@ def both_passes(backend, data, family, *arguments):
 def test_a_pass(case, memory_gb, n_models, weights, key):
     data, family, scorer, log_weights = prepared(case, n_models, weights)
     backend = GPU(device=DEVICE, memory_gb=memory_gb)
-    if key and "holes" in case:  # Missing cells are drawn block by block.
+    if key and "missing" in case:  # Missing cells are drawn block by block.
         with backend.open(data, family, 3) as rows:
-            host = CPU(block_rows=rows.slabs.block_rows)
+            host = CPU(block_rows=rows.batches.block_rows)
             found = rows.expect(scorer, log_weights, key)
         with host.open(data, family, 3) as rows:
             return assert_same_pass(found, rows.expect(scorer, log_weights, key))
@@ -121,15 +121,15 @@ def test_a_pass_with_little_working_room(case, key, monkeypatch):
         monkeypatch.setattr(f"mixpipe.backends.gpu.{module}.WORKING_CELLS", 2000)
     if find_spec("triton"):  # Each program then takes several tiles, as on long data.
         monkeypatch.setattr("mixpipe.backends.gpu.fused._WARPS", 8)
-        monkeypatch.setattr("mixpipe.backends.gpu.fused._SHARES", 3072)
+        monkeypatch.setattr("mixpipe.backends.gpu.fused._RESPONSIBILITIES", 3072)
     data, family, scorer, log_weights = prepared(case, 2)
     assert_same_pass(*both_passes(GPU(device=DEVICE), data, family, scorer, log_weights, key))
 
 
-@pytest.mark.parametrize("case", ["narrow", "full", "many", "bernoulli", "mixed", "late_holes"])
+@pytest.mark.parametrize("case", ["narrow", "full", "many", "bernoulli", "mixed", "late_missing"])
 def test_a_pass_in_float32(case):
     data, family, scorer, log_weights = prepared(case, 2, WEIGHTS * 1e40)
-    backend = GPU("float32", DEVICE, TINY if case == "late_holes" else None)
+    backend = GPU("float32", DEVICE, TINY if case == "late_missing" else None)
     found, expected = both_passes(backend, data, family, scorer, log_weights)
     assert_same_pass(found, expected, 1e-4)
     assert found[1] != pytest.approx(expected[1], rel=1e-13), "It fell back on float64."
@@ -158,8 +158,8 @@ def test_assignments(case):
     results = []
     for backend in GPU(device=DEVICE, memory_gb=TINY), CPU():
         with backend.open(data, family, 3) as rows:
-            places, *fields = zip(*rows.assign(scorer, log_weights[0]), strict=True)
-        assert_array_equal(np.r_[places], np.arange(600))
+            runs, *fields = zip(*rows.assign(scorer, log_weights[0]), strict=True)
+        assert_array_equal(np.r_[runs], np.arange(600))
         results.append(map(np.concatenate, fields))
     for found, expected in zip(*results, strict=True):
         assert_allclose(found, expected, rtol=1e-10, atol=1e-12)
@@ -169,8 +169,8 @@ def test_streaming_keeps_within_its_limit_and_changes_no_digit():
     data, family, scorer, log_weights = prepared("full")
     with GPU(device=DEVICE, memory_gb=TINY).open(data, family, 3) as rows:
         first, second = rows.expect(scorer, log_weights), rows.expect(scorer, log_weights)
-        assert 0 < len(rows.slabs.kept) < len(rows.slabs.runs)
-        assert sum(slab.nbytes for slab in rows.slabs.kept.values()) <= TINY * 1e9
+        assert 0 < len(rows.batches.kept) < len(rows.batches.runs)
+        assert sum(batch.nbytes for batch in rows.batches.kept.values()) <= TINY * 1e9
     assert_same_pass(first, second, 0)
 
 
@@ -189,7 +189,7 @@ def test_tensors_of_any_dtype(backend, name):
     assert found.objective == pytest.approx(textbook_fit(rows, Gaussian(), CPU()).objective, 1e-10)
 
 
-@pytest.mark.parametrize("case", ["bernoulli", "student_t", "late_holes"])
+@pytest.mark.parametrize("case", ["bernoulli", "student_t", "late_missing"])
 def test_weighted_tensors(case):
     data, family, scorer, log_weights = prepared(case, weights=WEIGHTS)
     source = TensorRows(*(torch.tensor(each, device=DEVICE) for each in (data.rows, WEIGHTS)))

@@ -40,7 +40,9 @@ def compiled(kernel, options, dtype):
     from triton.compiler import ASTSource
 
     constants = {name: value for name, value in options.items() if name.isupper()}
-    pointers = dict.fromkeys(["columns", "weights", "coefficients", "shares"], f"*{dtype}") | {
+    pointers = dict.fromkeys(
+        ["columns", "weights", "coefficients", "responsibilities"], f"*{dtype}"
+    ) | {
         "factors": "*i32",
         "output": "*fp64" if options.get("FUSED") else f"*{dtype}",
         "partial_totals": "*fp64",
@@ -51,8 +53,8 @@ def compiled(kernel, options, dtype):
         name: "constexpr" if name.isupper() else pointers.get(name, "i32") for name in names
     }
     aligned = {
-        (place,): [["tt.divisibility", 16]]
-        for place, name in enumerate(names)
+        (index,): [["tt.divisibility", 16]]
+        for index, name in enumerate(names)
         if name in (*pointers, "stride", "n_rows")
     }
     launch = {name: value for name, value in options.items() if not name.isupper()}
@@ -64,7 +66,12 @@ def compiled(kernel, options, dtype):
 @pytest.mark.parametrize(("dtype", "itemsize"), [("fp32", 4), ("fp64", 8)])
 @pytest.mark.parametrize(("size", "n_features"), [(8, 6), (32, 2145)])
 def test_kernels_compile_for_an_h100(dtype, itemsize, size, n_features, tmp_path):
-    jobs = [(kernels.share_out, fused.sharing_options(size, n_features, itemsize, False))]
+    jobs = [
+        (
+            kernels.find_responsibilities,
+            fused.responsibility_options(size, n_features, itemsize, False),
+        )
+    ]
     if not jobs[0][1]["FUSED"]:
         jobs.append((kernels.collect, fused.collecting_options(size, n_features)))
     for kernel, options in jobs:
@@ -81,7 +88,7 @@ def test_pytorch_takes_over_if_a_launch_fails(monkeypatch):
         def __getitem__(self, grid):
             raise triton.OutOfResources(2**20, 2**16, "shared memory")
 
-    monkeypatch.setattr(kernels, "share_out", TooLarge())
+    monkeypatch.setattr(kernels, "find_responsibilities", TooLarge())
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     rows = blobs()[0]
     with pytest.warns(RuntimeWarning, match="PyTorch does its work: out of resource") as caught:

@@ -134,8 +134,8 @@ def test_a_blank_line_between_rows_is_an_empty_row(cli, frame, monkeypatch, endi
     clean = cli(*TABLE)
     names, *rows = Path("mine.csv").read_text().splitlines()
     empty = {3: "", 4: ",", 5: " ", 100: ""}
-    for place, line in empty.items():
-        rows.insert(place, line)
+    for index, line in empty.items():
+        rows.insert(index, line)
     Path("mine.csv").write_bytes(ending.join([names, "", *rows, "", ""]).encode())
     monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
     run = cli(*TABLE, *limit)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from mixpipe import MixpipeError
 from mixpipe.core.source import Source
 from mixpipe.datasets import Table
-from mixpipe.datasets.table import digest, memory
+from mixpipe.datasets.table import memory, summary
 from mixpipe.datasets.table.delimited import Delimited
 from mixpipe.datasets.table.parquet import Parquet
 from mixpipe.testing import check_dataset
@@ -40,7 +40,7 @@ COLUMNS = {
     "late infinity": ending(NOISE, np.inf),
     "late fraction": ending(ROW, 0.5),
     "late repeat": ending(ROW[::-1], 700),
-    "late hole": ending(ROW, None),
+    "late missing cell": ending(ROW, None),
     "late number": ending([None], 2.5),
     "late text": ending([None], "u", "u", "v"),
     "late truth": ending([True, False], None),
@@ -64,7 +64,7 @@ VERDICTS = {
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("case", COLUMNS)
 def test_evidence_counts_wherever_it_lies(alike, tmp_path, monkeypatch, case, suffix):
-    monkeypatch.setattr(digest, "ROOM", 1100)
+    monkeypatch.setattr(summary, "ROOM", 1100)
     cells = pd.Series(COLUMNS[case], dtype=object)
     frame, path = pd.DataFrame({"a": cells, "b": NOISE}), tmp_path / f"rows.{suffix}"
     if suffix == "csv":
@@ -192,9 +192,9 @@ def test_a_folder_that_is_not_one_table_is_refused(folder, tmp_path):
 def test_located_rows_are_a_small_recipe(folder, frame, monkeypatch):
     whole, frames = [], Parquet._frames
 
-    def spy(self, rows, places, length):
-        whole.extend(self.names[place] for place in places if rows.stop - rows.start == N)
-        return frames(self, rows, places, length)
+    def spy(self, rows, indices, length):
+        whole.extend(self.names[index] for index in indices if rows.stop - rows.start == N)
+        return frames(self, rows, indices, length)
 
     monkeypatch.setattr(Parquet, "_frames", spy)
     monkeypatch.chdir(folder.parent)

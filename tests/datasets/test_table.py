@@ -173,7 +173,7 @@ def test_named_columns_are_fitted_whatever_they_hold_and_however_they_are_cased(
 
 def test_many_columns_are_summarised_and_too_many_refused(load):
     def wide(width):
-        return ",".join(f"c{place}" for place in range(width)) + "\n" + "1," * (width - 1) + "1"
+        return ",".join(f"c{index}" for index in range(width)) + "\n" + "1," * (width - 1) + "1"
 
     assert load(wide(40)).reading[1].endswith("'c5' and 34 more: numbers")
     with pytest.raises(MixpipeError, match="10,001 columns; the limit is 10,000"):

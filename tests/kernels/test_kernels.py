@@ -26,10 +26,10 @@ seeds = st.integers(0, 2**32 - 1)
 @given(seeds, st.integers(1, 40), st.sampled_from([0.01, 1, 30, 1e4]))
 def test_softmax_matches_scipy(seed, n_components, scale):
     scores = np.random.default_rng(seed).normal(0, scale, (n_components, 77))
-    shares = scores.copy()
-    log_density = kernels.softmax(shares, UNWEIGHTED)
+    responsibilities = scores.copy()
+    log_density = kernels.softmax(responsibilities, UNWEIGHTED)
     assert_allclose(log_density, logsumexp(scores, axis=0), rtol=1e-14, atol=1e-15)
-    assert_allclose(shares, softmax(scores, axis=0), rtol=1e-14, atol=1e-25)
+    assert_allclose(responsibilities, softmax(scores, axis=0), rtol=1e-14, atol=1e-25)
 
 
 def test_softmax_ignores_impossible_components_and_keeps_nan():
@@ -51,16 +51,18 @@ def test_fused_pass_matches_explicit_features(seed, n_rows, size, n_binary, n_co
     coefficients = rng.normal(size=(n_components, features.shape[1])) / (1 + size)
     log_weights, weights = rng.normal(size=n_components), rng.random(n_rows)
     scores = features @ coefficients.T + log_weights
-    shares = softmax(scores, axis=1)
+    responsibilities = softmax(scores, axis=1)
 
     sums, total = expect_block(block, weights, LinearScorer(coefficients), log_weights)
-    assert_allclose(sums, (shares.T * weights) @ features, atol=1e-10)
+    assert_allclose(sums, (responsibilities.T * weights) @ features, atol=1e-10)
     assert total == pytest.approx(weights @ logsumexp(scores, axis=1), abs=1e-9)
     assert_allclose(
-        assign_block(block, LinearScorer(coefficients), log_weights)[2], shares, atol=1e-12
+        assign_block(block, LinearScorer(coefficients), log_weights)[2],
+        responsibilities,
+        atol=1e-12,
     )
     assert_allclose(block.scores(coefficients).T + log_weights, scores, atol=1e-12)
-    assert_allclose(block.sums(shares.T * weights), sums, atol=1e-10)
+    assert_allclose(block.sums(responsibilities.T * weights), sums, atol=1e-10)
 
 
 @given(seeds, st.integers(1, 20))
@@ -93,11 +95,11 @@ def test_centred_forms_match_einsum(seed, n_rows, size, diagonal, density):
     offsets = values - means[:, None]
     white = offsets * whiteners.mT if diagonal else offsets @ whiteners
     assert_allclose(block.distances(means, whiteners, nothing), (white**2).sum(axis=2), rtol=1e-11)
-    shares = rng.random((3, n_rows)) * (rng.random((3, n_rows)) < density)
+    responsibilities = rng.random((3, n_rows)) * (rng.random((3, n_rows)) < density)
     products = offsets[:, :, block.pairs[:, 0]] * offsets[:, :, block.pairs[:, 1]]
     features = np.dstack([np.ones((3, n_rows)), offsets, products])
-    expected = np.einsum("kn,knf->kf", shares, features)
-    assert_allclose(block.centred_sums(means, shares, nothing), expected, atol=1e-10)
+    expected = np.einsum("kn,knf->kf", responsibilities, features)
+    assert_allclose(block.centred_sums(means, responsibilities, nothing), expected, atol=1e-10)
 
 
 def test_drawn_normals_are_independent_and_normal_into_the_tails():

@@ -67,9 +67,9 @@ class Partitions(Source):
 
         def make(run: slice) -> Any:
             if source.portable:
-                place = {"workers": [next(turns)], "allow_other_workers": True}
+                preference = {"workers": [next(turns)], "allow_other_workers": True}
                 return client.submit(
-                    unpack_and_call, packed(partial(_read, source)), run, pure=False, **place
+                    unpack_and_call, packed(partial(_read, source)), run, pure=False, **preference
                 )
             workers = [worker] if (worker := next(turns)) in client.nthreads() else None
             return client.scatter([_read(source, run)], workers, hash=False)[0]
@@ -126,9 +126,9 @@ class Partitions(Source):
     def read(self, rows: slice) -> Piece:
         return self.take(np.arange(rows.start, rows.stop))
 
-    def take(self, places: Array) -> Piece:
-        shares = np.split(places, places.searchsorted([run.stop for run in self.runs[:-1]]))
-        calls = [(index, own) for index, own in enumerate(shares) if len(own)]
+    def take(self, indices: Array) -> Piece:
+        by_partition = np.split(indices, indices.searchsorted([run.stop for run in self.runs[:-1]]))
+        calls = [(index, own) for index, own in enumerate(by_partition) if len(own)]
         return Piece.join(self.call(lambda part, own: part.piece.at(own - part.first_row), calls))
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:

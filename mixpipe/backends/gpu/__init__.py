@@ -39,11 +39,11 @@ class GPU(Backend):
     @contextmanager
     def open(self, data: Data, family: Specification, n_components: int) -> Iterator[Rows]:
         device = self._find()
+        from mixpipe.backends.gpu.batches import Batches
         from mixpipe.backends.gpu.rows import DeviceRows
-        from mixpipe.backends.gpu.slabs import Slabs
 
         with single_threaded_blas(), device.in_use():
-            yield DeviceRows(Slabs(data, family, n_components, device, Workers()))
+            yield DeviceRows(Batches(data, family, n_components, device, Workers()))
 
     def _find(self) -> "Device":
         if not find_spec("torch"):

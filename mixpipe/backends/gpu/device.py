@@ -14,8 +14,8 @@ import torch
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 
-_SLAB_CELLS = 2**25  # Not from the free memory, which would let other programs change a digit.
-_WORKSPACE = 4 * 8 * _SLAB_CELLS
+_BATCH_CELLS = 2**25  # Not from the free memory, which would let other programs change a digit.
+_WORKSPACE = 4 * 8 * _BATCH_CELLS
 
 
 class LaunchError(Exception):
@@ -27,7 +27,7 @@ class Device(NamedTuple):
     dtype: torch.dtype
     room: float
     """The bytes of data that may stay there."""
-    slab_cells: int
+    batch_cells: int
     """How many numbers are sent, or kept, as one."""
     has_triton: bool
 
@@ -50,11 +50,11 @@ def find_device(name: str, dtype: str, memory_gb: float | None, triton: bool) ->
     else:
         triton &= os.environ.get("TRITON_INTERPRET") == "1"
     if memory_gb is None:
-        room, slab_cells = 0.8 * _free_bytes(where) - _WORKSPACE, _SLAB_CELLS
+        room, batch_cells = 0.8 * _free_bytes(where) - _WORKSPACE, _BATCH_CELLS
     else:
-        room, slab_cells = memory_gb * 1e9, int(min(_SLAB_CELLS, max(1024, memory_gb * 1e9 / 32)))
+        room, batch_cells = memory_gb * 1e9, int(min(_BATCH_CELLS, max(1024, memory_gb * 1e9 / 32)))
     has_triton = triton and find_spec("triton") is not None
-    return Device(where, getattr(torch, dtype), room, slab_cells, has_triton)
+    return Device(where, getattr(torch, dtype), room, batch_cells, has_triton)
 
 
 def _require_gpu(where: torch.device) -> None:

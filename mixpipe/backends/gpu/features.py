@@ -15,7 +15,7 @@ from mixpipe.core.types import Array
 
 
 class TensorFeatures(NamedTuple):
-    """Always float64, and never with gaps. Parameters come to its methods as NumPy arrays."""
+    """Always float64, with no missing cell. Parameters come to its methods as NumPy arrays."""
 
     values: Tensor
     centre: Array
@@ -25,7 +25,7 @@ class TensorFeatures(NamedTuple):
     n_binary: int
     parts: tuple[Any, ...] = ()
     key: int | None = None
-    gaps: None = None
+    missing: None = None
 
     @classmethod
     def joining(cls, blocks: Sequence[Features], where: torch.device, with_parts: bool) -> Self:
@@ -80,10 +80,10 @@ class TensorFeatures(NamedTuple):
 
     def sums(self, responsibilities: Tensor) -> Tensor:
         table = self.table(torch.float64)
-        shares = pad(responsibilities, (0, len(table.weights) - len(self.values)))
-        sums = shares.new_zeros((len(shares), table.n_features))
-        for start, features, weights in table.expanded(len(shares)):
-            sums += weighted_sums(shares[:, start : start + len(weights)], features)
+        responsibilities = pad(responsibilities, (0, len(table.weights) - len(self.values)))
+        sums = responsibilities.new_zeros((len(responsibilities), table.n_features))
+        for start, features, weights in table.expanded(len(responsibilities)):
+            sums += weighted_sums(responsibilities[:, start : start + len(weights)], features)
         return pad(sums, (0, self.n_binary - self.flags.shape[1]))
 
     def distances(self, means: Array, whiteners: Array, filled: Array) -> Tensor:
@@ -93,17 +93,19 @@ class TensorFeatures(NamedTuple):
             lengths.append(white.square_().sum(dim=2))
         return torch.vstack(lengths)
 
-    def centred_sums(self, origins: Array, shares: Tensor, filled: Array) -> Tensor:
+    def centred_sums(self, origins: Array, responsibilities: Tensor, filled: Array) -> Tensor:
         (first, second), sums = self.place(self.pairs.T), []
         only_squares = np.array_equal(self.pairs.T, [np.arange(len(self.centre))] * 2)
         for some, offsets in self._offsets(origins):
-            weighted = shares[some, :, None] * offsets
+            weighted = responsibilities[some, :, None] * offsets
             if only_squares:
                 products = torch.linalg.vecdot(weighted, offsets, dim=1)
             else:
                 products = (weighted.mT @ offsets)[:, first, second]
             sums.append(
-                torch.column_stack([shares[some].sum(dim=1), weighted.sum(dim=1), products])
+                torch.column_stack(
+                    [responsibilities[some].sum(dim=1), weighted.sum(dim=1), products]
+                )
             )
         return torch.vstack(sums)
 

@@ -11,15 +11,17 @@ from mixpipe.backends.gpu.plain import NEGLIGIBLE, choose
 from mixpipe.backends.gpu.table import TILE, Table
 
 _WARPS = 4096  # Fills any device. It fixes the order of the sums, so it is the same on all.
-_SHARES = 2**25  # How many may wait between the two kernels.
+_RESPONSIBILITIES = 2**25  # How many may wait between the two kernels.
 
 
 def _padded(size: int) -> int:
     return max(16, 1 << (size - 1).bit_length())
 
 
-def sharing_options(size: int, n_features: int, itemsize: int, drawing: bool) -> dict[str, Any]:
-    """The largest tiles with which `share_out` spills no register."""
+def responsibility_options(
+    size: int, n_features: int, itemsize: int, drawing: bool
+) -> dict[str, Any]:
+    """The largest tiles with which `find_responsibilities` spills no register."""
     components, features = _padded(size), _padded(n_features)
     if fused := not drawing and components * features <= 512:
         rows = max(16, 32768 // (itemsize * components * features))
@@ -43,8 +45,8 @@ def linear_pass(table: Table, coefficients: Tensor, key: int | None) -> Tensor:
     result, sums, total = table.blank_result(coefficients)
     n_models, size, width = coefficients.shape
     n_features, drawing = table.n_features, key is not None
-    options = sharing_options(size, n_features, coefficients.itemsize, drawing)
-    longest = len(table.weights) if options["FUSED"] else _SHARES // (n_models * size)
+    options = responsibility_options(size, n_features, coefficients.itemsize, drawing)
+    longest = len(table.weights) if options["FUSED"] else _RESPONSIBILITIES // (n_models * size)
     for start, part in table.cut(longest // 4 if drawing else longest):
         n_rows = len(part.weights)
         n_programs = min(_WARPS // options["num_warps"], n_rows // options["ROWS"])
@@ -54,22 +56,24 @@ def linear_pass(table: Table, coefficients: Tensor, key: int | None) -> Tensor:
         else:
             output = coefficients.new_empty((n_models, size, n_rows))
         arguments = part.weights, coefficients, output, totals, n_rows, n_features, width, size
-        _launch(kernels.share_out, (1, n_programs, n_models), part, arguments, options)
-        if key is not None:  # Only the padding has a weight that is not 1, and it has no share.
+        _launch(kernels.find_responsibilities, (1, n_programs, n_models), part, arguments, options)
+        if key is not None:  # Only the padding has a weight that is not 1, and it draws nothing.
             output = choose(output, key + start)
         sums += (output if options["FUSED"] else _collect(part, output)).sum(dim=0)
         total += totals.sum()
     return result
 
 
-def _collect(table: Table, shares: Tensor) -> Tensor:
-    (n_models, size, n_rows), n_features = shares.shape, table.n_features
+def _collect(table: Table, responsibilities: Tensor) -> Tensor:
+    (n_models, size, n_rows), n_features = responsibilities.shape, table.n_features
     options = collecting_options(size, n_features)
     n_tiles = -(-n_features // options["FEATURES"])
     enough = -(-_WARPS // (options["num_warps"] * n_tiles * n_models))
     n_programs = min(n_rows // TILE, enough)
-    partial_sums = shares.new_empty((n_programs, n_models * size, n_features), dtype=torch.float64)
-    arguments = shares, partial_sums, n_rows, n_features, size
+    partial_sums = responsibilities.new_empty(
+        (n_programs, n_models * size, n_features), dtype=torch.float64
+    )
+    arguments = responsibilities, partial_sums, n_rows, n_features, size
     _launch(kernels.collect, (n_tiles, n_programs, n_models), table, arguments, options)
     return partial_sums
 

@@ -12,7 +12,7 @@ from mixpipe.core.source import runs
 from mixpipe.core.types import Array
 
 NEGLIGIBLE = -60.0
-"""As on the CPU, a share below e to this power of the row's largest is zero."""
+"""As on the CPU, a responsibility below e to this power of the row's largest is zero."""
 _GOLDEN, _FIRST, _SECOND = (
     bits - 2**64 for bits in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
@@ -40,21 +40,23 @@ def _stream(positions: Tensor) -> Tensor:
     return shifted(bits ^ shifted(bits, 31), 11)
 
 
-def choose(shares: Tensor, key: int) -> Tensor:
+def choose(responsibilities: Tensor, key: int) -> Tensor:
     """The M x K x B draws that `kernels.choose` makes for unweighted rows."""
-    models, components, rows = (torch.arange(size, device=shares.device) for size in shares.shape)
+    models, components, rows = (
+        torch.arange(size, device=responsibilities.device) for size in responsibilities.shape
+    )
     uniform = _stream(_stream(key + rows) + models[:, None, None]).double() * 2.0**-53
-    bounds = shares.cumsum(dim=1)
-    # Against the shares' own total, which rounding leaves a little off 1.
+    bounds = responsibilities.cumsum(dim=1)
+    # Against their own total, which rounding leaves a little off 1.
     labels = (bounds <= uniform * bounds[:, -1:]).sum(dim=1, keepdim=True)
-    return (labels == components[:, None]).to(shares.dtype)
+    return (labels == components[:, None]).to(responsibilities.dtype)
 
 
-def _share_out(scores: Tensor, weights: Tensor, key: int | None) -> tuple[Tensor, Tensor]:
-    """Weighted MK x B shares from M x K x B scores, and the total log-density."""
+def _responsibilities(scores: Tensor, weights: Tensor, key: int | None) -> tuple[Tensor, Tensor]:
+    """Weighted MK x B responsibilities from M x K x B scores, and the total log-density."""
     total = (softmax(scores) * weights).sum(dtype=torch.float64)
-    shares = scores if key is None else choose(scores, key)
-    return shares.mul_(weights).flatten(0, 1), total
+    responsibilities = scores if key is None else choose(scores, key)
+    return responsibilities.mul_(weights).flatten(0, 1), total
 
 
 def linear_pass(table: Table, coefficients: Tensor, key: int | None) -> Tensor:
@@ -63,8 +65,10 @@ def linear_pass(table: Table, coefficients: Tensor, key: int | None) -> Tensor:
     used = coefficients.flatten(0, 1)[:, : table.n_features]
     for start, features, weights in table.expanded(len(used)):
         scores = product(used, features).unflatten(0, coefficients.shape[:2])
-        shares, own_total = _share_out(scores, weights, None if key is None else key + start)
-        sums += weighted_sums(shares, features)
+        responsibilities, own_total = _responsibilities(
+            scores, weights, None if key is None else key + start
+        )
+        sums += weighted_sums(responsibilities, features)
         total += own_total
     return result
 
@@ -78,15 +82,17 @@ def scored_pass(
     for rows in runs(len(weights), max(1, WORKING_CELLS // widest)):
         scores, collect = _score(scorer, block.at(rows))
         scores = scores.unflatten(0, log_weights.shape) + log_weights[:, :, None]
-        shares, total = _share_out(scores, weights[rows], None if key is None else key + rows.start)
-        result = result + torch.hstack([collect(shares).flatten(), total])
+        responsibilities, total = _responsibilities(
+            scores, weights[rows], None if key is None else key + rows.start
+        )
+        result = result + torch.hstack([collect(responsibilities).flatten(), total])
     return result
 
 
 def assign(block: TensorFeatures, scorer: Scorer, log_weights: Array) -> tuple[Tensor, Tensor]:
     """Each row's log-density, and the B x K responsibilities."""
     if isinstance(scorer, LinearScorer):
-        scorer = LinearScorer(scorer.coefficients)  # A subclass's own `score` is for gaps.
+        scorer = LinearScorer(scorer.coefficients)  # A subclass's own `score` is for missing cells.
     scores = _score(scorer, block)[0] + block.place(log_weights[:, None])
     return softmax(scores[None])[0], scores.T
 

@@ -32,14 +32,14 @@ class Table(NamedTuple):
         return result, sums[:, : self.n_features], result[-1]
 
     def cut(self, longest: int) -> Iterator[tuple[int, Self]]:
-        """Views of whole tiles, each with the place of its first row."""
+        """Views of whole tiles, each with the index of its first row."""
         length = max(1, longest // TILE) * TILE
         for start in range(0, len(self.weights), length):
             rows = slice(start, start + length)
             yield start, self._replace(columns=self.columns[:, rows], weights=self.weights[rows])
 
     def expanded(self, n_components: int) -> Iterator[tuple[int, Tensor, Tensor]]:
-        """A few rows at a time: the place of the first, their F x B features and their weights."""
+        """A few rows at a time: the index of the first, their F x B features and their weights."""
         first, second = self.factors
         for start, part in self.cut(WORKING_CELLS // (self.n_features + n_components)):
             features = part.columns.index_select(0, first)
@@ -63,9 +63,11 @@ def _shortens_float32(kind: str) -> bool:
         return torch.get_float32_matmul_precision() != "highest"
 
 
-def weighted_sums(shares: Tensor, features: Tensor) -> Tensor:
-    """K x F float64 sums from K x B shares and F x B features, taken tile by tile."""
-    if len(shares) > TILE:  # The tiles' sums would then outgrow the features.
-        return shares.double() @ features.double().T
-    left, right = (each.unflatten(1, (-1, TILE)).transpose(0, 1) for each in (shares, features))
+def weighted_sums(responsibilities: Tensor, features: Tensor) -> Tensor:
+    """K x F float64 sums from K x B responsibilities and F x B features, taken tile by tile."""
+    if len(responsibilities) > TILE:  # The tiles' sums would then outgrow the features.
+        return responsibilities.double() @ features.double().T
+    left, right = (
+        each.unflatten(1, (-1, TILE)).transpose(0, 1) for each in (responsibilities, features)
+    )
     return product(left, right.mT).sum(dim=0, dtype=torch.float64)

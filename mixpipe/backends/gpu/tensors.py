@@ -27,9 +27,9 @@ class TensorRows(Source):
     def read(self, rows: slice) -> Piece:
         return Piece(_on_host(self.tensor[rows]), self.weights_at(rows))
 
-    def take(self, places: Array) -> Piece:
-        rows = self.tensor[send(places, self.tensor.device)]
-        return Piece(_on_host(rows), self.weights_at(places))
+    def take(self, indices: Array) -> Piece:
+        rows = self.tensor[send(indices, self.tensor.device)]
+        return Piece(_on_host(rows), self.weights_at(indices))
 
     def count_empty(self, covariates: tuple[int, ...]) -> int:
         return super().count_empty(covariates) if self.tensor.isnan().any() else 0

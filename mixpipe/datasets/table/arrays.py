@@ -56,18 +56,18 @@ class Arrays(Typed):
     @abstractmethod
     def _plain(self, array: Any) -> FileArray | None: ...
 
-    def _frames(self, rows: slice, places: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
+    def _frames(self, rows: slice, indices: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
         import pandas as pd
 
         for start in range(rows.start, rows.stop, length):
             run = slice(start, min(start + length, rows.stop))
             with self._opened() as arrays:  # Anew, so that no mapped page stays resident.
                 if self.keys[1:]:
-                    columns = {place: _native(arrays[self.keys[place]][run]) for place in places}
+                    columns = {index: _native(arrays[self.keys[index]][run]) for index in indices}
                     cells = pd.DataFrame(columns, copy=False)
                 else:
                     cells = pd.DataFrame(_native(arrays[self.keys[0]][run]), copy=False)
-                    cells = cells.iloc[:, list(places)]
+                    cells = cells.iloc[:, list(indices)]
             yield cells
 
 
@@ -122,8 +122,8 @@ class Npz(Arrays):
         return FileArray(copy, dtype, shape, 0, "F" if fortran else "C")
 
     def _plain(self, array: Any) -> FileArray | None:
-        place = self.unpacked[self.keys[0]]
-        return place if isinstance(place, FileArray) else None
+        array = self.unpacked[self.keys[0]]
+        return array if isinstance(array, FileArray) else None
 
 
 class Hdf5(Arrays):

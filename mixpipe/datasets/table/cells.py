@@ -104,16 +104,16 @@ class Cells:
         return self._among_words[1].nunique()
 
     def levels(self) -> tuple[str, ...]:
-        self._refuse_doubtful_missing()
+        self._refuse_ambiguous_missing()
         frame = self._among_words[1].astype("string").to_frame()
         return encode_frame(frame, [self.name])[1][self.name]
 
-    def _refuse_doubtful_missing(self) -> None:
+    def _refuse_ambiguous_missing(self) -> None:
         codes, texts, _ = self._texts
         for spelling, neighbours in NEIGHBOURS.items() if self.missing is None else ():
-            if len(places := np.flatnonzero(texts == spelling)) and texts.isin(neighbours).any():
+            if len(indices := np.flatnonzero(texts == spelling)) and texts.isin(neighbours).any():
                 raise self._error(
-                    int(np.isin(codes, places).argmax()),
+                    int(np.isin(codes, indices).argmax()),
                     f"{spelling!r} may be missing, or a code like "
                     f"{min(texts[texts.isin(neighbours)])!r}. Set dataset.missing=[] "
                     f"to keep it, or dataset.missing=[{spelling}] if it means missing.",
@@ -179,7 +179,7 @@ class Cells:
         return codes, texts, texts.str.lower()
 
     def _distinct(self, among_numbers: bool) -> tuple[Array, pd.Series]:
-        """Each cell's place among the distinct texts, which are stripped, and NaN if missing."""
+        """Each cell's index among the distinct texts, which are stripped, and NaN if missing."""
         codes, texts, lowered = self._texts
         usual = MISSING + (MISSING_AMONG_NUMBERS if among_numbers else ())
         spellings = usual if self.missing is None else self.missing

@@ -26,36 +26,36 @@ if TYPE_CHECKING:
 
 
 class Choice:
-    """Made from the names and the options; the cells, or digests of them, then `settle` it."""
+    """Made from the names and the options; the cells, or summaries of them, then `settle` it."""
 
     def __init__(self, options: Table, grid: Grid) -> None:
         self.options, self.grid = options, grid
         self.spelling = Spelling(options.path, grid.names, options.missing, grid.decimal)
-        self.text = {grid.place(name) for name in options.text or []}
-        label, weight = (grid.place(n) if n else None for n in (options.label, options.weight))
+        self.text = {grid.index(name) for name in options.text or []}
+        label, weight = (grid.index(n) if n else None for n in (options.label, options.weight))
         self.encoding = Encoding(weight=weight, label=label)
         parts = [(label, "the label"), (weight, "the weight")]
-        roles = [(place, role) for place, role in parts if place is not None]
-        self.named = [grid.place(name) for name in options.columns or []]
-        for place, count in Counter([*self.named, *(place for place, _ in roles)]).items():
+        roles = [(index, role) for index, role in parts if index is not None]
+        self.named = [grid.index(name) for name in options.columns or []]
+        for index, count in Counter([*self.named, *(index for index, _ in roles)]).items():
             if count > 1:
-                name = grid.names[place]
+                name = grid.names[index]
                 raise MixpipeError(f"dataset.columns, .label and .weight name {name!r} twice.")
-        excluded = [place for name in options.exclude or [] for place in grid.places(name)]
+        excluded = [index for name in options.exclude or [] for index in grid.indices(name)]
         self.unfitted = dict.fromkeys(excluded, "left out: in dataset.exclude") | dict(roles)
         self.candidates = [
-            place for place in self.named or range(len(grid.names)) if place not in self.unfitted
+            index for index in self.named or range(len(grid.names)) if index not in self.unfitted
         ]
         self.needed = [*self.candidates, *dict(roles)]
         self.as_words = (self.text - {weight}) | {label}
         if options.header is None and not self.named:
             self._refuse_numeric_names()
 
-    def is_plain(self, first_rows: Column, place: int) -> bool:
+    def is_plain(self, first_rows: Column, index: int) -> bool:
         """Whether later rows cannot change what becomes of a typed file's column."""
-        if place in self.as_words or first_rows.cells.dtype.kind not in "iuf":
+        if index in self.as_words or first_rows.cells.dtype.kind not in "iuf":
             return False
-        if place == self.encoding.weight:
+        if index == self.encoding.weight:
             return bool((first_rows.as_numbers > 0).any())
         if self.named:
             return not first_rows.is_empty
@@ -65,12 +65,12 @@ class Choice:
         """Fill in the encoding, or raise what is wrong with the cells."""
         encoding = self.encoding
         self.fitted = self._choose(column)
-        for place, cells in self.fitted.items():
-            encoding.kinds[place] = "words" if place in self.text else cells.kind()
-            if encoding.kinds[place] == "words":
-                encoding.levels[place] = cells.levels()
+        for index, cells in self.fitted.items():
+            encoding.kinds[index] = "words" if index in self.text else cells.kind()
+            if encoding.kinds[index] == "words":
+                encoding.levels[index] = cells.levels()
             else:
-                encoding.values(cells, place)  # Which checks them.
+                encoding.values(cells, index)  # Which checks them.
         if len(encoding.levels) == len(self.fitted):
             self._refuse_names_among_rows()
         if encoding.weight is not None and not (weight := column(encoding.weight)).weights().any():
@@ -86,8 +86,8 @@ class Choice:
 
     def data(self, rows: Piece | Source, n_rows: int, counted: bool = True) -> Data:
         names, encoding = self.grid.names, self.encoding
-        columns = tuple(names[place] for place in self.fitted)
-        levels = {names[place]: words for place, words in encoding.levels.items()}
+        columns = tuple(names[index] for index in self.fitted)
+        levels = {names[index]: words for index, words in encoding.levels.items()}
         entries = [
             (column.name, kind, column.n_missing(kind) if counted else 0)
             for column, kind in zip(self.fitted.values(), encoding.kinds.values(), strict=True)
@@ -101,15 +101,15 @@ class Choice:
 
     def _choose(self, column: Callable[[int], Column]) -> dict[int, Column]:
         fitted, path = {}, self.options.path
-        for place in self.candidates:
-            cells, asked = column(place), self.named or place in self.text
+        for index in self.candidates:
+            cells, asked = column(index), self.named or index in self.text
             if not asked and (reason := reason_to_leave_out(cells, bool(self.options.weight))):
-                self.unfitted[place] = f"left out: {reason}"
+                self.unfitted[index] = f"left out: {reason}"
             elif cells.name:
-                fitted[self.grid.place(cells.name)] = cells  # The look-up refuses a repeated name.
+                fitted[self.grid.index(cells.name)] = cells  # The look-up refuses a repeated name.
             else:
                 raise MixpipeError(
-                    f"Column {place + 1} of {path} has no name. "
+                    f"Column {index + 1} of {path} has no name. "
                     "Name it, leave it out with dataset.columns=[...], or pass over a title "
                     "with dataset.skip."
                 )
@@ -125,15 +125,15 @@ class Choice:
         """What became of each column that is not fitted."""
         unnamed = "left out: not in dataset.columns"
         return [
-            (name or f"column {place + 1}", self.unfitted.get(place, unnamed))
-            for place, name in enumerate(self.grid.names)
-            if place not in fitted
+            (name or f"column {index + 1}", self.unfitted.get(index, unnamed))
+            for index, name in enumerate(self.grid.names)
+            if index not in fitted
         ]
 
     def _refuse_numeric_names(self) -> None:
         import pandas as pd
 
-        names = pd.Series([self.grid.names[place] for place in self.candidates], dtype=str)
+        names = pd.Series([self.grid.names[index] for index in self.candidates], dtype=str)
         if not self.grid.typed and np.isfinite(parse_numbers(names, self.grid.decimal)).any():
             raise MixpipeError(
                 f"The first line of {self.options.path} holds numbers. {HEADER} "

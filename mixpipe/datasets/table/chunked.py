@@ -38,19 +38,19 @@ class Typed(ABC):
     """Where the file's bytes are the rows as they stand."""
 
     @abstractmethod
-    def _frames(self, rows: slice, places: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
+    def _frames(self, rows: slice, indices: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
         """Some rows of some columns, at most `length` at a time."""
 
-    def chunks(self, rows: slice, places: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
-        """Numbers or text, indexed by row and by place."""
+    def chunks(self, rows: slice, indices: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
+        """Numbers or text, labelled with the indices of their rows and columns."""
         import pandas as pd
 
         first, stop, _ = rows.indices(self.n_rows)
-        for frame in self._frames(slice(first, stop), places, length):
-            frame.columns, frame.index = pd.Index(places), pd.RangeIndex(first, first + len(frame))
-            for place, dtype in zip(places, frame.dtypes, strict=True):
+        for frame in self._frames(slice(first, stop), indices, length):
+            frame.columns, frame.index = pd.Index(indices), pd.RangeIndex(first, first + len(frame))
+            for index, dtype in zip(indices, frame.dtypes, strict=True):
                 if dtype.kind not in "iufb" and not isinstance(dtype, pd.StringDtype):
-                    frame[place] = frame[place].astype(object).map(_text, na_action="ignore")
+                    frame[index] = frame[index].astype(object).map(_text, na_action="ignore")
             first += len(frame)
             yield frame
 
@@ -77,8 +77,8 @@ def row_bytes(cells: pd.DataFrame, as_text: bool = False) -> float:
     return sum(
         (TEXT_BYTES if as_text else NUMBER_BYTES)
         if dtype.kind in "iufb"
-        else TEXT_BYTES + 4 * cells[place].memory_usage(index=False, deep=True) / max(1, len(cells))
-        for place, dtype in cells.dtypes.items()
+        else TEXT_BYTES + 4 * cells[index].memory_usage(index=False, deep=True) / max(1, len(cells))
+        for index, dtype in cells.dtypes.items()
     )
 
 

@@ -38,7 +38,7 @@ class Column(Cells):
         return "truths" if self._holds_truths else "numbers"
 
     def encoded(self, kind: Kind, levels: tuple[str, ...] = (), choosing: bool = True) -> Array:
-        """True and false as 1 and 0, dates as days, and words as places among the `levels`."""
+        """True and false as 1 and 0, dates as days, and words as indices among the `levels`."""
         if kind == "words":
             codes, texts = self._among_words
             if self.missing is None:  # A model's level is one, even if it is spelt NA.
@@ -117,10 +117,10 @@ class Column(Cells):
         codes, texts = self.among_numbers
         words = texts.dropna().drop_duplicates()
         alike = words.str.normalize("NFKC").str.casefold().str.rstrip(".")
-        for place in words.index[alike.duplicated()][:1]:
-            twin = words[alike == alike[place]].iloc[0]
-            problem = f"{words[place]!r} looks like {twin!r}. Spell them alike"
-            raise self._error(int(np.argmax(codes == place)), f"{problem}, or {self._as_text}.")
+        for index in words.index[alike.duplicated()][:1]:
+            twin = words[alike == alike[index]].iloc[0]
+            problem = f"{words[index]!r} looks like {twin!r}. Spell them alike"
+            raise self._error(int(np.argmax(codes == index)), f"{problem}, or {self._as_text}.")
 
     def numbers(self, other_way: str = "") -> Array:
         numbers = self.as_numbers
@@ -157,7 +157,7 @@ class Column(Cells):
         return np.unique(np.array(names).astype(np.int64 if whole else str))
 
     def labels(self, classes: Array) -> Array:
-        """Each cell's place among the classes."""
+        """Each cell's index among the classes."""
         import pandas as pd
 
         codes, texts = self._among_words

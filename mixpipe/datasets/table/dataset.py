@@ -81,10 +81,12 @@ class Table:
             return self._in_memory(file.head(file.n_rows))
         written = {folded(name) for name in [*(self.text or []), self.label] if name}
         # A spelling such as -99 can be matched only before it becomes a number.
-        places = {p for p, name in enumerate(file.names) if self.missing or folded(name) in written}
+        indices = {
+            p for p, name in enumerate(file.names) if self.missing or folded(name) in written
+        }
         with suppress(TooLarge):
-            return self._in_memory(file.whole(places, allowed))
-        return streaming.stream_text(file, self, allowed, places)
+            return self._in_memory(file.whole(indices, allowed))
+        return streaming.stream_text(file, self, allowed, indices)
 
     def locate(self) -> Data:
         """Rows that the workers of a cluster read for themselves, if the file's form allows."""
@@ -104,7 +106,7 @@ class Table:
     def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
         """The columns that a model was fitted to, of the kinds that they had then."""
         spelling = Spelling(self.path, grid.names, self.missing, grid.decimal)
-        columns = {name: spelling.column(grid.cells, grid.place(name)) for name in names}
+        columns = {name: spelling.column(grid.cells, grid.index(name)) for name in names}
         asked_for = set(map(folded, self.columns or ()))  # Only those can have been dates.
         for name, column in columns.items():
             if name not in levels and column.holds_dates and folded(name) not in asked_for:

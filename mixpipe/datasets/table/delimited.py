@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class Delimited:
-    """Columns that are wanted `as_written`, by place, are not turned into numbers."""
+    """Columns that are wanted `as_written`, by index, are not turned into numbers."""
 
     def __init__(self, path: Path, options: Table) -> None:
         self.path, self.options, self.lines_checked = path, options, False
@@ -98,7 +98,7 @@ class Delimited:
             yield (grid := replace(self.grid(cells), first_row=first_row, skipped=footer.skipped))
         if grid is None:
             raise no_rows(self.path)
-        footer.check(lambda place: (part[place] for part in kept(Footer(self.path, self.decimal))))
+        footer.check(lambda index: (part[index] for part in kept(Footer(self.path, self.decimal))))
         grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
 
     def chunks(self, as_written: Collection[int], n_bytes: int) -> Iterator[pd.DataFrame]:
@@ -172,8 +172,8 @@ class Delimited:
     def _checked(self, cells: pd.DataFrame, as_written: Collection[int]) -> pd.DataFrame:
         import pandas as pd
 
-        for place in as_written:
-            cells[place] = cells[place].astype(pd.StringDtype("pyarrow", na_value=nan))
+        for index in as_written:
+            cells[index] = cells[index].astype(pd.StringDtype("pyarrow", na_value=nan))
         width = len(self.names)
         if width > 1 and not self.lines_checked and cells[width - 1].hasnans:
             if not self.dialect.is_regular(self.layout.first_row, width):
@@ -185,7 +185,7 @@ class Delimited:
     def _refuse_swallowed_rows(self, cells: pd.DataFrame) -> None:
         """Two stray quotes make one cell of all the lines between them."""
         width = cells.shape[1]
-        for place, (_, column) in enumerate(cells.items()):
+        for index, (_, column) in enumerate(cells.items()):
             if column.dtype.kind in "iufb":
                 continue
             texts = column.astype(str)
@@ -196,7 +196,7 @@ class Delimited:
                     for line in text.splitlines()[1:] or [""]
                 ):
                     raise MixpipeError(
-                        f"{self.path}, row {row + 1}, column {place + 1}: a quote "
+                        f"{self.path}, row {row + 1}, column {index + 1}: a quote "
                         "opens a cell that takes in the rows below. Remove the stray quotes."
                     )
 

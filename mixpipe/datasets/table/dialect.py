@@ -112,16 +112,16 @@ class Dialect:
         """A comma where some number can be read in no other way; 1,234 alone settles nothing."""
         for mark in {",": "", ";": ",."}.get(self.separator, ","):
             marked = [
-                (line, place, cell.strip())
+                (line, index, cell.strip())
                 for line, cells in enumerate(head, 1)
-                for place, cell in enumerate(cells, 1)
+                for index, cell in enumerate(cells, 1)
                 if re.fullmatch(rf"\s*[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*", cell)
             ]
             if any(not re.fullmatch(r"[-+]?[1-9]\d{0,2}.\d{3}", cell) for *_, cell in marked):
                 return mark
-            for line, place, cell in marked[:1]:
+            for line, index, cell in marked[:1]:
                 raise MixpipeError(
-                    f"{self.path}, line {line}, column {place}: {cell!r} may hold decimals or "
+                    f"{self.path}, line {line}, column {index}: {cell!r} may hold decimals or "
                     f"thousands. Set dataset.decimal={mark} or remove the thousands separators."
                 )
         return "."

@@ -26,13 +26,13 @@ class Spelling(NamedTuple):
     missing: list[str] | None
     decimal: str
 
-    def column(self, cells: pd.DataFrame, place: int) -> Column:
-        return Column(self.path, self.names[place], cells[place], self.missing, self.decimal)
+    def column(self, cells: pd.DataFrame, index: int) -> Column:
+        return Column(self.path, self.names[index], cells[index], self.missing, self.decimal)
 
 
 @dataclass
 class Encoding:
-    """Columns are known by their places in the file."""
+    """Columns are known by their indices in the file."""
 
     kinds: dict[int, Kind] = field(default_factory=dict)
     levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
@@ -41,14 +41,14 @@ class Encoding:
     classes: Array | None = None
 
     @property
-    def places(self) -> list[int]:
-        return [place for place in (*self.kinds, self.weight, self.label) if place is not None]
+    def indices(self) -> list[int]:
+        return [index for index in (*self.kinds, self.weight, self.label) if index is not None]
 
-    def values(self, column: Column, place: int) -> Array:
-        return column.encoded(self.kinds[place], self.levels.get(place, ()))
+    def values(self, column: Column, index: int) -> Array:
+        return column.encoded(self.kinds[index], self.levels.get(index, ()))
 
     def piece(self, column: Callable[[int], Column]) -> Piece:
-        rows = stacked([self.values(column(place), place) for place in self.kinds])
+        rows = stacked([self.values(column(index), index) for index in self.kinds])
         weights = None if self.weight is None else column(self.weight).weights()
         if self.label is None or self.classes is None:
             return Piece(rows, weights)

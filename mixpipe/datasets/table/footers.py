@@ -1,4 +1,4 @@
-"""What a spreadsheet saves below and between its rows: gaps, totals and notes."""
+"""What a spreadsheet saves below and between its rows: empty rows, totals and notes."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _FOOT = 4
 _HEAD = 200
 """So many first rows show what is usual."""
 Again = Callable[[int], Iterable["pd.Series"]]
-"""Goes once more through the kept cells of the column at a place."""
+"""Goes once more through the kept cells of the column at an index."""
 
 
 class Footer:
@@ -34,11 +34,11 @@ class Footer:
     def __init__(self, path: Path, decimal: str, blank: Array | None = None) -> None:
         self.path, self.decimal = path, decimal
         self.blank = np.empty(0, int) if blank is None else blank
-        """The places in the file of empty rows that the chunks leave out."""
+        """The indices in the file of empty rows that the chunks leave out."""
         self.n_rows, self.end = 0, 0
         """How many rows were kept, and the old index that follows the last of them."""
         self.note: tuple[int, object] | None = None
-        """The row after the last gap, while only the first column has been filled since."""
+        """The row after the last empty one, while only the first column has been filled since."""
         self.called: list[Array] = []
         """The kept rows that may be subtotals, by their words."""
         self.empty: list[Array] = []
@@ -52,14 +52,14 @@ class Footer:
 
     @property
     def skipped(self) -> Array | None:
-        """The places in the file of the empty rows so far."""
-        places = np.concatenate([self.blank, *(in_file(rows, self.blank) for rows in self.empty)])
-        return np.sort(places) if len(places) else None
+        """The indices in the file of the empty rows so far."""
+        indices = np.concatenate([self.blank, *(in_file(rows, self.blank) for rows in self.empty)])
+        return np.sort(indices) if len(indices) else None
 
     def whole(self, cells: pd.DataFrame) -> pd.DataFrame:
         """A whole table without its empty rows, but with the old index."""
         kept = next(self.trimmed(cells), cells.iloc[:0])
-        self.check(lambda place: [kept.iloc[:, place]])
+        self.check(lambda index: [kept.iloc[:, index]])
         return kept
 
     def _error(self, row: int, problem: str) -> MixpipeError:
@@ -84,8 +84,8 @@ class Footer:
     def _kept(self, cells: pd.DataFrame) -> pd.DataFrame:
         below, before = cells, self.end - 1 if self.n_rows else cells.index[0] - 1
         if cells.index[-1] - before > len(cells):
-            gap = int(np.flatnonzero(np.diff(cells.index, prepend=before) > 1)[-1])
-            self.note, below = (self.n_rows + gap, cells.iloc[gap, 0]), cells.iloc[gap:]
+            start = int(np.flatnonzero(np.diff(cells.index, prepend=before) > 1)[-1])
+            self.note, below = (self.n_rows + start, cells.iloc[start, 0]), cells.iloc[start:]
         if self.note and below.iloc[:, 1:].notna().any(axis=None):
             self.note = None
         for _, column in cells.iloc[:, :_LEFT].items():
@@ -107,20 +107,20 @@ class Footer:
         first = max(1, self.n_rows - _FOOT)
         rows = [row for part in self.foot for row in part.to_numpy(object)][first - self.n_rows :]
         called = [bool(_TOTAL & {str(cell).strip(" :").lower() for cell in row}) for row in rows]
-        for place in range(self.head[0].shape[1]):
-            self._refuse_totals(place, first, called, again)
+        for index in range(self.head[0].shape[1]):
+            self._refuse_totals(index, first, called, again)
         if self.called:
             self._refuse_subtotals(np.unique(np.concatenate(self.called)), again)
 
     def _refuse_subtotals(self, rows: Array, again: Again) -> None:
         """Most rows that are called totals hold, in one column, the sum of the rows beside them."""
         lengths = np.diff(rows, prepend=-1, append=self.n_rows) - 1
-        for place in range(self.head[0].shape[1]):
-            if not any(self._numbers(part.iloc[:, place]).any() for part in self.head):
+        for index in range(self.head[0].shape[1]):
+            if not any(self._numbers(part.iloc[:, index]).any() for part in self.head):
                 continue
             # The cumulative sum in each such row, and in the row above it.
             marks, running, start = np.zeros((2, len(rows))), np.zeros(1), 0
-            for part in again(place):
+            for part in again(index):
                 running = np.cumsum(np.append(running[-1], self._numbers(part)))
                 own = slice(*np.searchsorted(rows, [start, start + len(part)]))
                 marks[:, own] = running[rows[own] - start + [[0], [1]]]
@@ -132,10 +132,10 @@ class Footer:
                 if equal.mean() > 0.5:
                     raise self._error(rows[equal][0], "holds subtotals. Remove all such rows.")
 
-    def _refuse_totals(self, place: int, first: int, called: list[bool], again: Again) -> None:
+    def _refuse_totals(self, index: int, first: int, called: list[bool], again: Again) -> None:
         """A row that is the sum of those above, and is called so or dwarfs them."""
         head, foot = (
-            np.concatenate([self._numbers(part.iloc[:, place]) for part in parts])
+            np.concatenate([self._numbers(part.iloc[:, index]) for part in parts])
             for parts in (self.head, self.foot)
         )
         usual = np.abs(head[:first])
@@ -144,7 +144,7 @@ class Footer:
             dwarfs = np.count_nonzero(usual) >= 5 and abs(value) > 2 * usual.max()
             if dwarfs or (called[step] and abs(value) > usual.max()):
                 if everything is None:
-                    everything = sum(self._numbers(part).sum() for part in again(place))
+                    everything = sum(self._numbers(part).sum() for part in again(index))
                 total = everything - foot[step:].sum()
                 if abs(value - total) < 1e-3 * abs(total):
                     raise self._error(first + step, "holds totals. Remove it.")

@@ -55,7 +55,7 @@ class Grid:
     typed: bool = False
     """Whether the file itself says which are the names."""
     first_row: int = 0
-    """Of a chunk, its place among the rows that are kept."""
+    """Of a chunk, its index among the rows that are kept."""
     skipped: Array | None = None
     """The file's empty rows so far, as in `Data`."""
 
@@ -70,21 +70,21 @@ class Grid:
         return self.first_row + len(self.cells) + (0 if self.skipped is None else len(self.skipped))
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            places.setdefault(folded(name), []).append(place)
-        return places
+    def _indices(self) -> dict[str, list[int]]:
+        indices: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            indices.setdefault(folded(name), []).append(index)
+        return indices
 
-    def places(self, name: str) -> list[int]:
+    def indices(self, name: str) -> list[int]:
         """The columns of that very name, or else those that differ only in case or padding."""
-        alike = self._places.get(folded(name))
+        alike = self._indices.get(folded(name))
         if not alike:
             raise unknown("column", name, self.names)
-        return [place for place in alike if self.names[place] == name] or alike
+        return [index for index in alike if self.names[index] == name] or alike
 
-    def place(self, name: str) -> int:
-        first, *others = self.places(name)
+    def index(self, name: str) -> int:
+        first, *others = self.indices(name)
         if others:
             raise MixpipeError(f"{self.path} has {len(others) + 1} columns named {name!r}.")
         return first

@@ -29,7 +29,7 @@ Lines = list[list[str]]
 class Layout:
     names: list[str]
     first_row: int
-    """The place among the lines of the first that holds data."""
+    """The index among the lines of the first that holds data."""
     notes: list[str]
 
 
@@ -37,13 +37,13 @@ def find_layout(
     path: Path, lines: Lines, header: bool | None, skip: int | None, decimal: str
 ) -> Layout:
     lines = [[cell.strip() for cell in line] for line in lines]
-    filled = [place for place, line in enumerate(lines) if any(line) and place >= (skip or 0)]
+    filled = [index for index, line in enumerate(lines) if any(line) and index >= (skip or 0)]
     if not filled:
         raise MixpipeError(f"Cannot read {path}: it is empty{' below dataset.skip' * bool(skip)}.")
     check_width(path, max(map(len, lines)))
     titles = [] if skip is not None else _titles(lines, filled)
     start, *rest = filled[len(titles) :]
-    first, body = lines[start], [lines[place] for place in rest]
+    first, body = lines[start], [lines[index] for index in rest]
     numbers = _numbers([first, *body], len(first), decimal)
     is_number, over_numbers = np.isfinite(numbers[0]), np.isfinite(numbers[1:]).any(axis=0)
     notes = []
@@ -65,12 +65,12 @@ def find_layout(
 
 
 def _extent(line: list[str]) -> int:
-    return max(place for place, cell in enumerate(line) if cell) + 1
+    return max(index for index, cell in enumerate(line) if cell) + 1
 
 
 def _titles(lines: Lines, filled: list[int]) -> list[int]:
     """The leading lines that fill at most half of the table's width."""
-    extents = [_extent(lines[place]) for place in filled]
+    extents = [_extent(lines[index]) for index in filled]
     ((width, _),) = Counter(extents[len(extents) // 2 :]).most_common(1)
     return filled[: next(count for count, extent in enumerate(extents) if extent > width / 2)]
 
@@ -91,16 +91,16 @@ def _is_a_row(first: list[str], body: Lines, numbers: np.ndarray) -> bool:
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
     near = (own >= 2 * low - high) & (own <= 2 * high - low)
     return all(
-        near[place]
+        near[index]
         or cell.lower() in ("", *MISSING)
-        or any(line[place : place + 1] == [cell] for line in body)
-        for place, cell in enumerate(first)
+        or any(line[index : index + 1] == [cell] for line in body)
+        for index, cell in enumerate(first)
     )
 
 
 def refuse_thousands(path: Path, lines: Lines) -> None:
     """994 beside 2.742 and 1.310: three decimals, if such they were, would be written on all."""
-    for place, cells in enumerate(zip_longest(*lines, fillvalue=""), 1):
+    for index, cells in enumerate(zip_longest(*lines, fillvalue=""), 1):
         cells = tuple(cell.strip() for cell in cells)
         dotted = [cell for cell in cells if re.fullmatch(r"-?\d*\.\d+", cell)]
         grouped = len(dotted) >= 5 and all(
@@ -108,6 +108,6 @@ def refuse_thousands(path: Path, lines: Lines) -> None:
         )
         if grouped and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in cells):
             raise MixpipeError(
-                f"{path}, line {cells.index(dotted[0]) + 1}, column {place}: {dotted[0]!r} "
+                f"{path}, line {cells.index(dotted[0]) + 1}, column {index}: {dotted[0]!r} "
                 "may hold decimals or thousands. Set dataset.decimal=. or remove the separators."
             )

@@ -21,7 +21,7 @@ class Located(Source):
 
     def _pieces(self, rows: slice) -> Iterator[tuple[int, Piece]]:
         """Each with the number of its first row."""
-        for cells in self.file.chunks(rows, self.encoding.places, self.length):
+        for cells in self.file.chunks(rows, self.encoding.indices, self.length):
             yield cells.index[0], self.encoding.piece(partial(self.spelling.column, cells))
 
     def read(self, rows: slice) -> Piece:
@@ -39,11 +39,11 @@ class Located(Source):
         return whole
 
     # A row group is decoded from its start, so these two go through the file once.
-    def take(self, places: Array) -> Piece:
+    def take(self, indices: Array) -> Piece:
         taken = []
-        for first, piece in self._pieces(slice(places[0], places[-1] + 1)):
-            low, high = np.searchsorted(places, [first, first + len(piece.rows)])
-            taken.append(piece.at(places[low:high] - first))
+        for first, piece in self._pieces(slice(indices[0], indices[-1] + 1)):
+            low, high = np.searchsorted(indices, [first, first + len(piece.rows)])
+            taken.append(piece.at(indices[low:high] - first))
         return Piece.join(taken)
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:

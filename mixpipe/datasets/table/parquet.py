@@ -59,12 +59,12 @@ class Parquet(Typed):
         """Texts may be much longer than in the first rows."""
         return max(super().row_bytes(as_text), 4 * self.unpacked / self.n_rows)
 
-    def _frames(self, rows: slice, places: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
+    def _frames(self, rows: slice, indices: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
 
         waiting: list[pa.Table] = []  # Small files and row groups are joined.
         for part in self.parts:
             with readable(part.file, "Parquet"):
-                for table in self._tables(part, rows, places, length):
+                for table in self._tables(part, rows, indices, length):
                     if sum(map(len, waiting)) + len(table) > length:
                         yield _frame(waiting)
                     waiting.append(table)
@@ -72,18 +72,18 @@ class Parquet(Typed):
             yield _frame(waiting)
 
     def _tables(
-        self, part: Part, rows: slice, places: Sequence[int], length: int
+        self, part: Part, rows: slice, indices: Sequence[int], length: int
     ) -> Iterator[pa.Table]:
         import pyarrow as pa
         from pyarrow import parquet
 
         if part.starts[-1] <= rows.start or part.starts[0] >= rows.stop:
             return
-        fields = [self.schema.field(place) for place in places]
+        fields = [self.schema.field(index) for index in indices]
         by_name = len(set(self.names)) == len(self.names)
         wanted = [field.name for field in fields] if by_name else None
         # With a buffer, pages are read as they are needed and not a whole row group at once.
-        buffer = max(2**12, 2**22 // len(places))
+        buffer = max(2**12, 2**22 // len(indices))
         with parquet.ParquetFile(part.file, buffer_size=buffer, pre_buffer=False) as file:
             for group, first in enumerate(part.starts[:-1]):
                 if part.starts[group + 1] <= rows.start or first >= rows.stop:
@@ -94,13 +94,13 @@ class Parquet(Typed):
                     if start < len(batch):
                         count, own = min(stop, len(batch)) - start, set(batch.schema.names)
                         columns = [
-                            batch[field.name if by_name else place].slice(start, count)
+                            batch[field.name if by_name else index].slice(start, count)
                             if field.name in own
                             else pa.repeat(pa.scalar(part.keys.get(field.name), field.type), count)
-                            for place, field in zip(places, fields, strict=True)
+                            for index, field in zip(indices, fields, strict=True)
                         ]
                         typed = [c.cast(f.type) for c, f in zip(columns, fields, strict=True)]
-                        yield pa.table(typed, list(map(str, places)))
+                        yield pa.table(typed, list(map(str, indices)))
                     if first >= rows.stop:
                         break
 
@@ -130,6 +130,6 @@ def _discover(folder: Path) -> tuple[list[tuple[Path, dict[str, Any]]], list[pa.
 
     def natural(file: tuple[Path, Any]) -> list[Any]:
         runs = re.split(r"(\d+)", file[0].as_posix())
-        return [int(run) if place % 2 else run for place, run in enumerate(runs)]
+        return [int(run) if index % 2 else run for index, run in enumerate(runs)]
 
     return sorted(files, key=natural), list(found.schema)

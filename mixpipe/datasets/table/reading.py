@@ -29,8 +29,8 @@ def describe(
             kind = "text" if summarised else f"text, {counted(len(levels[name]), 'level')}"
         entries.append((name, kind, n_missing))
     groups = defaultdict(list)
-    for place, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
-        groups[kind, 0 if summarised else place].append((name, n_missing))
+    for index, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
+        groups[kind, 0 if summarised else index].append((name, n_missing))
     lines = [f"Read {size} from {grid.path.name}{notes}"]
     for (kind, _), members in groups.items():
         names, counts = zip(*members, strict=True)

@@ -72,14 +72,14 @@ class Spool:
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write(table)
         content, first = sink.getvalue(), self.parts[-1][1].stop if self.parts else 0
-        place = FileArray(self.scratch, np.dtype(np.uint8), (len(content),), self.scratch.size)
-        self.parts.append((place, pd.RangeIndex(first, first + len(cells))))
+        part = FileArray(self.scratch, np.dtype(np.uint8), (len(content),), self.scratch.size)
+        self.parts.append((part, pd.RangeIndex(first, first + len(cells))))
         self.scratch.append(content)
 
-    def chunks(self, places: Sequence[int]) -> Iterator[pd.DataFrame]:
+    def chunks(self, indices: Sequence[int]) -> Iterator[pd.DataFrame]:
         import pyarrow as pa
 
         for part, rows in self.parts:
-            table = pa.ipc.open_stream(pa.py_buffer(part.mapped())).read_all().select(places)
+            table = pa.ipc.open_stream(pa.py_buffer(part.mapped())).read_all().select(indices)
             cells = table.to_pandas(split_blocks=True, use_threads=False)
-            yield cells.set_axis(places, axis=1).set_axis(rows)
+            yield cells.set_axis(indices, axis=1).set_axis(rows)

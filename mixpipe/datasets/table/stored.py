@@ -42,5 +42,5 @@ class Stored(Source):
     def read(self, rows: slice | Array) -> Piece:
         return Piece(*(array.copied(rows) if array else None for array in self.arrays))
 
-    def _take_near(self, places: Array) -> Piece:
-        return self.read(places)
+    def _take_near(self, indices: Array) -> Piece:
+        return self.read(indices)

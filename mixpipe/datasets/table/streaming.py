@@ -15,13 +15,13 @@ from mixpipe.datasets.table.cells import GLANCE
 from mixpipe.datasets.table.choosing import Choice
 from mixpipe.datasets.table.chunked import Typed
 from mixpipe.datasets.table.column import Column
-from mixpipe.datasets.table.digest import Digester
 from mixpipe.datasets.table.encoding import Encoding
 from mixpipe.datasets.table.grid import no_rows
 from mixpipe.datasets.table.located import Located
 from mixpipe.datasets.table.memory import chunk_bytes
 from mixpipe.datasets.table.scratch import Scratch, Spool
 from mixpipe.datasets.table.stored import FileArray, Stored
+from mixpipe.datasets.table.summary import Summariser
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from mixpipe.datasets.table.delimited import Delimited
 
 Chunks = Callable[[Sequence[int]], Iterable["pd.DataFrame"]]
-"""Goes through the rows of the columns at these places."""
+"""Goes through the rows of the columns at these indices."""
 
 STREAMED = "streamed, as it exceeds dataset.max_memory"
 
@@ -46,14 +46,14 @@ def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[i
             survey.add(cells)
     if survey is None:
         raise no_rows(file.path)
-    footer.check(lambda place: (cells[place] for cells in spool.chunks([place])))
+    footer.check(lambda index: (cells[index] for cells in spool.chunks([index])))
     choice, columns = survey.choice, survey.columns()
     # Where words outnumber what was parsed as numbers, the spelling of those matters: 01 is not 1.
     if (
         late := {
-            place
-            for place, column in columns.items()
-            if survey.digesters[place].respelt and column.may_hold_text
+            index
+            for index, column in columns.items()
+            if survey.summarisers[index].respelt and column.may_hold_text
         }
         - as_written
     ):
@@ -70,7 +70,7 @@ def stream_typed(file: Typed, options: Table, allowed: int) -> Data:
     choice, length = Choice(options, file.head(1)), _length(file, options, allowed)
     chunks = partial(file.chunks, slice(None), length=length)
     survey = Survey(choice, chunks, allowed)
-    for cells in chunks(list(survey.digesters)):
+    for cells in chunks(list(survey.summarisers)):
         survey.add(cells)
     choice.grid.notes.append(STREAMED)
     choice.settle(survey.columns().__getitem__)
@@ -80,14 +80,14 @@ def stream_typed(file: Typed, options: Table, allowed: int) -> Data:
 
 
 def locate(file: Typed, options: Table, allowed: int) -> Data:
-    """Only the columns that the first rows leave in doubt are read to their end."""
+    """Only the columns that the first rows leave undecided are read to their end."""
     choice = Choice(options, file.head(GLANCE))
     length = _length(file, options, allowed)
     chunks = partial(file.chunks, slice(None), length=length)
-    sampled = {place: choice.spelling.column(choice.grid.cells, place) for place in choice.needed}
-    doubtful = [place for place in sampled if not choice.is_plain(sampled[place], place)]
-    survey = Survey(choice, chunks, allowed, doubtful)
-    for cells in chunks(doubtful) if doubtful else ():
+    sampled = {index: choice.spelling.column(choice.grid.cells, index) for index in choice.needed}
+    undecided = [index for index in sampled if not choice.is_plain(sampled[index], index)]
+    survey = Survey(choice, chunks, allowed, undecided)
+    for cells in chunks(undecided) if undecided else ():
         survey.add(cells)
     choice.grid.notes.append("read by the workers; missing cells are not counted")
     choice.settle((sampled | survey.columns()).__getitem__)
@@ -96,30 +96,30 @@ def locate(file: Typed, options: Table, allowed: int) -> Data:
 
 
 class Survey:
-    """Digests of the columns that matter."""
+    """Summaries of the columns that matter."""
 
     def __init__(
-        self, choice: Choice, again: Chunks, allowed: int, places: list[int] | None = None
+        self, choice: Choice, again: Chunks, allowed: int, indices: list[int] | None = None
     ) -> None:
         self.choice, self.again, self.memory = choice, again, 2 * chunk_bytes(allowed)
-        self.digesters = {
-            place: Digester(place in choice.as_words)
-            for place in (choice.needed if places is None else places)
+        self.summarisers = {
+            index: Summariser(index in choice.as_words)
+            for index in (choice.needed if indices is None else indices)
         }
 
     def add(self, cells: pd.DataFrame) -> None:
-        for place, digester in self.digesters.items():
-            digester.add(self.choice.spelling.column(cells, place))
+        for index, summariser in self.summarisers.items():
+            summariser.add(self.choice.spelling.column(cells, index))
 
     def columns(self) -> dict[int, Column]:
         like = partial(self.choice.spelling.column, self.choice.grid.cells)
         return {
-            place: digester.digest(like(place), partial(self._parts, place), self.memory)
-            for place, digester in self.digesters.items()
+            index: summariser.summary(like(index), partial(self._parts, index), self.memory)
+            for index, summariser in self.summarisers.items()
         }
 
-    def _parts(self, place: int) -> Iterator[Column]:
-        return (self.choice.spelling.column(cells, place) for cells in self.again([place]))
+    def _parts(self, index: int) -> Iterator[Column]:
+        return (self.choice.spelling.column(cells, index) for cells in self.again([index]))
 
 
 def _length(file: Typed, options: Table, allowed: int) -> int:
@@ -127,14 +127,14 @@ def _length(file: Typed, options: Table, allowed: int) -> int:
 
 
 def _as_they_stand(encoding: Encoding, file: Typed, options: Table) -> bool:
-    every = [(place, "numbers") for place in range(len(file.names))]
+    every = [(index, "numbers") for index in range(len(file.names))]
     return list(encoding.kinds.items()) == every and not options.missing
 
 
 def _copied(choice: Choice, chunks: Chunks, folder: str | None) -> Source:
     encoding, n_rows = choice.encoding, 0
     files = [Scratch(folder) for _ in range(3)]
-    for cells in chunks(encoding.places):
+    for cells in chunks(encoding.indices):
         piece = encoding.piece(partial(choice.spelling.column, cells))
         n_rows += len(cells)
         for file, values in zip(files, piece, strict=True):

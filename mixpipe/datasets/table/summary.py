@@ -25,7 +25,7 @@ ROOM = 4096
 ROOM_FOR_CLASSES = 2**20
 
 
-class Digester:
+class Summariser:
     def __init__(self, as_words: bool) -> None:
         self.as_words, self.room = as_words, ROOM_FOR_CLASSES if as_words else ROOM
         self.kept: list[pd.Series] = []
@@ -41,10 +41,10 @@ class Digester:
         from pandas.api.types import infer_dtype
 
         numbers, cells = column.as_numbers, column.cells
-        places = list(range(min(len(cells), GLANCE - self.counts[0])))
+        indices = list(range(min(len(cells), GLANCE - self.counts[0])))
         for test in list(self.wanted):
             if (found := test(numbers)).any():
-                places.append(int(found.argmax()))
+                indices.append(int(found.argmax()))
                 self.wanted.remove(test)
         if (low := np.fmin.reduce(numbers)) < self.low:
             self.low, self.extremes["low"] = low, cells.take([int((numbers == low).argmax())])
@@ -53,9 +53,9 @@ class Digester:
         # Numbers that came as text may yet prove to be levels, until there are too many.
         undecided = cells.dtype.kind not in "iuf" and len(self.seen[0]) < self.room
         if self.as_words or undecided or not column.is_numeric:
-            places += self._new(column)
-        if places:
-            self.kept.append(cells.take(np.unique(places)).copy())
+            indices += self._new(column)
+        if indices:
+            self.kept.append(cells.take(np.unique(indices)).copy())
         self.counts += column.census
         if not self.respelt and infer_dtype(cells) != "string":
             self.respelt = bool(cells.notna().any())
@@ -64,17 +64,19 @@ class Digester:
         """Where each cell that has not been seen first occurs, while there is room."""
         codes, _ = column.among_numbers
         firsts = np.sort(np.unique(codes, return_index=True)[1])
-        numeric, places = column.look_numeric[codes[firsts]], []
+        numeric, indices = column.look_numeric[codes[firsts]], []
         for seen, group in zip(self.seen, (firsts[numeric], firsts[~numeric]), strict=True):
             if len(seen) >= self.room:
                 continue
-            for place, cell in zip(group, column.cells.take(group).tolist(), strict=True):
+            for index, cell in zip(group, column.cells.take(group).tolist(), strict=True):
                 if (key := cell if cell == cell else None) not in seen and len(seen) < self.room:
                     seen.add(key)
-                    places.append(place)
-        return places
+                    indices.append(index)
+        return indices
 
-    def digest(self, like: Column, again: Callable[[], Iterator[Column]], memory: int) -> Digest:
+    def summary(
+        self, like: Column, again: Callable[[], Iterator[Column]], memory: int
+    ) -> ColumnSummary:
         import pandas as pd
 
         parts = [*self.kept, *self.extremes.values()]
@@ -83,7 +85,7 @@ class Digester:
         cells = pd.concat(parts)
         cells = cells[~cells.index.duplicated()].sort_index()
         counts, full = Census(*self.counts.tolist()), [len(s) >= self.room for s in self.seen]
-        return Digest(
+        return ColumnSummary(
             like.path, like.name, cells, like.missing, like.decimal, counts, full, again, memory
         )
 
@@ -106,7 +108,7 @@ def _as_text(cells: pd.Series, decimal: str) -> pd.Series:
 
 
 @dataclass
-class Digest(Column):
+class ColumnSummary(Column):
     """The cells are indexed by their rows. What they cannot tell is counted, or read again."""
 
     counts: Census
@@ -140,10 +142,10 @@ class Digest(Column):
             return False
         if self._ascends():
             return True
-        n_shares = 1 + 24 * self.n_rows // self.memory
-        for share in range(n_shares):  # Equal numbers have equal hashes, so they meet in one.
+        n_buckets = 1 + 24 * self.n_rows // self.memory
+        for bucket in range(n_buckets):  # Equal numbers have equal hashes, so they meet in one.
             parts = (part.as_numbers + 0 for part in self.parts())
-            numbers = np.concatenate([part[_hashes(part) % n_shares == share] for part in parts])
+            numbers = np.concatenate([part[_hashes(part) % n_buckets == bucket] for part in parts])
             numbers.sort()
             if (numbers[1:] == numbers[:-1]).any():
                 return False

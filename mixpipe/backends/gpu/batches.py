@@ -34,7 +34,7 @@ class Upload(NamedTuple):
     log_base: Array | None = None
 
 
-class Slab(NamedTuple):
+class Batch(NamedTuple):
     block: Any
     """A `Table` or `TensorFeatures`."""
     weights: Tensor
@@ -47,18 +47,18 @@ class Slab(NamedTuple):
         return cells.nbytes + self.weights.nbytes
 
 
-class Slabs:
+class Batches:
     def __init__(
         self, data: Data, family: Specification, n_components: int, device: Device, workers: Workers
     ) -> None:
         self.data, self.family, self.device, self.workers = data, family, device, workers
         self.room = device.room
-        self.kept: dict[tuple[int, torch.dtype | None], Slab | None] = {}
+        self.kept: dict[tuple[int, torch.dtype | None], Batch | None] = {}
         first_rows = data.source.read(slice(0, min(_SAMPLE_ROWS, data.n_rows))).rows
         family.check_rows(first_rows)
         self.sample = family.encode(first_rows)
         self.units = Units.of(self.sample, data.total_weight / data.n_rows)
-        longest = max(1, device.slab_cells // (1 + len(self.sample.centre) + self.sample.n_binary))
+        longest = max(1, device.batch_cells // (1 + len(self.sample.centre) + self.sample.n_binary))
         self.block_rows = min(longest, block_length(data.n_rows, family, n_components))
         self.runs = list(runs(data.n_rows, longest // self.block_rows * self.block_rows))
         self.tensor = self._sound_tensor()
@@ -116,7 +116,7 @@ class Slabs:
             _log_base(blocks),
         )
 
-    def slab(self, rows: slice, dtype: torch.dtype | None) -> Slab | None:
+    def batch(self, rows: slice, dtype: torch.dtype | None) -> Batch | None:
         """One of the `runs` as a table of `dtype`, or else as features; None if it misses cells.
 
         A float32 table is in the `units`.
@@ -124,13 +124,13 @@ class Slabs:
         if (rows.start, dtype) in self.kept:
             return self.kept[rows.start, dtype]
         upload = self.upload(rows, with_parts=dtype is None)
-        slab = upload and self._prepare(upload, dtype)
-        size = slab.nbytes if slab else 0
+        batch = upload and self._prepare(upload, dtype)
+        size = batch.nbytes if batch else 0
         if size <= max(0, self.room):
-            self.kept[rows.start, dtype], self.room = slab, self.room - size
-        return slab
+            self.kept[rows.start, dtype], self.room = batch, self.room - size
+        return batch
 
-    def _prepare(self, upload: Upload, dtype: torch.dtype | None) -> Slab:
+    def _prepare(self, upload: Upload, dtype: torch.dtype | None) -> Batch:
         features, weights, _, log_base = upload
         total_weight = len(features.values) if weights is None else float(weights.sum())
         total_base = 0.0
@@ -139,14 +139,14 @@ class Slabs:
         if dtype is None:
             ones = features.values.new_ones(1).expand(len(features.values))
             placed = ones if weights is None else features.place(weights)
-            return Slab(features, placed, total_base, total_weight)
+            return Batch(features, placed, total_base, total_weight)
         scaled = dtype == torch.float32
         table = features.table(dtype, self.units.values if scaled else None)
         if weights is not None:
             padded = np.pad(weights, (0, len(table.weights) - len(weights)))
             placed = send(padded / self.units.weight if scaled else padded, self.device.where)
             table = table._replace(weights=placed.to(dtype))
-        return Slab(table, table.weights, total_base, total_weight)
+        return Batch(table, table.weights, total_base, total_weight)
 
 
 def _log_base(blocks: tuple[Features, ...]) -> Array | None:

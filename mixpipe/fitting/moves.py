@@ -71,21 +71,28 @@ def finished(task: Task, run: Run, searching: bool = False) -> Run:
 
 def moved(task: Task, searching: bool, run: Run) -> Run:
     """The run after a move, if it has slowed and one helps."""
-    total, state, better = task.problem.rows.total_weight, run.state, None
-    slowed = run.converged or (run.gain < ROUGH * total and not has_fallen(task, state, run.best))
-    if searching and slowed and state.objective > run.searched_at + 100 * ROUGH * total:
-        better, run = (
-            _first_success(task, run, _moves(task, state)),
-            run._replace(searched_at=state.objective),
-        )
-    if run.converged and not better:
-        better = _first_success(task, run, _separating(task, state))
+    rough, objective, better = ROUGH * task.problem.rows.total_weight, run.state.objective, None
+    slowed = run.converged or (run.gain < rough and not has_fallen(task, run.state, run.best))
+    # A collapse that it has left once, and fallen into again, would hold it in a circle.
+    is_new = not (slowed and any(abs(objective - each) < 100 * rough for each in run.abandoned))
+    if searching and slowed and is_new and objective > run.searched_at + 100 * rough:
+        better = _first_success(task, run, _moves(task, run.state))
+        run = run._replace(searched_at=objective)
+    if run.converged and is_new and not better:
+        better = _first_success(task, run, _separating(task, run.state))
     if not better:
         return run
     name, state = better
-    path = run.path if state.objective > run.state.objective else ()
-    moves = (*run.moves, (run.iteration, name))
-    return Run(state, run.iteration, run.skipped, moves=moves, path=path, move=name)
+    is_higher = state.objective > objective
+    return Run(
+        state,
+        run.iteration,
+        run.skipped,
+        moves=(*run.moves, (run.iteration, name)),
+        path=run.path if is_higher else (),
+        move=name,
+        abandoned=run.abandoned if is_higher else (*run.abandoned, objective),
+    )
 
 
 def _first_success(task: Task, run: Run, moves: Iterator[Move]) -> tuple[str, State] | None:

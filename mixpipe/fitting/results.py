@@ -41,6 +41,8 @@ class Run(NamedTuple):
     path: tuple[Frame, ...] = ()
     move: str = ""
     """The last move, until the path has risen enough to show it."""
+    abandoned: tuple[float, ...] = ()
+    """The objectives of the collapsed fits that it has left for lower ones."""
 
 
 class Start(NamedTuple):

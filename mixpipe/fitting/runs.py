@@ -63,9 +63,8 @@ def _advanced(task: Task, run: Run, final: bool) -> Run:
     if batched and (converged or iteration == algorithm.max_iter):  # The result is no estimate.
         state = algorithm.step(problem, algorithm.evaluate(problem, state.variables))
     path, move = (run.path, "") if final else _path_through(run)
-    return Run(
-        state, iteration, run.skipped, gain, converged, best, run.searched_at, run.moves, path, move
-    )
+    kept = run.searched_at, run.moves, path, move, run.abandoned
+    return Run(state, iteration, run.skipped, gain, converged, best, *kept)
 
 
 def _path_through(run: Run) -> tuple[tuple[Frame, ...], str]:

@@ -134,6 +134,7 @@ def checkpoint_to_tree(checkpoint: Checkpoint) -> Tree:
         "stretch": state.pop("stretch"),
         "state": state,
         "moves": json.dumps(run.moves),
+        "abandoned": np.array(run.abandoned) if run.abandoned else None,
         **{name: getattr(run, name) for name in _RUN},
     }
 
@@ -149,6 +150,7 @@ def checkpoint_from_tree(tree: Tree) -> Checkpoint:
     )
     notes, table = tuple(json.loads(choice["notes"])), tree["model"].get("selection")
     run = Run(state, moves=moves_in(tree), **{name: saved[name] for name in _RUN if name in saved})
+    run = run._replace(abandoned=tuple(saved.get("abandoned", ())))
     return Checkpoint(Choice(choice["variant"], table, notes, choice.get("owners")), run, position)
 
 

@@ -9,7 +9,6 @@ from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
 from mixpipe.backends import CPU
 from mixpipe.families import Auto, Mixed
-from mixpipe.families.mixed import parts_of
 
 GROUPS = {
     "poisson": ["visits"],
@@ -83,7 +82,8 @@ def test_a_mixed_model_is_saved_whole(family, tmp_path):
 
 def decided(frame):
     return {
-        part.name: list(part.family.columns) for part in parts_of(Mixture(1).fit(frame).family_)
+        part.name: list(part.family.columns)
+        for part in Mixture(1).fit(frame)._fit.model.family.parts
     }
 
 

@@ -1,16 +1,16 @@
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mixpipe.search.climbing import has_settled
 from sklearn.exceptions import ConvergenceWarning
 from support import assert_never_falls, blobs, coins
 
 from benchmarks.problems import SHAPES, many_clusters
 from mixpipe import Data, Mixture
-from mixpipe.algorithms import EM, VBEM
+from mixpipe.algorithms import EM, VBEM, Problem, State
 from mixpipe.backends.cpu import LocalRows
 from mixpipe.core.registry import create
 from mixpipe.families import Gaussian
@@ -53,12 +53,12 @@ def test_moves_leave_a_local_optimum_and_resume(algorithm, tmp_path):
     data, start = trapped()
     stuck = fit(data, Plan(algorithm=algorithm(), init=start, search=False))
     plan, path = Plan(algorithm=algorithm(), init=start), []
-    free = fit(data, plan, path.append)
+    free = fit(data, plan, lambda progress: progress.final and path.append(progress))
     assert free.log_likelihood > stuck.log_likelihood + 300
     assert_never_falls([progress.objective for progress in path])
 
     def interrupt_each_new_iteration(progress, seen=set()):  # noqa: B006
-        if progress.iteration not in seen:
+        if progress.final and progress.iteration not in seen:
             seen.add(progress.iteration)
             raise KeyboardInterrupt
 
@@ -68,7 +68,7 @@ def test_moves_leave_a_local_optimum_and_resume(algorithm, tmp_path):
         with pytest.raises(KeyboardInterrupt):
             folder.fit(data, plan, interrupt_each_new_iteration)
     assert folder.fit(data, plan)["objective"] == free.objective
-    assert folder.trace().moves == path[-1].checkpoint.moves != ()
+    assert folder.trace().moves == path[-1].run.moves != ()
 
 
 @given(
@@ -105,6 +105,10 @@ def test_acceleration_takes_a_tenth_of_the_passes_on_heavy_overlap(algorithm, mo
 
 
 def test_small_gains_that_do_not_shrink_are_a_plateau():
+    def has_settled(gain, previous_gain, tol, objective):
+        problem = Problem(None, SimpleNamespace(total_weight=1))
+        return EM(tol=tol).done(problem, State({}, None, objective), gain, previous_gain)
+
     assert has_settled(1e-8, 5e-7, 1e-6, -100)
     assert not has_settled(1e-8, 1.0001e-8, 1e-6, -100)
     assert not has_settled(2e-8, 1e-8, 1e-6, -100)

@@ -92,7 +92,7 @@ def test_the_upper_limit_is_reported():
 def test_large_data_is_searched_on_a_sample_and_fitted_whole(settings, monkeypatch):
     rows, labels = grid(12, each=500)
     whole = Mixture(init=labels, algorithm=settings.get("algorithm", "em")).fit(rows)
-    monkeypatch.setattr("mixpipe.search.optimiser.scout_rows", lambda *_: 1000)
+    monkeypatch.setattr("mixpipe.fitting.search.subsample_size", lambda *_: 1000)
     assert Mixture(**settings).fit(rows).log_likelihood_ == pytest.approx(whole.log_likelihood_)
 
 

@@ -12,6 +12,8 @@ from support import chained_evidence
 from mixpipe import Data, Mixture
 from mixpipe.algorithms import Gibbs, Problem
 from mixpipe.backends.block import expect_block
+from mixpipe.core.family import bound_to
+from mixpipe.core.specification import Specification
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -76,9 +78,9 @@ def test_the_predictive_density_matches_enumeration(name, weights, monkeypatch):
         rows[4] = 2, 2  # So that no level is lost with the weightless row.
     repeated = rows.repeat(weights, axis=0)
     expected = [log_evidence(np.vstack([repeated, row]), evidence) for row in new]
-    monkeypatch.setattr("mixpipe.posterior.chains._PREDICTIVE_DRAWS", 10**6)
-    monkeypatch.setattr("mixpipe.posterior.chains.tabulate", lambda *_, **__: {})
-    monkeypatch.setattr("mixpipe.posterior.chains.mixing_problem", lambda _: None)
+    monkeypatch.setattr("mixpipe.inference.draws._PREDICTIVE_DRAWS", 10**6)
+    monkeypatch.setattr("mixpipe.algorithms.gibbs.tabulate", lambda *_, **__: {})
+    monkeypatch.setattr("mixpipe.algorithms.gibbs.mixing_problem", lambda _: None)
     model = Mixture(2, family=family, algorithm=Gibbs(chains=40, draws=1500, burn_in=50))
     model.fit(rows, sample_weight=None if len(set(weights)) == 1 else weights)
     np.testing.assert_allclose(
@@ -95,7 +97,9 @@ class Regenerated:
     def draw(self, parameters):
         weights = parameters["weights"]
         labels = (self.rng.random(len(self.holes)) > weights[0]).astype(int)
-        self.rows = np.where(self.holes, NAN, self.family.sample(parameters, labels, self.rng))
+        self.rows = np.where(
+            self.holes, NAN, self.family.family.sample(parameters, labels, self.rng)
+        )
 
     def expect(self, scorer, log_weights, key):
         sums, total = expect_block(
@@ -161,7 +165,8 @@ def test_alternating_with_new_data_keeps_the_prior(name):
         np.random.default_rng(0),
         Data(np.arange(12.0).reshape(6, 2) % (2 if name == "bernoulli" else 3)),
     )
-    family, holes = family.bind(example), np.array([[0, 0], [0, 0], [1, 0], [0, 1], [0, 0]], bool)
+    family = Specification(bound_to(family, example))
+    holes = np.array([[0, 0], [0, 0], [1, 0], [0, 1], [0, 0]], bool)
     rows, gibbs = Regenerated(family, holes, rng), Gibbs(chains=1, alpha0=2)
     problem = Problem(family, rows, family.prior(example))
     statistics, seen = family.statistics(family.encode(example.rows), np.zeros((2, 6))), []

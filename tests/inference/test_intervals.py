@@ -183,7 +183,7 @@ def test_an_interrupted_chain_resumes_to_the_same_draws(tmp_path):
     for stop in (0, 5, 13, 41, 70):
 
         def watch(progress, stop=stop):
-            if progress.iteration == stop:
+            if progress.final and progress.iteration == stop:
                 raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
@@ -199,18 +199,19 @@ def test_swapped_labels_are_put_back():
     orders = rng.permuted(np.tile([0, 1, 2], (400, 1)), axis=1)
     swapped = {name: values[np.arange(400)[:, None], orders] for name, values in draws.items()}
     restored, _ = relabelled(
-        model.family_, swapped, {name: values[0] for name, values in draws.items()}
+        model._fit.model.family, swapped, {name: values[0] for name, values in draws.items()}
     )
     assert_array_equal(restored["means"], draws["means"])
 
 
 def test_chains_that_start_with_swapped_labels_agree(monkeypatch):
-    from mixpipe.posterior import chains
+    disperse = Gibbs.disperse
 
-    dispersed = chains._dispersed
-    monkeypatch.setattr(
-        chains, "_dispersed", lambda *given: dispersed(*given)[[0, 1, 3, 2, 4, 5, 7, 6]]
-    )
+    def swapped(*given):
+        state, order = disperse(*given), [0, 1, 3, 2, 4, 5, 7, 6]
+        return state._replace(statistics=state.statistics[order])
+
+    monkeypatch.setattr(Gibbs, "disperse", swapped)
     model = Mixture(2, algorithm="gibbs").fit(two_clusters())
     assert table(model).r_hat.max() < 1.01
     assert model.converged_
@@ -307,7 +308,7 @@ def test_chains_run_on_until_they_mix_and_resume_there(tmp_path):
     assert whole.n_iter_ > 3000
 
     def watch(progress):
-        if progress.iteration == 3007:
+        if progress.final and progress.iteration == 3007:
             raise KeyboardInterrupt
 
     folder.create({})

@@ -33,7 +33,7 @@ def plan(algorithm=EM, iterations=100):
 
 def interrupt_at(iteration):
     def watch(progress):
-        if progress.iteration == iteration:
+        if progress.final and progress.iteration == iteration:
             raise KeyboardInterrupt
 
     return watch

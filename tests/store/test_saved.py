@@ -135,7 +135,7 @@ def test_a_dropped_component_leaves_no_row_behind(algorithm, path):
     start = {"weights": [1 - 1e-9, 1e-9], "means": [rows.mean(axis=0), edge]}
     start["covariances"] = [np.cov(rows.T), 1e-3 * np.eye(3)]
     model = Mixture(algorithm=algorithm, init=start, search=False)
-    model = model.set_params(algorithm=model._plan().algorithm.set_params(max_iter=0)).fit(rows)
+    model = model.set_params(algorithm__max_iter=0).fit(rows)
     assert model.n_components_ == 1
     model.save(path)
     assert np.abs(numbers_in(path) - edge[0]).min() > 1e-3

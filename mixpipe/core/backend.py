@@ -65,6 +65,8 @@ class Rows(Protocol):
 class Backend(ABC):
     remote: ClassVar[bool] = False
     """Whether rows have to be sent to it, which a single pass does not repay."""
+    distributed: ClassVar[bool] = False
+    """Whether its workers can read a portable `Source` for themselves."""
 
     def hosting(self, data: Data) -> AbstractContextManager[Data]:
         """The same data, kept where the passes will run for as long as a fit may open it."""

@@ -183,10 +183,14 @@ class Data:
         return replace(taken, weights=weights / max(bar, 1))
 
     @cached_property
+    def class_weights(self) -> Array:
+        assert self.known is not None
+        return scans.class_weights(self.source, len(self.known))
+
+    @property
     def _boosts(self) -> Array:
         """For each known class, and last for the other rows: the classes get half of a sample."""
-        assert self.known is not None
-        weights = scans.class_weights(self.source, len(self.known))
+        weights = self.class_weights
         wanted = self.total_weight / (2 * len(weights))
         return np.append(wanted / np.where(weights > 0, np.minimum(weights, wanted), wanted), 1)
 
@@ -286,8 +290,11 @@ def _weigh_nothing_if_empty(covariates: tuple[int, ...], _: int, piece: Piece) -
 class Dataset(Protocol):
     """A dataset plugin: a class whose arguments are its options.
 
-    It may also have `locate()`, which a cluster's run calls in index of `load`, to return rows
-    as a portable `Source` that the workers read for themselves.
+    It may also have:
+    - `locate()`, which a distributed backend's run calls in place of `load`, to return rows as a
+      portable `Source` that the workers read for themselves;
+    - `including(columns)`, which returns the dataset with these columns among those it loads;
+    - `reusable = True`, if a sweep's jobs with the same options may share one load.
     """
 
     def load(self) -> Data: ...

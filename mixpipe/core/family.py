@@ -1,6 +1,7 @@
 """The family interface: what one component is. A family knows no algorithm."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -92,6 +93,7 @@ class Family(ABC):
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         """A block's statistics before there are any parameters; by default, at neutral ones."""
         if not self.parameters:
+            _require_plain_sums(self, block)
             return block.sums(responsibilities)
         scorer = self.scorer(neutral(self, len(responsibilities)))
         return scorer.finish(scorer.score(block)[1](responsibilities))
@@ -132,7 +134,7 @@ class Family(ABC):
                 values = values.take(kept, axis=1 + axis)
             narrowed[name] = values
         facts = {
-            name: values[kept] if values.shape[:1] == (size,) else values
+            name: values[kept] if np.shape(values)[:1] == (size,) else values
             for name, values in self.facts.items()
         }
         columns = tuple(self.columns[index] for index in kept)
@@ -156,6 +158,20 @@ class Family(ABC):
     def prior(self, sample: Data) -> Prior:
         """The conjugate prior, where there is one. Its defaults follow the sample's scale."""
         raise NotImplementedError
+
+
+def _require_plain_sums(family: Family, block: Features) -> None:
+    """With no parameters to make a scorer from, a start has only the block's own sums."""
+    ones = np.ones((1, len(block.values)))
+    sums = block.sums(ones)
+    with np.errstate(all="ignore"), suppress(ValueError, IndexError):  # Other shapes were expected.
+        scorer = family.scorer(family.estimate(sums, None))
+        if np.allclose(scorer.finish(scorer.score(block)[1](ones)), sums, equal_nan=True):
+            return
+    raise MixpipeError(
+        f"The {type(family).__name__} family's scorer collects sums of its own, so a fit cannot "
+        "start until the family declares its `parameters` or writes `statistics`."
+    )
 
 
 def bound(

@@ -1,7 +1,7 @@
 """The mixing interface: how a row's prior over the components departs from the weights."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NoReturn
 
 import numpy as np
@@ -82,6 +82,8 @@ class MixingScorer(Scorer):
     parameters: Parameters
     n_components: int | None = None
     """Of one model, where several draws of it stand in the pass as one."""
+    power: float = 1.0
+    """That of tempering, which the log weights already have."""
 
     def score(self, block: Features) -> NoReturn:
         raise MixpipeError(
@@ -92,10 +94,11 @@ class MixingScorer(Scorer):
     def log_priors(self, block: Features, log_weights: Array) -> tuple[Array, Collector]:
         """M x K x B, with one more component for noise; and the terms' MK x F sums."""
         size, collectors = self.n_components or log_weights.shape[1], []
-        log_priors = log_weights[:, :, None].repeat(len(block.values), axis=2)
+        log_priors = (log_weights / self.power)[:, :, None].repeat(len(block.values), axis=2)
         for term in self.terms:
             log_priors, collector = term.adjust(self.parameters, size, block, log_priors)
             collectors += [collector] if collector else []
+        log_priors *= self.power
         nothing = np.empty((log_weights.size, 0))
         return log_priors, lambda found: np.hstack([nothing, *(each(found) for each in collectors)])
 
@@ -107,7 +110,7 @@ class MixingScorer(Scorer):
         return np.hstack([self.components.finish(own.copy()), counts[:, None] * targets])
 
     def tempered(self, power: float) -> Scorer:
-        return MixingScorer(self.components.tempered(power), self.terms, self.parameters)
+        return replace(self, components=self.components.tempered(power), power=self.power * power)
 
 
 def targets_in(statistics: Array) -> Array:

@@ -31,7 +31,7 @@ class Scorer(ABC):
 
     def tempered(self, power: float) -> "Scorer":
         """The densities raised to a power, as in deterministic annealing."""
-        return _Tempered(self, power)
+        return self if power == 1 else _Tempered(self, power)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
@@ -57,7 +57,8 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
             raise MixpipeError(
                 "MixtureClassifier requires y to be passed, but the target y is None."
             )
-        check_classification_targets(y := column_or_1d(y, warn=True))
+        assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
+        check_classification_targets(y)
         mixture = Mixture(**self.get_params(deep=False), subclasses=True)
         self.mixture_ = mixture.fit(X, sample_weight=sample_weight, known=y, callback=callback)
         return self

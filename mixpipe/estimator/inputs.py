@@ -33,7 +33,7 @@ def read_data(
     if known is not None:
         if not (term := fitted and fitted.term(Known)) and fitted:
             raise MixpipeError("This model was fitted without known classes.")
-        codes, classes = coded(known, term.classes if term else None)
+        codes, classes = coded(known, weights, term.classes if term else None)
     if is_collection(X):
         if not isinstance(backend, Dask):
             raise MixpipeError("A Dask collection needs backend='dask', or `.compute()` first.")

@@ -15,13 +15,17 @@ from mixpipe.core.types import Array
 KNOWN_COLUMN = "(known class)"
 
 
-def coded(known: Any, classes: Array | None) -> tuple[Array, Array]:
+def coded(known: Any, weights: Any, classes: Array | None) -> tuple[Array, Array]:
     """The codes, and the classes in sorted order, unless a fitted model's are given."""
     import pandas as pd
 
     labels = np.asarray(known, dtype=object)
     if labels.ndim != 1:
         raise MixpipeError(f"known has shape {labels.shape}, not one label for each row.")
+    if isinstance(weights, np.ndarray | list | pd.Series) and np.shape(weights) == labels.shape:
+        if not np.any(weights):
+            raise MixpipeError("All row weights are zero.")
+        labels = np.where(np.asarray(weights) == 0, np.nan, labels)  # Such rows are not there.
     codes, found = pd.factorize(labels)
     if len({isinstance(label, str) for label in found}) > 1:
         raise MixpipeError("known mixes text and numbers. Mark a row of unknown class with None.")

@@ -180,7 +180,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         if known is None:
             return self.predict(X)
         model = self._fit.model
-        with read_data(self, X, None, known, model.backend, model.family) as data:
+        with read_data(self, X, sample_weight, known, model.backend, model.family) as data:
             return model.labels(data.rows)
 
     def predict(self, X: Any) -> Array:

@@ -24,6 +24,8 @@ def counted_rows(data: Data, plan: Plan) -> Data:
             column_index(data.own_columns, column, "covariate") for column in plan.covariates or ()
         )
     )
+    if len(covariates) == len(data.own_columns):
+        raise MixpipeError("Every column is a covariate, which leaves none to model.")
     marked = data if data.covariates == covariates else replace(data, covariates=covariates)
     return marked.without_empty_rows()
 
@@ -49,8 +51,6 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     _require_evidence(data, plan)
     columns, bayesian = data.own_columns, plan.algorithm.bayesian
     modelled = [index for index in range(len(columns)) if index not in data.covariates]
-    if not modelled:
-        raise MixpipeError("Every column is a covariate, which leaves none to model.")
     with np.errstate(all="ignore"):  # Bad cells are named by the first pass.
         own = data if len(modelled) == len(data.columns) else data.select(modelled)
         families = plan.family.variants(own, bayesian)
@@ -65,6 +65,10 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     if data.covariates:
         terms.append(Logit.of(data, list(data.covariates)))
     if data.known is not None:
+        if not (weights := data.class_weights).all():
+            raise MixpipeError(
+                f"No row of class {listed(data.known[weights == 0])} counts in the fit."
+            )
         terms.append(Known(data.known, np.arange(len(data.known)), len(columns)))
     if plan.noise:
         data.source.fold(lambda at, piece: first.check_rows(piece.rows, at), lambda *_: None)

@@ -125,7 +125,8 @@ class Logit(Term):
         scores = self._standardised(parameters["logits"]) @ design.T
         priors = scores.copy()
         scores -= kernels.softmax(priors, np.empty(0))
-        scores -= np.log(parameters["weights"])[:, None]
+        weights = parameters["weights"]  # The pass adds their logs. With noise they sum to less.
+        scores -= np.log(weights / weights.sum())[:, None]
         log_priors += scores * design[:, 0]
 
         def collect(responsibilities: Array) -> Array:

@@ -95,7 +95,7 @@ def fit_to_tree(fit: Fit, plan: Plan | None = None) -> Tree:
 
 
 def fit_from_tree(tree: Tree) -> Fit:
-    columns, mixing = tuple(tree["columns"].tolist()), tree.get("mixing", {})
+    columns, mixing = tuple(tree["columns"].tolist()), tree.get("mixing") or {}
     levels = {name: tuple(words) for name, words in json.loads(tree["levels"]).items()}
     terms = tuple(kind(**mixing[name]) for name, kind in TERMS.items() if name in mixing)
     covariates = mixing.get("logit", {}).get("indices", ())
@@ -141,7 +141,7 @@ def checkpoint_to_tree(checkpoint: Checkpoint) -> Tree:
 
 def checkpoint_from_tree(tree: Tree) -> Checkpoint:
     saved = tree["checkpoint"]
-    position = unpack(saved["position"]) if "position" in saved else None
+    position = None if saved.get("position") is None else unpack(saved["position"])
     if "state" not in saved:
         return Checkpoint(position=position)
     choice, state = (

@@ -7,12 +7,16 @@ import sys
 import time
 from pathlib import Path
 
+import mixpipe
+
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
 class Cluster:
     def __init__(self, folder: Path, n_workers: int = 2, *options: str) -> None:
         self.folder, self.workers = folder, []
+        # The processes start in the folder, and so run this copy of mixpipe, installed or not.
+        (folder / "mixpipe").symlink_to(Path(mixpipe.__file__).parent)
         file = folder / "scheduler.json"
         self.scheduler = self._start(
             "scheduler", "--port", "0", "--scheduler-file", str(file), *options

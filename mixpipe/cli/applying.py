@@ -1,6 +1,5 @@
 """`mixpipe predict` and `mixpipe sample`: the commands that put a fitted model to use."""
 
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from mixpipe.cli.failures import Parser
+from mixpipe.cli.failures import Parser, warn
 from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
 from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError, counted, unknown
 from mixpipe.core.numbering import numbered_as_in_file
+from mixpipe.core.types import Array
 from mixpipe.datasets.table import Table
 from mixpipe.datasets.table.grid import Grid, folded
 from mixpipe.fitting.model import Model
+from mixpipe.mixing import Known
 from mixpipe.store.assignments import (
     assigned,
     assigned_names,
@@ -33,22 +34,29 @@ from mixpipe.store.models import fit_from_tree
 from mixpipe.store.trace import locate, read_finished
 
 READING = ("missing", "sheet", "header", "skip", "separator", "decimal", "encoding", "max_memory")
+OPTIONS = (*READING, "known")
 
 
 def predict(words: list[str]) -> int:
     parser = _parser("predict", "Copy a file, adding each row's component and probabilities.")
     parser.add_argument("file", metavar="FILE", type=Path)
     parser.add_argument(
-        "options", metavar="dataset.OPTION=...", nargs="*", default=[], help=", ".join(READING)
+        "options", metavar="dataset.OPTION=...", nargs="*", default=[], help=", ".join(OPTIONS)
     )
     arguments = parser.parse_intermixed_args(words)
     source, output = arguments.file.expanduser(), arguments.output.expanduser()
     check_output(output)
     model = _load(arguments, source)
-    options = _run_options(arguments.model, source) | _typed_options(arguments.options)
-    table: Table = registry.create("dataset", "table", options | {"path": str(source)})
+    family, typed = model.family, _typed_options(arguments.options)
+    if typed.get("known") and model.classes is None:
+        raise MixpipeError("This model has no known classes; leave out dataset.known.")
+    options = _run_options(arguments.model, source) | typed | {"path": str(source)}
+    table: Table = registry.create("dataset", "table", options)
+    table = table.including([name for name in family.columns if name not in family.family.columns])
     grids = table.grids()
     grid = next(grids)
+    if "known" not in typed and folded(table.known or "") not in map(folded, grid.names):
+        table.known = None
     added = _unused([*assigned_names(model), "log_density"], grid.names)
 
     def blocks() -> Iterator[list[Any]]:
@@ -56,25 +64,46 @@ def predict(words: list[str]) -> int:
         for grid in chain([grid], grids):  # noqa: B020
             check_output(output, grid.n_rows_so_far)
             with numbered_as_in_file(grid.skipped):
-                rows = table.rows_for(grid, model.family.columns, model.family.levels)
-                model.family.check_rows(rows, grid.first_row)
+                rows = table.rows_for(grid, family.columns, family.levels, model.classes)
+                family.check_rows(rows, grid.first_row)
             own = _own_cells(grid, is_workbook(output))
+            # Noise takes the rows beyond its box, but has no density to give them.
+            exact = None if model.noise_weight is None else model.log_density(rows)
             for block in joined(model.assign(rows)):
-                yield [*(cells[block.rows] for cells in own), *assigned(block), block.log_density]
+                log_density = block.log_density if exact is None else exact[block.rows]
+                yield [*(cells[block.rows] for cells in own), *assigned(block), log_density]
 
     empty_line = [*[None] * len(grid.names), *assigned_to_empty(model), 0.0]
     lines = with_empty_rows(blocks(), lambda: grid.skipped, empty_line)
+    if known := family.term(Known):
+        added += _unused(["class"], grid.names)
+        probabilities = slice(len(grid.names) + 1, -1)
+        lines = ([*line, _classes(known, line[probabilities], grid.decimal)] for line in lines)
     # A spreadsheet that saves semicolons or decimal commas expects them back.
     separator = ";" if grid.separator == ";" or grid.decimal == "," else ","
     with warnings.catch_warnings(record=True, action="always") as caught:
         write_table(output, [*grid.names, *added], lines, separator, grid.decimal)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"Warning: {message}", file=sys.stderr)
+        warn(message)
     notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
     print(f"Read {source}{notes}")
+    if table.known:
+        print(f"Rows with a class in {table.known!r} keep it; dataset.known=null ignores them.")
     n_rows = grid.n_rows_so_far
     print(f"Wrote {counted(n_rows, 'row')} to {output}, adding {added[0]} ... {added[-1]}")
     return 0
+
+
+def _classes(known: Known, probabilities: list[Array], decimal: str) -> Any:
+    """Each row's likeliest class, unless the noise or a component of no class is likelier."""
+    import pyarrow as pa
+
+    found = np.column_stack(probabilities)
+    best = np.hstack([known.by_class(found), found[:, len(known.owners) :]]).argmax(axis=1)
+    names = known.classes.astype(str)
+    if known.classes.dtype.kind == "f":
+        names = np.char.replace(names, ".", decimal)
+    return pa.array(names.tolist()).take(pa.array(best, mask=best >= len(names)))
 
 
 def _own_cells(grid: Grid, for_workbook: bool) -> Block:
@@ -98,6 +127,7 @@ def sample(words: list[str]) -> int:
     parser = _parser("sample", "Draw new rows from a fitted model.")
     parser.add_argument("-n", "--n-rows", type=int, default=1000, help="by default 1000")
     parser.add_argument("--seed", type=int, default=0, help="by default 0")
+    parser.add_argument("--component", type=int, help="draw from this one alone; -1 is the noise")
     arguments = parser.parse_args(words)
     if arguments.n_rows < 1 or arguments.seed < 0:
         parser.error("-n must be at least 1, and --seed at least 0")
@@ -105,20 +135,23 @@ def sample(words: list[str]) -> int:
     check_output(output, arguments.n_rows)
     model = _load(arguments)
     names = model.family.family.columns
-    blocks = _drawn(model, arguments.n_rows, np.random.default_rng(arguments.seed))
+    rng = np.random.default_rng(arguments.seed)
+    blocks = _drawn(model, arguments.n_rows, rng, arguments.component)
     write_table(output, [*names, *_unused(["component"], names)], blocks)
     print(f"Wrote {counted(arguments.n_rows, 'row')} to {output}")
     return 0
 
 
-def _drawn(model: Model, n_rows: int, rng: np.random.Generator) -> Iterator[Block]:
+def _drawn(
+    model: Model, n_rows: int, rng: np.random.Generator, component: int | None
+) -> Iterator[Block]:
     import pyarrow as pa
 
     names = model.family.family.columns
     levels = {name: pa.array(words) for name, words in model.family.levels.items()}
     length = max(2**12, BLOCK_CELLS // len(names))
     for start in range(0, n_rows, length):
-        rows, components = model.sample(min(length, n_rows - start), rng)
+        rows, components = model.sample(min(length, n_rows - start), rng, component)
         columns = [
             levels[name].take(cells.astype(int)) if name in levels else cells
             for name, cells in zip(names, rows.astype(float, copy=False).T, strict=True)
@@ -154,14 +187,14 @@ def _run_config(path: Path) -> dict[str, Any]:
 
 
 def _run_options(path: Path, source: Path) -> dict[str, Any]:
-    """What meant missing in the run still does; its other options suit only its own file."""
+    """What the run called missing or known still is; its other options suit only its own file."""
     config = _run_config(path)
     dataset = config.get("dataset", {})
     if dataset.get(PLUGIN) != "table":
         return {}
     fitted = Path(config["invocation"]["directory"], Path(dataset["path"]).expanduser())
     names = READING if fitted.resolve() == source.resolve() else ("missing",)
-    return {name: dataset[name] for name in (*names, "columns") if name in dataset}
+    return {name: dataset[name] for name in (*names, "columns", "known") if name in dataset}
 
 
 def _typed_options(words: list[str]) -> dict[str, Any]:
@@ -169,7 +202,7 @@ def _typed_options(words: list[str]) -> dict[str, Any]:
         return {}
     from mixpipe.cli import compose, overrides  # Hydra is slow to import.
 
-    keys = [f"dataset.{name}" for name in READING]
+    keys = [f"dataset.{name}" for name in OPTIONS]
     for key in map(overrides.key_of, words):
         if key not in keys:
             raise unknown("option", key, keys)

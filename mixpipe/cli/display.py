@@ -1,7 +1,6 @@
 """What a run shows in the terminal. Results go to stdout; progress and warnings to stderr."""
 
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -12,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from mixpipe.cli.failures import warn
 from mixpipe.fitting import results
 from mixpipe.fitting.progress import Lines
 from mixpipe.kernels import announce_compiling
@@ -27,10 +27,6 @@ MOST_WEIGHTS = MOST_COLUMNS = 12
 def console(stderr: bool = False) -> Console:
     """A console that never reads text as markup: paths and names are the user's."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
 
 
 @contextmanager
@@ -54,14 +50,18 @@ def fitting() -> Iterator[results.Watcher]:
         yield watch if terminal.is_terminal else Lines(first_after=QUIET_SECONDS)
 
 
+def job_lines(number: int) -> results.Watcher:
+    """A sweep's jobs may run side by side, so each prints lines even in a terminal."""
+    lines = Lines(first_after=QUIET_SECONDS)
+    return lambda progress: lines(progress._replace(stage=f"job {number}, {progress.stage}"))
+
+
 def drawing() -> AbstractContextManager[Any]:
     return console(stderr=True).status("Drawing")
 
 
 def result(summary: dict[str, Any], folder: RunFolder) -> None:
     covariance = f" ({summary['covariance']})" if summary.get("covariance") else ""
-    weights = summary["parameters"]["weights"]
-    shown = " ".join(f"{weight:.3f}" for weight in weights[:MOST_WEIGHTS])
     tabulated = any((folder.path / name).exists() for name in ("selection.csv", "posterior.csv"))
     trace = folder.trace() if tabulated else None
     sampled = trace is not None and is_sampled(trace)
@@ -72,7 +72,8 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
         **(_chains(summary, trace) if trace and sampled else _iterations(summary)),
         "components": str(summary["n_components"]),
         **_choice(trace),
-        "weights": shown + (" ..." if len(weights) > MOST_WEIGHTS else ""),
+        "weights": _by_component(summary["parameters"]["weights"], ".3f"),
+        **_mixing(summary),
         **_intervals(trace),
     }
     scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
@@ -89,16 +90,43 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
         warn(warning)
 
 
+def _by_component(values: Sequence[float], form: str) -> str:
+    shown = " ".join(format(value, form) for value in values[:MOST_WEIGHTS])
+    return shown + " ..." * (len(values) > MOST_WEIGHTS)
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_COLUMNS:,} more" if names[MOST_COLUMNS:] else ""
+    return ", ".join(names[:MOST_COLUMNS]) + more
+
+
+def _mixing(summary: dict[str, Any]) -> dict[str, str]:
+    """The noise, each known class with its components, and the covariates' logits."""
+    lines = {}
+    if (noise_weight := summary.get("noise_weight")) is not None:
+        lines["noise weight"] = f"{noise_weight:.3f}"
+    if owners := summary.get("component_classes"):
+        members: dict[Any, list[str]] = {name: [] for name in owners}
+        for component, name in enumerate(owners):
+            members[name].append(str(component))
+        lines["classes"] = _few([f"{name} ({', '.join(own)})" for name, own in members.items()])
+    if predictors := summary.get("predictors"):
+        lines["logits"] = "of each component against component 0"
+        names = ["intercept", *(f"on {name}" for name in predictors[1:])]
+        each = zip(names, np.transpose(summary["parameters"]["logits"]).tolist(), strict=True)
+        lines |= {f"  {name}": _by_component(logits, "#.4g") for name, logits in each}
+    return lines
+
+
 def _column_families(summary: dict[str, Any]) -> dict[str, str]:
     """Which columns each family took, and how many levels each categorical one has."""
     lines, categories = {}, summary.get("categories") or {}
     for family, columns in (summary.get("column_families") or {}).items():
         names = [
             f"{name} ({len(categories[name])} levels)" if name in categories else name
-            for name in columns[:MOST_COLUMNS]
+            for name in columns
         ]
-        more = f" and {len(columns) - len(names):,} more" if columns[MOST_COLUMNS:] else ""
-        lines[f"  {family}"] = ", ".join(names) + more
+        lines[f"  {family}"] = _few(names)
     return lines
 
 
@@ -114,15 +142,10 @@ def _chains(summary: dict[str, Any], trace: Trace) -> dict[str, str]:
     names = table["parameter"]
     return {
         "sweeps": f"{summary['n_iter']:,} a chain",
-        "chains": mixing(summary["status"]),
+        "chains": "mixed" if summary["status"] == "converged" else "not mixed",
         "worst R-hat": f"{table['r_hat'][worst]:.3f}, for {names[worst]}",
         "effective draws": f"at least {table['ess_bulk'][fewest]:,.0f}, for {names[fewest]}",
     }
-
-
-def mixing(status: str) -> str:
-    """A status in a sampler's terms: chains mix, and do not converge."""
-    return {"converged": "mixed", "max_iter": "not mixed"}.get(status, status)
 
 
 def _intervals(trace: Trace | None) -> dict[str, str]:

@@ -51,6 +51,10 @@ class Parser(ArgumentParser):
         raise MixpipeError(f"{message}. See `{self.prog} --help`.")
 
 
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
 def describe(error: BaseException) -> str:
     """The error as one line, with the notes that were added on its way up."""
     if isinstance(error, KeyboardInterrupt):
@@ -85,6 +89,10 @@ def resumable(folder: Path) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError) as error:
-        command = command_line(["mixpipe", "resume", folder], os.environ.get("MIXPIPE_PLUGINS"))
-        error.add_note(f"Continue with: {command}")
+        error.add_note(how_to_continue(folder))
         raise
+
+
+def how_to_continue(folder: Path) -> str:
+    command = command_line(["mixpipe", "resume", folder], os.environ.get("MIXPIPE_PLUGINS"))
+    return f"Continue with: {command}"

@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mixpipe.cli import display
-from mixpipe.cli.failures import describe
+from mixpipe.cli.failures import describe, warn
 from mixpipe.cli.settings import Reporting
 from mixpipe.core import registry
 from mixpipe.core.errors import MixpipeError
@@ -57,7 +56,7 @@ class Figures:
             plugins = {name: self._create(name) for name in registry.available("visualisation")}
         suitable = {name: plugin for name, plugin in plugins.items() if plugin.suits(trace)}
         for name in self.named.keys() - suitable.keys():
-            display.warn(f"viz={name} does not suit this data and model, and was left out.")
+            warn(f"viz={name} does not suit this data and model, and was left out.")
         return viz.draw(trace, folder.path, list(suitable.values())) if suitable else []
 
     def _create(self, name: str) -> Any:

@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from mixpipe.cli import compose
-from mixpipe.cli.settings import PLUGIN, Reporting
+from mixpipe.cli.settings import Reporting
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.ranking import AGREEMENTS, SMALLER_IS_BETTER
 
@@ -66,9 +66,8 @@ def check_metric(sweeper: DictConfig, configs: Iterable[dict[str, Any]]) -> None
     for config in configs:
         metric = config.get("sweep_metric", "bic")
         Reporting(sweep_metric=metric)  # Which checks it.
-        # Another plugin may have labels without an option for them.
-        has_none = config["dataset"][PLUGIN] == "table" and not config["dataset"].get("label")
-        labelled[metric] = labelled.get(metric, False) or not has_none
+        # A dataset without that option may have labels of its own.
+        labelled[metric] = labelled.get(metric) or bool(config["dataset"].get("label", True))
     for metric, has_labels in labelled.items():
         if metric in AGREEMENTS and not has_labels:
             raise MixpipeError(

@@ -5,7 +5,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from mixpipe.backends import Dask
 from mixpipe.cli import display
 from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
@@ -14,10 +13,10 @@ from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
-from mixpipe.datasets import Table
 from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import inputs_of, require_free
+from mixpipe.store.trace import FINISHED
 
 LOCATIONS = ("dataset.path", "dataset.root", "dataset.scratch", "backend.address")
 """The keys that say where things are, and not what is fitted."""
@@ -27,7 +26,7 @@ class Job:
     """A checked config, with its plugins made. Creating one writes nothing and loads no data."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        self.config, self.directory = config, Path(config["invocation"]["directory"])
+        self.config = config
         values = {key: config[key] for key in config if key not in (*GROUPS, "invocation")}
         for key in values.keys() - root_options().keys():
             raise unknown("key", key, [*GROUPS, *root_options()])
@@ -36,6 +35,8 @@ class Job:
         plugins = {group: _create(group, **config[group]) for group in GROUPS}
         self.dataset = plugins.pop("dataset")
         self.plan = Plan(**plugins, **values)
+        if self.plan.covariates and hasattr(self.dataset, "including"):
+            self.dataset = self.dataset.including([*map(str, self.plan.covariates)])
         self.data: Data | None = None
         self.began = perf_counter()
 
@@ -50,7 +51,7 @@ class Job:
         require_free(folder.files.written(), True, inputs_of(self.config))
         with ExitStack() as stack:
             try:
-                with self._where_it_began():
+                with within(self.config["invocation"]["directory"]):
                     data = stack.enter_context(self.plan.backend.hosting(self.load(loaded)))
             except Exception as error:
                 if "path" in self.config["dataset"] and "fingerprint" in self.config["invocation"]:
@@ -61,8 +62,8 @@ class Job:
             loading_seconds = perf_counter() - self.began
             if data.reading and not quiet:
                 print(*data.reading, sep="\n", end="\n\n", flush=True)
-            bar = nullcontext() if quiet else display.fitting()
-            with bar as watch:
+            number = self.config["invocation"].get("job")
+            with nullcontext(display.job_lines(number)) if quiet else display.fitting() as watch:
                 summary = folder.fit(data, self.plan, watch, loading_seconds, self.config)
         if not quiet:
             display.result(summary, folder)
@@ -81,18 +82,24 @@ class Job:
         return self.data
 
     def _load(self, loaded: dict[str, Data] | None) -> Data:
-        if isinstance(self.plan.backend, Dask) and hasattr(self.dataset, "locate"):
+        if self.plan.backend.distributed and hasattr(self.dataset, "locate"):
             return self.dataset.locate()
-        if loaded is None or type(self.dataset) is not Table:
+        if loaded is None or not getattr(self.dataset, "reusable", False):
             return self.dataset.load()
-        if (key := repr(self.dataset)) not in loaded:
+        if (key := repr((self.config["dataset"], self.plan.covariates))) not in loaded:
             loaded.clear()
             loaded[key] = self.dataset.load()
         return loaded[key]
 
-    def _where_it_began(self) -> AbstractContextManager[None]:
-        """Relative paths in a dataset's options mean what they meant when they were typed."""
-        return chdir(self.directory) if self.directory.is_dir() else nullcontext()
+
+def within(directory: str) -> AbstractContextManager[None]:
+    """Where the command was typed, so that relative paths mean what they meant then."""
+    return chdir(directory) if Path(directory).is_dir() else nullcontext()
+
+
+def finished_summary(folder: RunFolder) -> dict[str, Any] | None:
+    summary = folder.summary()
+    return summary if summary and summary["status"] in FINISHED else None
 
 
 def locations(words: list[str]) -> dict[str, str]:

@@ -25,7 +25,7 @@ Usage
   mixpipe resume SWEEP_DIR        run what is left of a sweep, and compare the jobs
   mixpipe plot RUN_DIR [viz=...]  draw its figures and report again
   mixpipe predict RUN_DIR FILE -o OUT  label a file's rows with their components
-  mixpipe sample RUN_DIR -n N -o OUT   draw new rows from the model
+  mixpipe sample RUN_DIR -n N -o OUT   draw new rows from the model, or from one --component
   mixpipe plugins                 every plugin's options, and which pairs work
 
 Examples
@@ -50,6 +50,12 @@ Families for a table's columns
   family=mixed                        the same, but for the columns that you name:
   family.groups.FAMILY=[a,b]          columns to give that family
   family.options.FAMILY.OPTION=VALUE  an option of that family
+
+What else is known of the rows
+  dataset.known=COLUMN  a row with a class in that column stays in it; an empty cell is unknown
+  subclasses=true       several components for each known class; n_components is then per class
+  covariates=[a,b]      columns that predict the component, and are not modelled themselves
+  noise=true            one more component, flat over the data's range, that takes outliers
 
 Finding the best model
   n_components=auto           choose the number, up to max_components; or give one

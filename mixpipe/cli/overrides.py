@@ -30,7 +30,9 @@ def protect(word: str, sweeping: bool) -> str:
     if key == "experiment" and equals:  # Many Hydra projects spell it `+experiment=`.
         return f"{key}={value}"
     group, _, option = key.partition(".")
-    if word.startswith("~") or not (equals and (option or value.startswith("{"))):
+    if word.startswith("~") or not (
+        equals and (option or value.startswith("{") or annotations(key))
+    ):
         return word
     if group not in (*GROUPS, *root_options()):
         return word

@@ -6,12 +6,11 @@ from typing import Any
 from mixpipe.cli import comparison, display
 from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.job import Job, locations, relocated
+from mixpipe.cli.job import Job, finished_summary, locations, relocated
 from mixpipe.cli.settings import SWEEP_MARKER, Reporting
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import locked
-from mixpipe.store.trace import FINISHED
 
 VIZ_KEYS = ("viz", "viz_options")
 
@@ -32,7 +31,7 @@ def resume(words: list[str]) -> int:
     if "invocation" not in (config := folder.config()):
         raise MixpipeError(f"{path} does not hold a run of the mixpipe command.")
     with locked(path), resumable(path):
-        if (summary := folder.summary()) and summary["status"] in FINISHED:
+        if summary := finished_summary(folder):
             print("This run has already finished.")
             display.result(summary, folder)
             _draw(folder, {key: config[key] for key in VIZ_KEYS if key in config})

@@ -65,14 +65,14 @@ def defaults(options: dict[str, Parameter]) -> dict[str, Any]:
 
 def annotations(key: str) -> list[Any]:
     """The types that an option has, in the plugins that its key may refer to."""
+    if key == "covariates" or key.startswith(f"{COLUMN_GROUPS}."):
+        return [list[str] | None]  # Never positions: a column may well be named 01 or 2024.
     group, _, name = key.partition(".")
     kind = group if group in GROUPS else None
     if group == "viz_options":
         kind, name = "visualisation", name.partition(".")[2]
     elif key.startswith("family.options."):
         name = key.split(".", 3)[-1]
-    elif key.startswith(f"{COLUMN_GROUPS}."):
-        return [list[str]]  # Never positions: a column may well be named 01 or 2024.
     plugins = registry.available(kind).values() if kind else ()
     return [signature(cls)[name].annotation for cls in plugins if name in signature(cls)]
 

@@ -4,8 +4,8 @@ import os
 import secrets
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import chdir, contextmanager, suppress
-from itertools import chain
+from contextlib import contextmanager, suppress
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,14 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from mixpipe.cli import comparison, compose, display, grid, task
-from mixpipe.cli.job import Job, locations
+from mixpipe.cli import comparison, compose, grid, task
+from mixpipe.cli.failures import how_to_continue, warn
+from mixpipe.cli.job import Job, locations, within
 from mixpipe.cli.multirun import FILES, Record
 from mixpipe.cli.overrides import key_of, literal
 from mixpipe.cli.settings import SWEEP_MARKER, config_flags
 from mixpipe.cli.task import SweepCallbacks, Task, is_complete, raise_failure, reading_of
 from mixpipe.core.errors import MixpipeError, counted
-from mixpipe.core.shell import command_line
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import LOCK_NAME, Ledger, inputs_of, locked, require_free
 from mixpipe.store.trace import FINISHED, TRACE_NAME
@@ -86,7 +86,6 @@ def _launch(
 
 def _compared(record: Record, run_jobs: Callable[[], None]) -> int:
     path = record.path
-    hint = command_line(["mixpipe", "resume", path], os.environ.get("MIXPIPE_PLUGINS"))
     try:
         run_jobs()
     except BaseException as error:
@@ -99,7 +98,7 @@ def _compared(record: Record, run_jobs: Callable[[], None]) -> int:
         if isinstance(error, KeyboardInterrupt) or (
             started and not isinstance(error, MixpipeError)
         ):
-            failure.add_note(f"Continue with: {hint}")
+            failure.add_note(how_to_continue(path))
         if killed:
             raise failure from error
         raise
@@ -150,7 +149,7 @@ def _make_room(
     files = [*spent, *(file for ledger in new for file in (*ledger.usual, *ledger.written()))]
     taken = require_free(files, overwrite, {*chain(*map(inputs_of, configs))}, spent)
     if taken and overwrite:  # A mistyped path must not cost the earlier results.
-        readers = {repr(each["dataset"]): Job(each) for each in configs}
+        readers = {reading_of(each): Job(each) for each in configs}
         while readers:  # One table is in memory at a time.
             readers.popitem()[1].load()
     for file in [*taken, *(ledger.path for ledger in (*old, *new))]:
@@ -162,10 +161,9 @@ def _make_room(
 
 def _require_idle(jobs: dict[int, RunFolder]) -> None:
     """On a cluster, jobs outlive the command that launched them."""
-    for folder in jobs.values():
-        if not is_complete(folder):
-            with locked(folder.path):
-                pass
+    for folder in filterfalse(is_complete, jobs.values()):
+        with locked(folder.path):
+            pass
 
 
 def _is_launchers(word: str) -> bool:
@@ -197,8 +195,10 @@ def _continue(
     record: Record, started: dict[int, RunFolder], job: Task, launcher: list[str]
 ) -> None:
     if record.jobs is None and record.sweep:
-        _finish_here(started, job)
-        display.warn(
+        for folder in filterfalse(is_complete, started.values()):
+            with locked(folder.path):
+                job.finish(folder)
+        warn(
             "Only jobs that had started were run. An optimising sweeper's own search cannot be "
             "continued: any trials that it had yet to choose need a new sweep."
         )
@@ -215,13 +215,6 @@ def _continue(
             _launch(app, config, job, jobs[left[0] : left[-1] + 1], left[0])
 
 
-def _finish_here(started: dict[int, RunFolder], job: Task) -> None:
-    for folder in started.values():
-        if not is_complete(folder):
-            with locked(folder.path):
-                job.finish(folder)
-
-
 @contextmanager
 def _composed_again(record: Record, launcher: list[str]) -> Iterator[tuple[Hydra, DictConfig]]:
     """The sweep's config, in the directory where it began."""
@@ -229,12 +222,12 @@ def _composed_again(record: Record, launcher: list[str]) -> Iterator[tuple[Hydra
     if "hydra/launcher" in map(key_of, launcher):
         words = [word for word in words if not _is_launchers(word)]
     words += [*launcher, f"hydra.sweep.dir={literal(str(record.path))}"]
-    flags, began = config_flags(record.hydra), Path(record.hydra["runtime"]["cwd"])
+    flags = config_flags(record.hydra)
     files = filter(None, os.environ.get("MIXPIPE_PLUGINS", "").split(os.pathsep))
     plugins = os.pathsep.join(str(Path(file).expanduser().absolute()) for file in files)
     with (
         env_override({"MIXPIPE_PLUGINS": plugins} if plugins else {}),
-        chdir(began if began.is_dir() else Path.cwd()),
+        within(record.hydra["runtime"]["cwd"]),
         compose.application(flags.get("--config-path"), flags.get("--config-dir")) as app,
     ):
         name = record.hydra["job"]["config_name"]

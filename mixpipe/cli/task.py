@@ -3,9 +3,8 @@
 import math
 import re
 import sys
-from contextlib import chdir, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from traceback import format_exc
 from typing import Any, NamedTuple
 
@@ -14,9 +13,9 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobReturn, JobStatus
 from omegaconf import DictConfig, OmegaConf
 
-from mixpipe.cli import compose, display
-from mixpipe.cli.failures import EXPECTED, describe, stopping_gently
-from mixpipe.cli.job import Job, relocated
+from mixpipe.cli import compose
+from mixpipe.cli.failures import EXPECTED, describe, stopping_gently, warn
+from mixpipe.cli.job import Job, finished_summary, relocated, within
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.pages import REPORT_NAME
@@ -24,7 +23,6 @@ from mixpipe.report.ranking import SMALLER_IS_BETTER, dataset_of, flaw, origin_o
 from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.guard import locked
 from mixpipe.store.privacy import without_paths
-from mixpipe.store.trace import FINISHED
 
 loaded: dict[str | None, dict[str, Data]] = {}
 """The rows that this process's last job read, under its sweep's id."""
@@ -55,12 +53,12 @@ def raise_failure(outcome: JobReturn) -> None:
 def is_complete(folder: RunFolder) -> bool:
     """Whether the fit has finished and its figures and page are drawn."""
     drawn = (folder.path / REPORT_NAME).exists() and not (folder.path / DRAWING_ERROR).exists()
-    return drawn and (folder.summary() or {}).get("status") in FINISHED
+    return drawn and bool(finished_summary(folder))
 
 
 def reading_of(config: dict[str, Any]) -> str:
     """The same for jobs that read the same rows from a file in the same way."""
-    return repr((dataset_of(config), config["backend"]["plugin"]))
+    return repr((dataset_of(config), config.get("covariates"), config["backend"]["plugin"]))
 
 
 @dataclass
@@ -109,20 +107,19 @@ class Task:
             return Failure(MixpipeError(describe(error)), worst)
         print(f"Job {number} finished after {summary['n_iter']:,} iterations.", file=sys.stderr)
         for warning in summary["warnings"]:
-            display.warn(f"job {number}: {warning}")
+            warn(f"job {number}: {warning}")
         if (value := _score(summary, metric)) is None:
             lack = flaw(summary) or f"no {metric} (sweep_metric)"
-            display.warn(f"job {number} has {lack}, and counts as the worst.")
+            warn(f"job {number} has {lack}, and counts as the worst.")
         return worst if value is None else value
 
     def _run(self, config: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
         if self.sweep not in loaded:  # A worker may outlive a sweep, and a file may change.
             loaded.clear()
         folder.files.remove("traceback.txt")
-        directory = Path(config["invocation"]["directory"])
-        with chdir(directory if directory.is_dir() else Path.cwd()):
+        with within(config["invocation"]["directory"]):
             job = Job(config)
-            if (summary := folder.summary()) and summary["status"] in FINISHED:
+            if summary := finished_summary(folder):
                 job.figures.draw(folder)
                 return summary
             return job.run(folder, quiet=True, loaded=loaded.setdefault(self.sweep, {}))

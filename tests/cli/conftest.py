@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ class Outcome:
     status: int
     out: str
     err: str
+
+    def __post_init__(self):
+        """Progress lines are kept apart, since how many there are depends on the machine."""
+        line = re.compile(r"^\[\d+ s] .*\n", re.MULTILINE)
+        self.progress, self.err = line.findall(self.err), line.sub("", self.err)
 
     @property
     def folder(self):

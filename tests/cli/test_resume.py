@@ -110,16 +110,15 @@ def searched(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-@pytest.mark.parametrize("early", [True, False], ids=["before_a_checkpoint", "midway"])
+@pytest.mark.parametrize("early", [True, False], ids=["searching", "midway"])
 def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
     (words, unbroken, middle), number = searched, int(signal.Signals[name])
-    place = "exploring" if early else middle
+    place = "searching" if early else middle
     Path("stopper.py").write_text(STOPPER.format(place=place, number=number))
     command = spawn(*words, "hydra.run.dir=run", environment={"MIXPIPE_PLUGINS": "stopper.py"})
     assert command.finish().status == (130 if name == "SIGINT" else -number)
-    if early:
-        assert not Path("run/trace.h5").exists()
-    else:
+    assert Path("run/trace.h5").exists()
+    if not early:
         assert RunFolder("run").trace().iterations[-1] == middle
     assert cli("resume", "run").status == 0
     assert_same_result(Path("run"), unbroken)

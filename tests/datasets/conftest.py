@@ -25,6 +25,7 @@ def assert_same(data, expected, counted=True):
         return
     assert isinstance(data.rows, Source)
     assert (data.columns, data.levels) == (expected.columns, expected.levels)
+    np.testing.assert_array_equal(data.known, expected.known, strict=True)
     whole = data.take(slice(None))
     for name in ("rows", "weights", "labels"):
         np.testing.assert_array_equal(getattr(whole, name), getattr(expected, name))
@@ -40,10 +41,10 @@ def alike(tmp_path_factory):
     """Loads a file in memory, having checked that streaming and locating give the same."""
     scratch = str(tmp_path_factory.mktemp("scratch"))
 
-    def load(path, chunks=(1, 2000), **options):
-        table = Table(str(path), scratch=scratch, **options)
+    def load(path, chunks=(1, 2000), included=(), **options):
+        table = Table(str(path), scratch=scratch, **options).including(included)
         expected = outcome(table.load)
-        small = replace(table, max_memory=1)
+        small = replace(table, max_memory=1).including(included)
         for n_bytes in chunks:
             # At most about a hundred chunks, for speed.
             n_bytes = max(n_bytes, path.stat().st_size // 2 * (path.suffix == ".csv"))

@@ -33,7 +33,7 @@ class Dask(Backend):
     threads: Count | None = None
     """In each process of a new cluster."""
 
-    remote = True
+    remote = distributed = True
 
     def connected(self) -> AbstractContextManager[Any]:
         return connected(self.address, self.workers, self.threads)

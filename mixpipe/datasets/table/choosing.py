@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.core.source import Piece, Source
 from mixpipe.datasets.table.column import Column
 from mixpipe.datasets.table.encoding import Encoding, Spelling
@@ -32,22 +32,36 @@ class Choice:
         self.options, self.grid = options, grid
         self.spelling = Spelling(options.path, grid.names, options.missing, grid.decimal)
         self.text = {grid.index(name) for name in options.text or []}
-        label, weight = (grid.index(n) if n else None for n in (options.label, options.weight))
-        self.encoding = Encoding(weight=weight, label=label)
+        label, weight, known = (
+            grid.index(name) if name else None
+            for name in (options.label, options.weight, options.known)
+        )
+        self.encoding = Encoding(weight=weight, label=label, known=known)
         parts = [(label, "the label"), (weight, "the weight")]
         roles = [(index, role) for index, role in parts if index is not None]
         self.named = [grid.index(name) for name in options.columns or []]
+        included = [grid.index(name) for name in options.included]
         for index, count in Counter([*self.named, *(index for index, _ in roles)]).items():
             if count > 1:
                 name = grid.names[index]
                 raise MixpipeError(f"dataset.columns, .label and .weight name {name!r} twice.")
+        if known is not None:
+            if known in (*self.named, *included, weight):
+                raise MixpipeError(
+                    f"{grid.names[known]!r} holds the known classes (dataset.known), so it "
+                    "cannot also be fitted, a covariate or the weight."
+                )
+            roles.append((known, "the known classes" + " and the label" * (known == label)))
         excluded = [index for name in options.exclude or [] for index in grid.indices(name)]
         self.unfitted = dict.fromkeys(excluded, "left out: in dataset.exclude") | dict(roles)
         self.candidates = [
-            index for index in self.named or range(len(grid.names)) if index not in self.unfitted
+            index
+            for index in dict.fromkeys([*(self.named or range(len(grid.names))), *included])
+            if index in included or index not in self.unfitted
         ]
-        self.needed = [*self.candidates, *dict(roles)]
-        self.as_words = (self.text - {weight}) | {label}
+        self.asked = {*self.named, *included}
+        self.needed = list(dict.fromkeys([*self.candidates, *dict(roles)]))
+        self.as_words = (self.text - {weight}) | {label, known}
         if options.header is None and not self.named:
             self._refuse_numeric_names()
 
@@ -57,7 +71,7 @@ class Choice:
             return False
         if index == self.encoding.weight:
             return bool((first_rows.as_numbers > 0).any())
-        if self.named:
+        if index in self.asked:
             return not first_rows.is_empty
         return is_surely_kept(first_rows, bool(self.options.weight))
 
@@ -83,6 +97,13 @@ class Choice:
                     f"Warning: {self.options.label!r} is missing in {n_unknown:,} of "
                     f"{label.n_rows:,} rows. They are fitted, and left out of the metrics."
                 )
+        if encoding.known is not None:
+            known = column(encoding.known)
+            classes = encoding.known_classes = known.known_classes(encoding.known in self.text)
+            n_unknown = known.n_unknown(classes)
+            self.unfitted[encoding.known] += (
+                f" ({listed(classes)}), unknown in {n_unknown:,} of {known.n_rows:,} rows"
+            )
 
     def data(self, rows: Piece | Source, n_rows: int, counted: bool = True) -> Data:
         names, encoding = self.grid.names, self.encoding
@@ -94,6 +115,8 @@ class Choice:
         ]
         reading = describe(self.grid, n_rows, entries, levels, self._others(self.fitted))
         about: dict[str, Any] = {"levels": levels, "reading": reading, "skipped": self.grid.skipped}
+        if encoding.known is not None:
+            columns, about["known"] = (*columns, names[encoding.known]), encoding.known_classes
         if isinstance(rows, Source):
             return Data(rows, columns, **about)
         labels = None if encoding.classes is None else encoding.classes[rows.labels]
@@ -102,7 +125,7 @@ class Choice:
     def _choose(self, column: Callable[[int], Column]) -> dict[int, Column]:
         fitted, path = {}, self.options.path
         for index in self.candidates:
-            cells, asked = column(index), self.named or index in self.text
+            cells, asked = column(index), index in self.asked or index in self.text
             if not asked and (reason := reason_to_leave_out(cells, bool(self.options.weight))):
                 self.unfitted[index] = f"left out: {reason}"
             elif cells.name:

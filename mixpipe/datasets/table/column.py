@@ -10,14 +10,12 @@ from typing import Literal
 import numpy as np
 
 from mixpipe.core.data import UNKNOWN_CLASS
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.core.frames import encode_frame
+from mixpipe.core.scans import MAX_LEVELS
 from mixpipe.core.types import Array
 from mixpipe.datasets.table.cells import GLANCE, Cells
-from mixpipe.datasets.table.spellings import (
-    DATE,
-    FORMATTED,
-)
+from mixpipe.datasets.table.spellings import DATE, FORMATTED, parse_numbers
 
 Kind = Literal["numbers", "truths", "dates", "words"]
 
@@ -164,3 +162,42 @@ class Column(Cells):
         return pd.Index(classes.astype(str)).get_indexer(pd.Index(texts.fillna(UNKNOWN_CLASS)))[
             codes
         ]
+
+    def known_classes(self, as_text: bool) -> Array:
+        """In sorted order. Numbers are numbers, so 1.0 is the class 1; but 01 is a name."""
+        texts = self.among_numbers[1].dropna()
+        numbers = parse_numbers(texts, self.decimal)
+        if as_text or not (abs(numbers) < 2**53).all() or texts.str.match(r"-?0\d").any():
+            classes = np.array(self.levels())
+        else:
+            classes = np.unique(numbers if (numbers % 1).any() else numbers.astype(np.int64))
+        if not 0 < len(classes) <= MAX_LEVELS:
+            raise MixpipeError(
+                f"{self.path}, column {self.name!r} must name 1 to {MAX_LEVELS:,} classes "
+                f"(dataset.known), not {len(classes):,}."
+            )
+        if not as_text and _are_words(classes):
+            self._refuse_twins()
+        return classes
+
+    def known_codes(self, classes: Array) -> Array:
+        """Each cell's index among the known classes, or NaN if it is missing."""
+        import pandas as pd
+
+        if _are_words(classes):
+            codes, texts = self._among_words
+            found = pd.Index(classes.astype(str)).get_indexer(pd.Index(texts))
+        else:
+            codes, texts = self.among_numbers
+            found = pd.Index(classes).get_indexer(pd.Index(self._parsed))
+        for row in np.flatnonzero((texts.notna().to_numpy() & (found < 0))[codes])[:1]:
+            problem = f"{texts[codes[row]]!r} is not among the model's classes, {listed(classes)}"
+            raise self._error(row, f"{problem}. dataset.known=null ignores the column.")
+        return np.where(found < 0, np.nan, found)[codes]
+
+    def n_unknown(self, classes: Array) -> int:
+        return self.n_missing("words" if _are_words(classes) else "numbers")
+
+
+def _are_words(classes: Array) -> bool:
+    return classes.dtype.kind not in "iuf"

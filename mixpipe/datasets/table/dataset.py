@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
@@ -58,10 +59,21 @@ class Table:
     """A file that takes more to read is streamed: 500MB, 2GiB; by default half of what is free."""
     scratch: str | None = None
     """The folder for a streamed file's temporary copy; by default, the user's cache."""
+    known: str | None = None
+    """A column of classes that hold their rows in the fit; a missing cell is an unknown class."""
+    included: tuple[str, ...] = field(default=(), init=False)
+
+    reusable = True
 
     def __post_init__(self) -> None:
         if self.max_memory is not None:
             allowance(self.max_memory)  # Which checks it.
+
+    def including(self, columns: Sequence[str]) -> Self:
+        """The same table with these columns among its rows, whatever would leave them out."""
+        other = copy(self)
+        other.included = tuple(columns)
+        return other
 
     def load(self) -> Data:
         import pyarrow as pa
@@ -79,7 +91,7 @@ class Table:
             if file.row_bytes(bool(self.missing)) * file.n_rows > allowed:
                 return streaming.stream_typed(file, self, allowed)
             return self._in_memory(file.head(file.n_rows))
-        written = {folded(name) for name in [*(self.text or []), self.label] if name}
+        written = {folded(name) for name in [*(self.text or []), self.label, self.known] if name}
         # A spelling such as -99 can be matched only before it becomes a number.
         indices = {
             p for p, name in enumerate(file.names) if self.missing or folded(name) in written
@@ -103,22 +115,30 @@ class Table:
         file = self._open(allowed)
         return iter([file]) if isinstance(file, Grid) else file.grids(chunk_bytes(allowed))
 
-    def rows_for(self, grid: Grid, names: Sequence[str], levels: Levels) -> Array:
-        """The columns that a model was fitted to, of the kinds that they had then."""
+    def rows_for(
+        self, grid: Grid, names: Sequence[str], levels: Levels, classes: Array | None
+    ) -> Array:
+        """The columns that a model was fitted to, of the kinds that they had then.
+
+        Any `known` column follows, as codes of the model's `classes`.
+        """
         spelling = Spelling(self.path, grid.names, self.missing, grid.decimal)
         columns = {name: spelling.column(grid.cells, grid.index(name)) for name in names}
-        asked_for = set(map(folded, self.columns or ()))  # Only those can have been dates.
+        # Only those that were asked for can have been dates.
+        asked_for = set(map(folded, [*(self.columns or ()), *self.included]))
         for name, column in columns.items():
             if name not in levels and column.holds_dates and folded(name) not in asked_for:
                 column.numbers()  # Which names the first date.
-        return stacked(
-            [
-                replace(column, name=name).encoded("words", levels[name])
-                if name in levels
-                else column.encoded(column.quantity, choosing=False)
-                for name, column in columns.items()
-            ]
-        )
+        encoded = [
+            replace(column, name=name).encoded("words", levels[name])
+            if name in levels
+            else column.encoded(column.quantity, choosing=False)
+            for name, column in columns.items()
+        ]
+        if self.known and classes is not None:
+            known = spelling.column(grid.cells, grid.index(self.known))
+            encoded.append(known.known_codes(classes))
+        return stacked(encoded)
 
     def _path(self) -> Path:
         path = Path(self.path).expanduser()

@@ -39,16 +39,26 @@ class Encoding:
     weight: int | None = None
     label: int | None = None
     classes: Array | None = None
+    known: int | None = None
+    known_classes: Array | None = None
 
     @property
     def indices(self) -> list[int]:
-        return [index for index in (*self.kinds, self.weight, self.label) if index is not None]
+        used = dict.fromkeys([*self.kinds, self.weight, self.label, self.known])
+        return [index for index in used if index is not None]
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds) + (self.known is not None)
 
     def values(self, column: Column, index: int) -> Array:
         return column.encoded(self.kinds[index], self.levels.get(index, ()))
 
     def piece(self, column: Callable[[int], Column]) -> Piece:
-        rows = stacked([self.values(column(index), index) for index in self.kinds])
+        columns = [self.values(column(index), index) for index in self.kinds]
+        if self.known is not None and self.known_classes is not None:
+            columns.append(column(self.known).known_codes(self.known_classes))
+        rows = stacked(columns)
         weights = None if self.weight is None else column(self.weight).weights()
         if self.label is None or self.classes is None:
             return Piece(rows, weights)

@@ -16,7 +16,7 @@ class Located(Source):
 
     def __init__(self, file: Typed, spelling: Spelling, encoding: Encoding, length: int) -> None:
         self.file, self.spelling, self.encoding, self.length = file, spelling, encoding, length
-        self.shape, self.cuts = (file.n_rows, len(encoding.kinds)), file.cuts
+        self.shape, self.cuts = (file.n_rows, encoding.width), file.cuts
         self.weighted, self.classes = encoding.weight is not None, encoding.classes
 
     def _pieces(self, rows: slice) -> Iterator[tuple[int, Piece]]:

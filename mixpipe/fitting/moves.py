@@ -124,9 +124,7 @@ def _moves(task: Task, state: State) -> Iterator[Move]:
     if task.problem.family.pinned or not _has_room(task, len(state.statistics)):
         return
     proposals, bayesian = Proposals(task, state), task.algorithm.bayesian
-    if removals := proposals.removals():
-        spikes = [k for k in task.collapsed(state) if k in proposals.removable]
-        removals = [Removal(0.0, k) for k in spikes] + removals
+    removals = proposals.removals()
     if bayesian:  # Only the ELBO can rise when a component goes.
         for removal in removals[: _TRIALS // 2]:
             yield removal.verb, partial(proposals.without, removal)

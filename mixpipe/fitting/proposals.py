@@ -101,7 +101,7 @@ class Proposals:
         yield fringe
 
     def removals(self) -> list[Removal]:
-        """The cheapest first. Each gain is the change in likelihood with the rest held still."""
+        """Spikes first, then the cheapest. A gain is the change with the rest held still."""
         if len(self.occupied) < 2 or not self.removable:
             return []
         left = np.log(np.maximum(1 - self.responsibilities, 1e-16)) @ self.weights
@@ -111,7 +111,8 @@ class Proposals:
         for merge in self._merges():
             if merge.gain > removals[merge.component].gain:
                 removals[merge.component] = merge
-        return sorted(removals.values(), key=lambda removal: -removal.gain)
+        spikes = [Removal(0.0, k) for k in self.task.collapsed(self.state) if k in self.removable]
+        return spikes + sorted(removals.values(), key=lambda removal: -removal.gain)
 
     def _merges(self) -> Iterator[Removal]:
         """Each component with the one that overlaps it most, scored from their added statistics."""

@@ -160,16 +160,17 @@ class Selection:
             run = best_start(task, self.init, size, run)
         del self.table[size, label]
         self._enter(label, finished(task, run, searching), polished=True)
-        if (candidate := self.table[size, label]) is self.leaders()[0]:
+        candidate = self.table[size, label]
+        leads, proposals = candidate is self.leaders()[0], self._proposals(candidate)
+        neighbours = {}
+        if leads:
             self._spread(candidate)
-            proposals = self._proposals(candidate)
-            grown, shrunk = (
-                self._grown(candidate, proposals, size + 1),
-                self._shrunk(candidate, proposals),
-            )
-            for other, offspring in {size + 1: grown, size - 1: shrunk}.items():
-                if other in self.sizes and (runs := list(offspring)):
-                    self._enter(label, race(task, runs, 30, self._goal(task, runs[0])))
+            neighbours[size + 1] = self._grown(candidate, proposals, size + 1)
+        if leads or candidate.scores.collapsed:  # Without its spike, it may well lead.
+            neighbours[size - 1] = self._shrunk(candidate, proposals)
+        for other, offspring in neighbours.items():
+            if other in self.sizes and (runs := list(offspring)):
+                self._enter(label, race(task, runs, 30, self._goal(task, runs[0])))
         return ()
 
     def _proposals(self, candidate: Candidate) -> Proposals:

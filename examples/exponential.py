@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from mixpipe import Data, register
-from mixpipe.families import ConjugateFamily
+from mixpipe.families import ConjugateFamily, Parameter
 
 
 @register("family", "exponential")
@@ -20,6 +20,7 @@ class Exponential(ConjugateFamily):
     prior_rows: float = 1.0
 
     support = "positive numbers"
+    parameters = {"rates": Parameter("positive")}
 
     def supports(self, rows):
         return np.isfinite(rows) & (rows > 0)

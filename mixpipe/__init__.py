@@ -6,11 +6,22 @@ from typing import TYPE_CHECKING, Any
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.registry import register
+from mixpipe.core.types import Array, Count, Parameters, Positive
 
 if TYPE_CHECKING:
     from mixpipe.estimator import Mixture, MixtureClassifier
 
-__all__ = ["Data", "MixpipeError", "Mixture", "MixtureClassifier", "register"]
+__all__ = [
+    "Array",
+    "Count",
+    "Data",
+    "MixpipeError",
+    "Mixture",
+    "MixtureClassifier",
+    "Parameters",
+    "Positive",
+    "register",
+]
 
 
 def __getattr__(name: str) -> Any:

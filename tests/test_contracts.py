@@ -6,13 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import digamma, gammaln
+from plugging import EXAMPLES, plugged
+from scipy.special import digamma, gammaln, polygamma
+from scipy.stats import vonmises_fisher
 from support import COVARIANCES, blobs
 
-from mixpipe import Data, MixpipeError
+from mixpipe import Data, MixpipeError, register
 from mixpipe.algorithms import EM
 from mixpipe.core import registry
-from mixpipe.families import Categorical, ExponentialFamily, Gaussian, Poisson, StudentT
+from mixpipe.families import (
+    Categorical,
+    ExponentialFamily,
+    Gaussian,
+    GeneralFamily,
+    Mixed,
+    Parameter,
+    Poisson,
+    StudentT,
+)
 from mixpipe.families.normal.structures import CODES
 from mixpipe.testing import (
     ContractError,
@@ -102,9 +113,11 @@ def broken(check, *arguments, **options):
 def spoil(monkeypatch, cls, method, fault):
     """Pass the method's result, and then its arguments, through `fault`."""
     sound = getattr(cls, method)
-    monkeypatch.setattr(
-        cls, method, lambda self, *arguments: fault(sound(self, *arguments), *arguments)
-    )
+
+    def spoilt(self, *arguments, **options):
+        return fault(sound(self, *arguments, **options), *arguments)
+
+    monkeypatch.setattr(cls, method, spoilt)
 
 
 def scaled(name, factor):
@@ -129,7 +142,7 @@ class Unweighted:
 
     def score(self, block):
         scores, collect = self.scorer.score(block)
-        return scores, lambda shares: collect(shares / shares.sum(axis=0).clip(1e-300))
+        return scores, lambda found: collect(found / found.sum(axis=0).clip(1e-300))
 
 
 ROWS = {Poisson: COUNTS, Gaussian: POINTS, StudentT: HEAVY, Categorical: ANSWERS}
@@ -154,12 +167,12 @@ FAULTS = [
     ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows.clip(1)),
     ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows + 0.5),
     ("prior_fades", Poisson, "expected_coefficients", lambda own, _, s: (own[0], digamma(s))),
-    ("blocks_add", Poisson, "features", lambda rows, _: rows / np.nanmax(rows)),
+    ("blocks_add", Poisson, "features", lambda rows, _: rows / np.nanmax(rows, initial=1)),
     ("blocks_add", Gaussian, "combine", lambda _, first, second, *scales: first + second),
     ("weights_are_repeats", Poisson, "scorer", Unweighted),
     ("missing_cells", Poisson, "encode", as_zero),
     ("parameter_count", Gaussian, "count_parameters", lambda own, _: own | {"covariances": 8}),
-    ("parameter_count", Poisson, "count_parameters", lambda own, _: {"rates": own["rates"] - 1}),
+    ("parameter_count", Poisson, "count_parameters", lambda own, _: {"rates": 3}),
 ]
 
 
@@ -174,11 +187,11 @@ def test_a_fault_in_a_family_is_named(monkeypatch, contract, cls, method, fault)
 
 
 def test_state_that_is_not_saved_is_caught(monkeypatch):
-    def remember(bound, data):
-        bound.log_base = lambda rows: np.full(rows.shape, -data.rows.mean())
-        return bound
+    def remember(variants, data, *_):
+        variants[""].log_base = lambda rows: np.full(rows.shape, -data.rows.mean())
+        return variants
 
-    spoil(monkeypatch, Poisson, "bind", remember)
+    spoil(monkeypatch, Poisson, "variants", remember)
     assert "once loaded" in broken(check_family, Poisson(), COUNTS)["save_and_load"]
 
 
@@ -208,6 +221,83 @@ def test_a_sound_family_without_a_name_fails_only_to_be_saved():
     check_family(Power(), rows, skip=["save_and_load"])
     with pytest.raises(MixpipeError, match="Did you mean 'normalised'"):
         check_family(Power(), rows, skip=["normalized"])
+
+
+class Shares(GeneralFamily):
+    """A Dirichlet, by one step of Minka's (2000) fixed-point iteration."""
+
+    parameters = {"shapes": Parameter("positive")}
+
+    def supports(self, rows):
+        return (rows > 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) < 1e-6)
+
+    def log_density(self, parameters, rows):
+        shapes = parameters["shapes"]
+        offsets = gammaln(shapes.sum(axis=1)) - gammaln(shapes).sum(axis=1)
+        return offsets[:, None] + (shapes - 1) @ np.log(rows).T
+
+    def sums(self, parameters, rows, responsibilities):
+        return [responsibilities @ np.log(rows)]
+
+    def update(self, averages, previous):
+        shapes = previous["shapes"]
+        targets = digamma(shapes.sum(axis=1, keepdims=True)) + averages[0]
+        for _ in range(8):
+            shapes = shapes * np.exp((targets - digamma(shapes)) / (shapes * polygamma(1, shapes)))
+        return {"shapes": shapes}
+
+    def sample(self, parameters, labels, rng):
+        draws = rng.gamma(parameters["shapes"][labels])
+        return draws / draws.sum(axis=1, keepdims=True)
+
+
+@pytest.fixture
+def whole():
+    """Families over whole rows, by the names of their classes."""
+    with plugged(EXAMPLES / "multinomial.py", EXAMPLES / "von_mises_fisher.py") as defined:
+        yield vars(defined) | {"Shares": register("family", "shares")(Shares)}
+
+
+def whole_rows(name, size):
+    rng = np.random.default_rng(0)
+    shapes = rng.uniform(1, 9, (2, size))
+    if name == "VonMisesFisher":
+        axes = np.eye(size)[:2]
+        return np.vstack([vonmises_fisher(axis, 4 * size).rvs(200, rng) for axis in axes])
+    if name == "Multinomial":
+        chances = shapes / shapes.sum(axis=1, keepdims=True)
+        return rng.multinomial(rng.poisson(8 * size, 400), chances[GROUPS])
+    return np.vstack([rng.dirichlet(each, 200) for each in shapes])
+
+
+@pytest.mark.parametrize("size", [2, 3, 20])
+@pytest.mark.parametrize("name", ["Multinomial", "VonMisesFisher", "Shares"])
+def test_a_family_over_whole_rows_needs_no_contract_skipped(whole, name, size):
+    check_family(whole[name](), whole_rows(name, size))
+
+
+def test_whole_rows_are_checked_beside_other_columns(whole, monkeypatch):
+    rows = np.hstack([whole_rows("Multinomial", 3), POINTS[:, :1]])
+    check_family(family := Mixed({"multinomial": [0, 1, 2]}), rows)
+    spoil(monkeypatch, whole["Multinomial"], "log_base", lambda base, _: base + 0.01)
+    assert list(broken(check_family, family, rows)) == ["normalised"]
+
+
+@pytest.mark.parametrize("size", [3, 20])
+@pytest.mark.parametrize(
+    ("name", "method", "fault"),
+    [
+        ("Multinomial", "log_base", lambda base, _: base + 0.01),
+        ("Multinomial", "log_base", lambda base, rows: base - gammaln(rows.sum(axis=1) + 1)),
+        ("VonMisesFisher", "coefficients", lambda own, _: (own[0] + 0.01, own[1])),
+        ("VonMisesFisher", "coefficients", lambda own, _: (1.01 * own[0], own[1])),
+        ("Shares", "log_density", lambda scores, *_: scores - 0.01),
+    ],
+)
+def test_a_wrong_normaliser_over_whole_rows_is_named(whole, monkeypatch, name, method, fault, size):
+    spoil(monkeypatch, whole[name], method, fault)
+    found = broken(check_family, whole[name](), whole_rows(name, size))
+    assert "must sum or integrate to 1" in found["normalised"]
 
 
 class EqualWeights(EM):

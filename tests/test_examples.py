@@ -2,12 +2,128 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from plugging import EXAMPLES, plugged
+from scipy import stats
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+from sklearn.metrics import adjusted_rand_score
+from support import blobs
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from mixpipe import Mixture
+from mixpipe.testing import check_algorithm, check_dataset, check_family
+
+SHORT = "negative_binomial", "von_mises_fisher", "multinomial", "annealing"
+rng, GROUPS = np.random.default_rng(0), np.arange(900) % 3
+MEANS = np.array([[2.0, 60, 10], [50, 3, 10], [40, 50, 150]])
+SHARES = np.array([[6, 1, 1, 1, 1], [1, 6, 1, 1, 1], [1, 1, 3, 3, 2]]) / 10
+ROWS = {
+    "negative_binomial": rng.negative_binomial(4, 4 / (4 + MEANS[GROUPS])),
+    "von_mises_fisher": np.vstack(
+        [stats.vonmises_fisher(np.eye(4)[k], 20).rvs(1, rng) for k in GROUPS]
+    ),
+    "multinomial": rng.multinomial(rng.integers(20, 80, 900), SHARES[GROUPS]),
+}
+
+
+@pytest.fixture(scope="module")
+def examples():
+    files = [EXAMPLES / f"{name}.py" for name in (*SHORT, "exponential")]
+    with plugged(*files, EXAMPLES / "mixpipe-lognormal/mixpipe_lognormal.py") as defined:
+        yield defined
+
+
+def scipy_log_densities(name, model, rows):
+    """K x N."""
+    if name == "negative_binomial":
+        each = zip(model.means_, model.sizes_, strict=True)
+        return [stats.nbinom.logpmf(rows, n, n / (n + mean)).sum(axis=1) for mean, n in each]
+    if name == "multinomial":
+        return [stats.multinomial.logpmf(rows, rows.sum(axis=1), p) for p in model.probabilities_]
+    each = map(stats.vonmises_fisher, model.directions_, model.concentrations_)
+    return [one.logpdf(rows) for one in each]
+
+
+@pytest.mark.parametrize("name", SHORT)
+def test_an_example_is_short_and_needs_only_what_the_guide_exports(name):
+    text = (EXAMPLES / f"{name}.py").read_text()
+    assert len(text.splitlines()) < 40
+    imported = {line.split()[1] for line in text.splitlines() if line.startswith("from mixpipe")}
+    assert imported <= {"mixpipe", "mixpipe.families", "mixpipe.algorithms"}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ROWS)
+def test_a_family_finds_its_groups_and_scores_as_scipy_does(examples, name):
+    model = Mixture(family=name).fit(rows := ROWS[name])
+    assert model.n_components_ == 3 and model.converged_
+    assert adjusted_rand_score(GROUPS, model.predict(rows)) > 0.97
+    joint = np.log(model.weights_)[:, None] + scipy_log_densities(name, model, rows)
+    assert_allclose(model.score_samples(rows), logsumexp(joint, axis=0), rtol=1e-9, atol=1e-9)
+    check_family(type(model.family_)(), rows)
+
+
+def test_one_component_is_scipys_estimate(examples):
+    directions = ROWS["von_mises_fisher"][::3]
+    model = Mixture(1, family="von_mises_fisher").fit(directions)
+    direction, concentration = stats.vonmises_fisher.fit(directions)
+    assert_allclose([*model.directions_[0], *model.concentrations_], [*direction, concentration])
+
+    counts = ROWS["negative_binomial"][::3, 1:2]
+    model = Mixture(1, family="negative_binomial").fit(counts)
+    best = minimize(
+        lambda at: -stats.nbinom.logpmf(counts, at[0], at[0] / at.sum()).sum(),
+        [1, 10],
+        method="Nelder-Mead",
+    )
+    assert_allclose([model.sizes_[0, 0], model.means_[0, 0]], best.x, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_a_family_makes_a_model_from_parameters(examples, name):
+    fitted = Mixture(3, family=name, search=False).fit(rows := ROWS[name])
+    given = {key: getattr(fitted, f"{key}_") for key in ("weights", *fitted.family_.parameters)}
+    made = Mixture.from_parameters(name, **given)
+    assert_allclose(made.score_samples(rows), fitted.score_samples(rows))
+
+
+def test_annealing_keeps_the_contracts(examples):
+    check_algorithm(examples.Annealing())
+
+
+def test_annealing_tempers_the_responsibilities_by_its_schedule(examples):
+    rows, seen = blobs(size=1, n_components=2)[0], []
+    algorithm = examples.Annealing(first_power=0.25, steps=2, max_iter=3, tol=0, accelerate=False)
+    Mixture(2, algorithm=algorithm, search=False).fit(rows, callback=seen.append)
+    for progress, power in zip(seen, (0.25, 0.5, 1, 1), strict=True):
+        at = progress.parameters
+        spreads = np.sqrt(at["covariances"].ravel())
+        joint = at["weights"] * stats.norm.pdf(rows, at["means"].ravel(), spreads)
+        assert_allclose(progress.objective, np.log((joint**power).sum(axis=1)).sum())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("setting", ["chosen", "one start", "noise", "covariates", "known"])
+def test_annealing_ends_where_em_does(examples, setting):
+    rows, labels = blobs(spacing=6)
+    settings = {
+        "one start": {"n_components": 3, "search": False},
+        "noise": {"n_components": 3, "noise": True},
+        "covariates": {"n_components": 3, "covariates": [2]},
+    }.get(setting, {})
+    if setting == "noise":
+        rows = np.vstack([rows, np.random.default_rng(0).uniform(-20, 20, (30, 3))])
+    if setting == "covariates":
+        rows[:, 2] = labels + np.random.default_rng(0).normal(size=len(rows))
+    known = np.where(np.arange(300) < 15, labels, np.nan) if setting == "known" else None
+    annealed, plain = (
+        Mixture(algorithm=name, **settings).fit(rows, known=known) for name in ("annealing", "em")
+    )
+    assert annealed.n_components_ == plain.n_components_ == 3
+    assert_allclose(annealed.log_likelihood_, plain.log_likelihood_, atol=1e-4)
 
 
 def test_the_one_file_family_runs_under_em_and_vbem_in_a_parallel_sweep(tmp_path):
@@ -25,16 +141,8 @@ def test_the_one_file_family_runs_under_em_and_vbem_in_a_parallel_sweep(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("folder", "module", "family", "dataset"),
-    [
-        (".", "exponential", "Exponential", "Waits"),
-        ("mixpipe-lognormal", "mixpipe_lognormal", "LogNormal", "Incomes"),
-    ],
+    ("family", "dataset"), [("Exponential", "Waits"), ("LogNormal", "Incomes")]
 )
-def test_the_examples_keep_their_contracts(folder, module, family, dataset):
-    # In a process of its own, so that its plugins stay out of this one's registry.
-    code = (
-        f"from mixpipe.testing import *; from {module} import *; "
-        f"check_dataset({dataset}()); check_family({family}(), {dataset}().load())"
-    )
-    subprocess.run([sys.executable, "-Bc", code], cwd=EXAMPLES / folder, check=True)
+def test_the_examples_with_datasets_keep_their_contracts(examples, family, dataset):
+    check_dataset(dataset := getattr(examples, dataset)())
+    check_family(getattr(examples, family)(), dataset.load())

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixpipe import Data, register
-from mixpipe.core.types import Array, Parameters, Positive
-from mixpipe.families import ExponentialFamily
+from mixpipe import Array, Data, Parameters, Positive, register
+from mixpipe.families import ExponentialFamily, Parameter
 
 
 @register("family", "lognormal")
@@ -22,6 +21,7 @@ class LogNormal(ExponentialFamily):
     """The least variance of a logarithm, which has no units."""
 
     support = "positive numbers"
+    parameters = {"log_means": Parameter(), "log_variances": Parameter("positive")}
 
     def supports(self, rows: Array) -> Array:
         return np.isfinite(rows) & (rows > 0)

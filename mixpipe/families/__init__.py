@@ -4,7 +4,7 @@ from mixpipe.core.exponential import ConjugateFamily, ExponentialFamily
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.general import GeneralFamily
-from mixpipe.core.parameters import Parameter
+from mixpipe.core.parameters import Constraint, Parameter
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.families.auto import Auto
 from mixpipe.families.bernoulli import Bernoulli
@@ -19,6 +19,7 @@ __all__ = [
     "Bernoulli",
     "Categorical",
     "ConjugateFamily",
+    "Constraint",
     "ExponentialFamily",
     "Family",
     "Features",

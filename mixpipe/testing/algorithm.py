@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack
-from copy import deepcopy
 
 import numpy as np
 
 from mixpipe.core.algorithm import Algorithm
 from mixpipe.core.data import Data
+from mixpipe.core.family import bound_to
+from mixpipe.core.options import options_of
 from mixpipe.families import Gaussian, Poisson
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Progress
@@ -29,25 +30,26 @@ def check_algorithm(algorithm: Algorithm, *, skip: Collection[str] = ()) -> None
     """Check an algorithm, but for the contracts named in `skip`."""
     rng = np.random.default_rng(0)
     means = _MEANS.repeat((2000 * _WEIGHTS).astype(int), axis=0)
-    tables = (Gaussian(), Data(rng.normal(means, 2.5))), (Poisson(), Data(rng.poisson(means)))
+    tables = (Gaussian, Data(rng.normal(means, 2.5))), (Poisson, Data(rng.poisson(means)))
+    each = (
+        open_trial(bound_to(family(), data), algorithm, data, f"with {family.__name__}")
+        for family, data in tables
+    )
     with ExitStack() as stack:
-        trials = [
-            stack.enter_context(
-                open_trial(family.bind(data), algorithm, data, f"with {type(family).__name__}")
-            )
-            for family, data in tables
-        ]
         contracts = recovers, monotone, blocks_add, weights_are_repeats, resumes
-        enforce(algorithm, contracts, trials, skip)
+        enforce(algorithm, contracts, [*map(stack.enter_context, each)], skip)
 
 
-def _plan(trial: Trial, algorithm: Algorithm) -> Plan:
-    return Plan(trial.problem.family, algorithm, N_COMPONENTS, "random", search=False)
+def _plan(trial: Trial, **options: int) -> Plan:
+    """With a new instance of the algorithm, and those of the options that it has."""
+    own = {name: options.get(name, value) for name, value in options_of(trial.algorithm).items()}
+    algorithm = type(trial.algorithm)(**own)
+    return Plan(trial.problem.family.family, algorithm, N_COMPONENTS, "random", search=False)
 
 
 def recovers(trials: list[Trial]) -> None:
     for trial in trials:
-        model = fit(trial.data, _plan(trial, trial.algorithm)).model
+        model = fit(trial.data, _plan(trial)).model
         weights = model.parameters["weights"]
         means = model.parameters["means" if "means" in model.parameters else "rates"]
         require(agree(weights.sum(), 1.0), f"The weights sum to {weights.sum():.9g}, not 1.")
@@ -62,13 +64,10 @@ def recovers(trials: list[Trial]) -> None:
 
 def resumes(trials: list[Trial]) -> None:
     for trial in trials:
-        brief = {"max_iter": 4, "tol": 0} if "max_iter" in trial.algorithm.get_params() else {}
-        plan, fresh = (
-            _plan(trial, deepcopy(trial.algorithm).set_params(**brief)) for _ in range(2)
-        )
         seen: list[Progress] = []
-        whole = fit(trial.data, plan, seen.append).model.parameters
-        resumed = fit(trial.data, fresh, resume=seen[1].checkpoint).model.parameters
+        whole = fit(trial.data, _plan(trial, max_iter=4, tol=0), seen.append).model.parameters
+        halfway = [progress.checkpoint for progress in seen if progress.final][1]
+        resumed = fit(trial.data, _plan(trial, max_iter=4, tol=0), resume=halfway).model.parameters
         require(
             all(np.array_equal(whole[name], resumed[name]) for name in whole),
             f"A fit resumed from a checkpoint must end where it would have, but {trial.label} it "

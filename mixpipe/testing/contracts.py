@@ -1,13 +1,11 @@
 """Runs contracts, and reports all the broken ones together."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
-from mixpipe.core.frames import encode_frame
 from mixpipe.core.types import Array
 
 Subject = TypeVar("Subject")
@@ -62,13 +60,3 @@ def agree(first: Array | float, second: Array | float, tolerance: float = 1e-8) 
     return np.shape(first) == np.shape(second) and bool(
         np.abs(first - second).max() <= tolerance * np.abs(second).max()
     )
-
-
-def as_data(rows: Any) -> Data:
-    if isinstance(rows, Data):
-        return rows
-    if hasattr(rows, "iloc"):
-        names = tuple(map(str, rows.columns))
-        cells, levels = encode_frame(rows, names)
-        return Data(cells, names, levels=levels)
-    return Data(rows if hasattr(rows, "shape") else np.asarray(rows))

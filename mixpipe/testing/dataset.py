@@ -2,14 +2,12 @@
 
 from collections.abc import Collection
 from copy import deepcopy
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import fields
 
 import numpy as np
 
 from mixpipe.core.data import Data, Dataset
 from mixpipe.core.scans import checksum, distinct_values
-from mixpipe.core.source import Source
 from mixpipe.testing.contracts import enforce, require
 
 
@@ -45,29 +43,14 @@ def well_formed(dataset: Dataset) -> None:
 
 
 def repeatable(dataset: Dataset) -> None:
-    first, second = deepcopy(_hashed(dataset.load())), _hashed(dataset.load())
-    for name in (field.name for field in fields(Data)):
-        require(
-            _same(getattr(first, name), getattr(second, name)),
-            f"Resuming a run needs the same data again, but two loads differ in `{name}`.",
-        )
+    first, second = deepcopy(_contents(dataset.load())), _contents(dataset.load())
+    for name in first:
+        try:
+            np.testing.assert_equal(first[name], second[name])
+        except AssertionError:
+            require(False, f"Resuming needs the same data again, but two loads differ in `{name}`.")
 
 
-def _hashed(data: Data) -> Data:
-    """Rows that are kept elsewhere are known by their checksum."""
-    if not isinstance(data.rows, Source):
-        return data
-    return replace(data, rows=np.full((1, len(data.columns)), checksum(data.rows)))
-
-
-def _same(first: Any, second: Any) -> bool:
-    if isinstance(first, dict):
-        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
-    if hasattr(first, "toarray"):
-        return all(
-            _same(getattr(first, k), getattr(second, k)) for k in ("data", "indices", "indptr")
-        )
-    first, second = np.asarray(first), np.asarray(second)
-    return first.shape == second.shape and bool(
-        ((first == second) | ((first != first) & (second != second))).all()
-    )
+def _contents(data: Data) -> dict[str, object]:
+    own = {field.name: getattr(data, field.name) for field in fields(Data)}
+    return own | {"rows": checksum(data.source)}

@@ -1,8 +1,9 @@
 """What every family must do. The first trial of each list is EM on complete rows."""
 
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,14 +14,15 @@ from scipy.special import chdtri
 from mixpipe.algorithms import EM, VBEM
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.family import Family
+from mixpipe.core.family import Family, bound_to, is_conjugate
+from mixpipe.core.frames import encode_frame
+from mixpipe.core.part import Product, parts_of
 from mixpipe.core.types import Array
-from mixpipe.families.mixed import parts_of
 from mixpipe.fitting.results import Fit
 from mixpipe.store.hdf5 import read_tree, write_tree
 from mixpipe.store.models import fit_from_tree, fit_to_tree
-from mixpipe.testing.contracts import agree, as_data, enforce, require
-from mixpipe.testing.quadrature import TOLERANCE, Quadrature, supported
+from mixpipe.testing.contracts import agree, enforce, require
+from mixpipe.testing.quadrature import TOLERANCE, Quadrature
 from mixpipe.testing.trial import (
     N_COMPONENTS,
     Trial,
@@ -31,81 +33,70 @@ from mixpipe.testing.trial import (
 )
 
 
-def check_family(family: Family, rows: Any, *, skip: Collection[str] = ()) -> None:
+def check_family(family: Family | Product, rows: Any, *, skip: Collection[str] = ()) -> None:
     """Check a family on an array, data frame or `Data`, but for the contracts named in `skip`.
 
     A few hundred rows in two or more groups serve best. Only complete ones are used.
     """
-    data = as_data(rows).thin(1000)
+    if hasattr(rows, "iloc"):
+        cells, levels = encode_frame(rows, names := tuple(map(str, rows.columns)))
+        rows = Data(cells, names, levels=levels)
+    if not isinstance(rows, Data):
+        rows = Data(rows if hasattr(rows, "shape") else np.asarray(rows))
+    data = rows.thin(1000)
     data = Data(data.rows.astype(float), data.columns, levels=data.levels)
     data = data.take(~np.isnan(data.rows).any(axis=1))
     if data.n_rows < 50:
         raise MixpipeError(f"The checks need 50 complete rows, not {data.n_rows}.")
-    contracts = (
-        normalised,
-        monotone,
-        update_maximises,
-        sample_then_fit,
-        prior_fades,
-        blocks_add,
-        weights_are_repeats,
-        missing_cells,
-        parameter_count,
-        save_and_load,
-    )
-    for variant in family.bind(data).variants(bayesian=False).values():
+    contracts = [normalised, monotone, update_maximises, sample_then_fit, prior_fades, blocks_add]
+    contracts += [weights_are_repeats, missing_cells, parameter_count, save_and_load]
+    for variant in family.variants(data, bayesian=False).values():
         with ExitStack() as stack:
-            trials = [stack.enter_context(trial) for trial in _trials(variant, data)]
-            enforce(family, contracts, trials, skip)
+            enforce(family, contracts, [*map(stack.enter_context, _trials(variant, data))], skip)
 
 
-def _trials(family: Family, data: Data) -> Iterator[AbstractContextManager[Trial]]:
+def _trials(family: Any, data: Data) -> Iterator[AbstractContextManager[Trial]]:
     tables = {"": data}
-    if _takes_missing(family):
-        holes = np.random.default_rng(0).random(data.rows.shape) < 0.15
-        tables[" with missing cells"] = replace(data, rows=np.where(holes, np.nan, data.rows))
-    for algorithm in (EM(), VBEM()) if _has_prior(family) else (EM(),):
-        for note, table in tables.items():
-            yield open_trial(family, algorithm, table, f"under {type(algorithm).__name__}{note}")
+    algorithms: list[type] = [EM]
+    if all(part.family.takes_missing for part in parts_of(family)):
+        missing = np.random.default_rng(0).random(data.rows.shape) < 0.15
+        tables[" with missing cells"] = replace(data, rows=np.where(missing, np.nan, data.rows))
+    if all(is_conjugate(type(part.family)) for part in parts_of(family)):
+        with suppress(MixpipeError):  # These options may have no prior.
+            family.variants(data, bayesian=True)
+            algorithms.append(VBEM)
+    for algorithm, note in product(algorithms, tables):
+        yield open_trial(family, algorithm(), tables[note], f"under {algorithm.__name__}{note}")
 
 
-def _takes_missing(family: Family) -> bool:
-    return all(part.family.takes_missing for part in parts_of(family))
-
-
-def _has_prior(family: Family) -> bool:
-    try:
-        return family.is_conjugate() and bool(family.variants(bayesian=True))
-    except MixpipeError:  # These options have none.
-        return False
-
-
-def _quadratures(trial: Trial) -> list[Quadrature]:
-    model = trial.model(trial.last)
-    return [Quadrature(model, component, trial.data.rows) for component in range(N_COMPONENTS)]
+def _components(trial: Trial) -> list[Quadrature]:
+    return [Quadrature(trial.model(trial.last), k, trial.data.rows) for k in range(N_COMPONENTS)]
 
 
 def normalised(trials: list[Trial]) -> None:
     trial = trials[0]
-    data, quadratures = trial.data, _quadratures(trial)
-    model = trial.model(trial.last)
-    plain = model.parameters["weights"] @ [each.density(data.rows) for each in quadratures]
+    data, components, model = trial.data, _components(trial), trial.model(trial.last)
+    plain = model.parameters["weights"] @ np.exp([each.logpdf(data.rows) for each in components])
     require(
         agree(np.exp(model.log_density(data.rows)), plain, 1e-6),
         "The scorer's `score` and its `coefficients`, which the pass uses, disagree.",
     )
-    if len(data.columns) > 1 and not all(each.affordable for each in quadratures):
-        # A grid grows exponentially with the columns: take each group apart, or its first few.
-        for part in parts_of(model.family):
-            fewer = data.select(part.places[: min(8, len(data.columns) - 1)])
-            family = replace(part.family, fixed=None).bind(fewer)
+    parts, size = model.family.parts, len(data.columns)
+    whole = not all(part.family.takes_missing for part in parts)  # Its cells may be tied.
+    apart = whole and len(parts) > 1
+    totals = [each.total_on_surface() if whole and not apart else None for each in components]
+    if apart or not (size == 1 or all(totals) or all(each.affordable for each in components)):
+        # A grid grows exponentially with the columns: take each part alone, or its first few.
+        for part in parts:
+            fewer = data.select(part.indices if len(parts) > 1 else range(min(8, size - 1)))
+            family = bound_to(replace(part.family, fixed=None), fewer)
             with open_trial(family, EM(), fewer, trial.label) as narrower:
                 normalised([narrower])
         return
-    for quadrature in quadratures:
-        total = quadrature.integral(np.full(len(data.columns), np.nan), 1)
+    for component, found in zip(components, totals, strict=True):
+        total, error = found or (component.integral(np.full(size, np.nan), 1), 0)
         require(
-            abs(total - 1) <= TOLERANCE,
+            abs(total - 1) <= TOLERANCE + 5 * error,
             f"A component's density must sum or integrate to 1, but gives {total:.5g}. "
             "Look for a wrong constant in the log-density, or a `supports` that allows too much.",
         )
@@ -136,7 +127,7 @@ def sample_then_fit(trials: list[Trial]) -> None:
     model = trial.model(trial.last)
     rows, again = (model.sample(10_000, np.random.default_rng(0))[0] for _ in range(2))
     require(rows.shape == (10_000, len(trial.data.columns)), "`sample` must give a row per label.")
-    require(supported(model.family, rows).all(), "`sample` gives cells that `supports` refuses.")
+    require(_components(trial)[0].supports(rows).all(), "`supports` refuses what `sample` gives.")
     require(np.array_equal(rows, again), "`sample` must take all its randomness from `rng`.")
     with trial.on(Data(rows)) as problem:
         truth = trial.algorithm.start(problem, model.parameters)
@@ -153,7 +144,7 @@ def sample_then_fit(trials: list[Trial]) -> None:
 def prior_fades(trials: list[Trial]) -> None:
     for trial in trials:
         if prior := trial.problem.prior:
-            family, block = trial.problem.family, trial.starts.block
+            family, block = trial.problem.family, trial.block
             posterior = prior.update(family.scaled(trial.first.statistics, 1e9))  # None is empty.
             scorers = prior.expect(posterior)[0], family.scorer(prior.point(posterior))
             expected, plain = (scorer.score(block)[0] for scorer in scorers)
@@ -167,23 +158,23 @@ def prior_fades(trials: list[Trial]) -> None:
 
 
 def missing_cells(trials: list[Trial]) -> None:
-    if not _takes_missing(trials[0].problem.family):
+    if not all(part.family.takes_missing for part in trials[0].problem.family.parts):
         return
     columns = trials[0].data.columns
-    for quadrature in _quadratures(trials[0]):
-        typical = quadrature.rows[quadrature.shares.argsort()[-20:]]
-        for place, name in enumerate(columns[:8]):
-            row = typical[place].copy()
-            row[place] = np.nan
-            claimed = quadrature.density(row[None])[0]
-            total = quadrature.integral(row, claimed)
+    for component in _components(trials[0]):
+        typical = component.rows[component.responsibilities.argsort()[-20:]]
+        for index, name in enumerate(columns[:8]):
+            row = typical[index].copy()
+            row[index] = np.nan
+            claimed = np.exp(component.logpdf(row[None])[0])
+            total = component.integral(row, claimed)
             require(
                 abs(claimed - total) <= TOLERANCE * total,
                 f"A missing cell must be summed or integrated out, but a row without {name!r} "
                 f"has density {claimed:.5g}, and the total over that column is {total:.5g}.",
             )
         require(
-            agree(quadrature.density(np.full((1, len(columns)), np.nan))[0], 1.0),
+            abs(component.logpdf(np.full((1, len(columns)), np.nan))[0]) <= 1e-8,
             "A row with every cell missing must have density 1.",
         )
 
@@ -193,24 +184,24 @@ def parameter_count(trials: list[Trial]) -> None:
     trial, rng = trials[0], np.random.default_rng(0)
     model = trial.model(trial.first)
     family, parameters = model.family, model.parameters
-    block = family.encode(trial.data.rows)
-    scorer = family.scorer(parameters)
+    block, scorer = family.encode(trial.data.rows), family.scorer(parameters)
     collect = scorer.score(block)[1]
     # Every component sees some of every row, which keeps estimates away from their bounds.
-    shares = 0.1 + model.responsibilities(trial.data.rows).T.copy()
+    responsibilities = 0.1 + model.responsibilities(trial.data.rows).T.copy()
 
     def scores(tilt: Array) -> Array:
-        estimate = family.estimate(scorer.finish(collect(shares * (1 + tilt))), parameters)
+        statistics = scorer.finish(collect(responsibilities * (1 + tilt)))
+        estimate = family.estimate(statistics, parameters)
         return family.scorer(family.holding(parameters | estimate)).score(block)[0].ravel()
 
     size = sum(values.size for values in parameters.values())
-    changes = [scores(tilt) - scores(-tilt) for tilt in rng.normal(0, 1e-3, (size, *shares.shape))]
-    free = np.linalg.matrix_rank(np.array(changes), rtol=1e-6)
+    tilts = rng.normal(0, 1e-3, (size, *responsibilities.shape))
+    free = np.linalg.matrix_rank([scores(tilt) - scores(-tilt) for tilt in tilts], rtol=1e-6)
     claimed = model.n_parameters - (0 if "weights" in family.fixes else N_COMPONENTS - 1)
     require(
         claimed == free,
-        f"`count_parameters` gives {claimed} for {N_COMPONENTS} components, but on these rows "
-        f"the update has {free} free numbers.",
+        f"`parameters` and `count_parameters` give {claimed} for {N_COMPONENTS} components, but "
+        f"on these rows the update has {free} free numbers.",
     )
 
 

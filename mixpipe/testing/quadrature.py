@@ -1,15 +1,14 @@
 """Sums a density over discrete columns and integrates it over continuous ones."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
 
 import numpy as np
 from scipy.special import expit, logit
 
-from mixpipe.core.family import Family
 from mixpipe.core.types import Array
-from mixpipe.families.mixed import parts_of
-from mixpipe.fitting.model import Model
+from mixpipe.testing.component import Component
 
 Rule = Callable[[float], tuple[Array, Array]]
 """From a step size to one column's nodes and their weights."""
@@ -19,34 +18,19 @@ _STEPS = 0.25 / 2 ** np.arange(6)
 _MOST_NODES = 4_000_000
 
 
-def supported(family: Family, rows: Array) -> Array:
-    """Which rows the family can model."""
-    each = [part.family.supports(rows[:, part.places]).all(axis=1) for part in parts_of(family)]
-    return np.all(each, axis=0)
+class Quadrature(Component):
+    """Rules for one component. Its draws only say what is discrete and how far tails reach."""
 
-
-class Quadrature:
-    """Rules for one component. The sampler only says what is discrete and how far tails reach."""
-
-    def __init__(self, model: Model, component: int, rows: Array) -> None:
-        self.model, self.component, self.rows = model, component, rows
-        self.shares = model.responsibilities(rows)[:, component] + 1e-12
-        labels, rng = np.full(20_000, component), np.random.default_rng(0)
-        draws = model.family.sample(model.parameters, labels, rng)
-        draws = draws[supported(model.family, draws)]
-        self.rules = [self._rule(column, draws[:, column]) for column in range(rows.shape[1])]
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return [
+            *map(self._rule, range(self.rows.shape[1]), self.draws[self.supports(self.draws)].T)
+        ]
 
     @property
     def affordable(self) -> bool:
         """Whether the grid over all columns can be refined at least once."""
         return prod(len(rule(_STEPS[1])[0]) for rule in self.rules) <= _MOST_NODES
-
-    def density(self, rows: Array) -> Array:
-        # All components are scored together, as in a fit, so that a mix-up between them shows.
-        family, parameters = self.model.family, self.model.parameters
-        block = family.encode(rows)
-        scores = family.scorer(parameters).score(block)[0][self.component]
-        return np.exp(scores if block.log_base is None else scores + block.log_base)
 
     def integral(self, row: Array, expected: float) -> float:
         """Over the row's missing cells, on finer grids until it is as expected or has settled."""
@@ -58,12 +42,12 @@ class Quadrature:
                 break
             coarser, total = total, 0.0
             for start in range(0, prod(shape), 2**16):
-                places = np.unravel_index(np.arange(start, min(start + 2**16, prod(shape))), shape)
-                grid, volumes = np.tile(row, (len(places[0]), 1)), np.ones(len(places[0]))
-                for column, (nodes, weights), place in zip(columns, rules, places, strict=True):
-                    grid[:, column] = nodes[place]
-                    volumes *= weights[place]
-                total += float(volumes @ self.density(grid))
+                indices = np.unravel_index(np.arange(start, min(start + 2**16, prod(shape))), shape)
+                grid, volumes = np.tile(row, (len(indices[0]), 1)), np.ones(len(indices[0]))
+                for column, (nodes, weights), index in zip(columns, rules, indices, strict=True):
+                    grid[:, column] = nodes[index]
+                    volumes *= weights[index]
+                total += float(volumes @ np.exp(self.logpdf(grid)))
             if any(abs(total - aim) <= TOLERANCE / 10 * aim for aim in (expected, coarser)):
                 break
         return total
@@ -71,7 +55,7 @@ class Quadrature:
     def _allows(self, column: int, values: Array) -> Array:
         rows = np.tile(self.rows[0], (len(values), 1))
         rows[:, column] = values
-        return supported(self.model.family, rows)
+        return self.supports(rows)
 
     def _rule(self, column: int, draws: Array) -> Rule:
         values = np.union1d(draws, self.rows[:, column])
@@ -93,7 +77,7 @@ class Quadrature:
         lower, centre, upper = np.quantile(
             to_line(cells[inside]),
             [0.16, 0.5, 0.84],
-            weights=self.shares[inside],
+            weights=self.responsibilities[inside],
             method="inverted_cdf",
         )
         line = to_line(values[(low < values) & (values < high)])

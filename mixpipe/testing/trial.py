@@ -4,43 +4,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from mixpipe.algorithms.starts import Starts
+from mixpipe.algorithms.acceleration import accelerated
 from mixpipe.backends import CPU
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Data
-from mixpipe.core.family import Family
+from mixpipe.core.specification import Specification
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
-from mixpipe.search.exploration import opened
+from mixpipe.fitting.starts import start
+from mixpipe.fitting.task import Task, opened
 from mixpipe.testing.contracts import agree, require
 
 N_COMPONENTS = 2
 
 
 @dataclass
-class Trial:
-    starts: Starts
+class Trial(Task):
+    """Its problem stands after the warm-up, where the objective is the final one."""
+
     label: str
     """Where a failure happened, as in "under EM"."""
 
-    @property
-    def algorithm(self) -> Algorithm:
-        return self.starts.algorithm
-
-    @property
-    def problem(self) -> Problem:
-        return self.starts.problem
-
-    @property
-    def data(self) -> Data:
-        return self.starts.data
-
     @cached_property
     def first(self) -> State:
-        return self.starts.make("kmeans", N_COMPONENTS, np.random.default_rng(0))
+        state = start(replace(self, problem=self.at(0)), "kmeans", N_COMPONENTS, self.loop.rng())
+        for iteration in range(1, self.problem.iteration):
+            state = self.algorithm.step(self.at(iteration), state)
+        return state
 
     @cached_property
     def last(self) -> State:
@@ -48,13 +42,13 @@ class Trial:
 
     def settle(self, problem: Problem, state: State, tolerance: float) -> State:
         for _ in range(300):
-            before, state = state, self.algorithm.advance(problem, state)
+            before, state = state, accelerated(self.algorithm, problem, state)
             if not abs(state.objective - before.objective) > tolerance:
                 break
         return state
 
     def model(self, state: State) -> Model:
-        return Model(self.problem.family, self.algorithm.parameters(self.problem, state.variables))
+        return Model(self.problem.family, self.parameters(state))
 
     @contextmanager
     def on(self, data: Data, block_rows: int | None = None) -> Iterator[Problem]:
@@ -68,17 +62,18 @@ class Trial:
 
 
 @contextmanager
-def open_trial(family: Family, algorithm: Algorithm, data: Data, label: str) -> Iterator[Trial]:
+def open_trial(family: Any, algorithm: Algorithm, data: Data, label: str) -> Iterator[Trial]:
+    """For a family that is bound to the data."""
     plan = Plan(family, algorithm, N_COMPONENTS, backend=CPU(threads=1))
-    with opened(data, family, plan, data) as starts:
-        yield Trial(starts, label)
+    with opened(data, Specification(family), plan, data) as task:
+        yield Trial(task.at(algorithm.warm_up + 1), algorithm, data, task.monitor, label)
 
 
 def monotone(trials: list[Trial]) -> None:
     for trial in trials:
         state = trial.first
-        for step in range(1, 21):
-            before, state = state.objective, trial.algorithm.step(trial.problem, state)
+        for step in range(trial.problem.iteration, trial.problem.iteration + 20):
+            before, state = state.objective, trial.algorithm.step(trial.at(step), state)
             require(
                 state.objective >= before - 1e-10 * max(abs(before), trial.data.n_rows),
                 f"The {trial.algorithm.objective_name} must never fall, but {trial.label} "

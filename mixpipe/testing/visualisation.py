@@ -7,7 +7,6 @@ from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,18 +20,13 @@ from mixpipe.testing.contracts import enforce, require
 from mixpipe.viz import Visualisation, render
 
 
-class _Subject(NamedTuple):
-    plugin: Visualisation
-    traces: dict[str, Trace]
-
-
 def check_visualisation(plugin: Visualisation, run: str | Path | None = None) -> None:
     """Draw a run's folder, or else each of a few small runs that the plugin says it suits."""
     traces = _stock_traces() if run is None else {str(run): Trace.open(run)}
-    enforce(plugin, (draws,), _Subject(plugin, traces))
+    enforce(plugin, (draws,), (plugin, traces))
 
 
-def draws(subject: _Subject) -> None:
+def draws(subject: tuple[Visualisation, dict[str, Trace]]) -> None:
     plugin, traces = subject
     suited = {name: deepcopy(trace) for name, trace in traces.items() if plugin.suits(trace)}
     require(suited, f"It suits none of: {', '.join(traces)}. Pass a run's folder that it suits.")
@@ -84,10 +78,7 @@ def _stock_runs() -> Iterator[tuple[str, Data, Plan]]:
     yield "two columns with K chosen", Data(points[:, :2]), Plan(Auto(), short, max_components=3)
     yield "three labelled columns", Data(points, labels=labels), plan
     yield "pictures", Data(flags, image_shape=(4, 4)), plan
-    yield (
-        "sampled",
-        Data(points[:, :2], labels=labels, truth=truth),
-        Plan(Auto(), Gibbs(chains=2, draws=20), 2),
-    )
+    sampled = Plan(Auto(), Gibbs(chains=2, draws=20), 2)
+    yield "sampled", Data(points[:, :2], labels=labels, truth=truth), sampled
     yield "counts", Data(rng.poisson(2 + 8 * labels[:, None])), Plan(Poisson(), short, 2)
     yield "a table with text and missing cells", Data(table, levels={"x2": tuple("abcd")}), plan

@@ -1,0 +1,22 @@
+"""Plugins that a test loads, and that leave the registry as it was."""
+
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from runpy import run_path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from mixpipe.core import registry
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@contextmanager
+def plugged(*files):
+    """Meanwhile these files' plugins, and any others, are registered. Gives what they define."""
+    with ExitStack() as stack:
+        for kind in registry.KINDS:
+            stack.enter_context(patch.dict(registry.available(kind)))
+            stack.enter_context(patch.dict(registry._displaced[kind]))
+        defined = [run_path(str(file), run_name=file.stem) for file in files]
+        yield SimpleNamespace(**{name: each for own in defined for name, each in own.items()})

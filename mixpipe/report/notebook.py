@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mixpipe.fitting.model import Model
+from mixpipe.report import tables
 from mixpipe.report.pages import render
 from mixpipe.report.profiles import Profiles
 
@@ -13,4 +14,10 @@ MOST_COLUMNS = 12
 def summary_html(model: Model, facts: Mapping[str, Any], warnings: Iterable[str] = ()) -> str:
     """The facts, the warnings and each component's profile. Its styles reach nothing outside it."""
     profiles = Profiles(model, MOST_COLUMNS)
-    return render("notebook.html", profiles=profiles, facts=facts, warnings=list(warnings))
+    return render(
+        "notebook.html",
+        profiles=profiles,
+        logits=tables.logits(model),
+        facts=facts,
+        warnings=list(warnings),
+    )

@@ -9,7 +9,6 @@ from mixpipe.core.errors import counted
 from mixpipe.report.wording import number, percent
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.guard import Ledger
-from mixpipe.viz.style import PALETTE
 
 REPORT_NAME = "report.html"
 
@@ -24,7 +23,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(counted=counted, number=number, percent=percent)
-    environment.globals["palette"] = PALETTE.split()
     return environment
 
 

@@ -11,7 +11,7 @@ CAPTIONS = {
     "clusters": "Rows, coloured by the components they belong to.",
     "histogram": "The data, under the components and their sum.",
     "components": "Each component as a picture.",
-    "profiles": "Each component's chance of each answer.",
+    "profiles": "Each component's probability of each answer.",
     "counts": "Each column of counts, under the components and their sum.",
     "density": "Where the model expects rows to lie.",
     "pairs": "The columns, two at a time.",
@@ -24,7 +24,7 @@ CAPTIONS = {
     "images": "Some of the pictures that were fitted.",
     "selection": "The models that were compared.",
     "objective": "How the fit improved.",
-    "weights": "Each component's share, as the fit went on.",
+    "weights": "Each component's weight, as the fit went on.",
     "responsibilities": "How single rows changed component.",
 }
 """In the order shown. Figures that are not named here follow."""
@@ -41,10 +41,10 @@ class Gallery:
 def gather(written: list[Path]) -> Gallery:
     """The figures among these, as far as the budget goes; stills have the first claim."""
     gallery, room = Gallery(), BUDGET
-    places = {name: place for place, name in enumerate(CAPTIONS)}
+    ranks = {name: rank for rank, name in enumerate(CAPTIONS)}
     for suffix in (".png", ".gif"):
         files = [file for file in written if file.suffix == suffix]
-        for file in sorted(files, key=lambda file: places.get(file.stem, len(places))):
+        for file in sorted(files, key=lambda file: ranks.get(file.stem, len(ranks))):
             content = file.read_bytes()
             frames = list(layers(content)) if file.suffix == ".gif" else [content]
             size = sum(map(len, frames))

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from mixpipe.fitting.model import Model
-from mixpipe.report.traits import CHANCE, Trait, traits_of
+from mixpipe.inference.profiles import Profile, most_telling, profiles_of
+from mixpipe.report.wording import measured, percent
+from mixpipe.viz.key import Key
 
 MOST_LEVELS = 8
 MOST_PHRASES = 4
@@ -12,42 +16,58 @@ NOTABLE = 0.4
 
 
 class Profiles:
-    """Of a wide table, only the columns in which the components differ most are listed."""
+    """Of a wide table, only the columns in which the components differ most are `shown`."""
 
     def __init__(self, model: Model, most_columns: int) -> None:
+        self.key, self.noise_weight = Key(model), model.noise_weight
         self.weights: list[float] = model.parameters["weights"].tolist()
-        self.traits = traits_of(model)
-        self.ranked = sorted(
-            self.traits, key=lambda column: -max(trait.merit for trait in self.traits[column])
-        )
-        self.columns = {column: self._commonest(column) for column in self.telling(most_columns)}
-        self.kinds = list(dict.fromkeys(traits[0].kind for traits in self.columns.values()))
+        self.all = profiles_of(model.family.parts, model.parameters)
+        self.shown = most_telling(self.all, most_columns)
+        self.meanings = list(dict.fromkeys(map(_meaning, self.shown)))
 
-    def telling(self, most: int) -> list[str]:
-        """The most telling columns, in the order of the table."""
-        chosen = set(self.ranked[:most])
-        return [column for column in self.traits if column in chosen]
+    @staticmethod
+    def commonest(profile: Profile) -> list[int]:
+        """The levels to list; a quantity has one line."""
+        return sorted(np.argsort(-profile.centres.max(axis=0), kind="stable")[:MOST_LEVELS])
 
-    def _commonest(self, column: str) -> list[Trait]:
-        traits = self.traits[column]
-        kept = sorted(traits, key=lambda trait: -trait.values.max())[:MOST_LEVELS]
-        return [trait for trait in traits if trait in kept]
+    @staticmethod
+    def texts(profile: Profile, level: int, component: int | None = None) -> tuple[str, str]:
+        """One component's centre and spread, or the overall centre. The spread may be empty."""
+        centre, spread = profile.overall[level], profile.overall_spreads[level]
+        grain = spread
+        if component is not None:
+            centre, spread = profile.centres[component, level], profile.spreads[component, level]
+            # A constant column's spread is a variance floor, whose digits mean nothing.
+            grain = max(spread, 1e-6 * grain)
+        if profile.levels:
+            return percent(centre), ""
+        return measured(centre, grain), measured(spread, grain) * (profile.part.kind == "real")
 
     def phrases(self, component: int) -> Iterator[tuple[str, str]]:
         """The columns that mark a component most, each with what to say of it."""
 
-        def strength(trait: Trait) -> float:
-            contrast = float(trait.contrasts[component])
+        def strength(profile: Profile) -> float:
+            contrasts = profile.contrasts[component]
             # Among several levels, name the one that it has rather than one that it lacks.
-            return contrast if len(self.traits[trait.column]) > 1 else abs(contrast)
+            return contrasts.max() if len(contrasts) > 1 else abs(contrasts[0])
 
-        best = [max(traits, key=strength) for traits in self.traits.values()]
-        for trait in sorted(best, key=strength, reverse=True)[:MOST_PHRASES]:
-            if strength(trait) < NOTABLE:
+        for profile in sorted(self.all, key=strength, reverse=True)[:MOST_PHRASES]:
+            if strength(profile) < NOTABLE:
                 return
-            own, whole = trait.text(component), trait.text()
-            if trait.kind == CHANCE:
-                yield trait.column, f"is {trait.level} in {own} ({whole} overall)"
+            level = int(profile.contrasts[component].argmax())
+            own, whole = self.texts(profile, level, component)[0], self.texts(profile, level)[0]
+            if profile.levels:
+                yield profile.column, f"is {profile.levels[level]} in {own} ({whole} overall)"
             else:
-                side = "high" if trait.contrasts[component] > 0 else "low"
-                yield trait.column, f"is {side}, about {own} ({whole} overall)"
+                side = "high" if profile.contrasts[component, level] > 0 else "low"
+                yield profile.column, f"is {side}, about {own} ({whole} overall)"
+
+
+def _meaning(profile: Profile) -> str:
+    part, simulated = profile.part, profile.simulated[0]
+    meaning = "share of rows" if profile.levels else "mean count"
+    if part.kind == "real":
+        centre = "centre" if part.with_role("location") else "mean"
+        meaning = f"{centre} ± {'scale' if part.with_role('scale') else 'standard deviation'}"
+        simulated = any(profile.simulated)
+    return f"{meaning}, from simulated rows" if simulated else meaning

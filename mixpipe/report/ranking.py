@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from mixpipe.core.algorithm import Sampler
 from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.core.part import Part
+from mixpipe.core.registry import available
 from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
-from mixpipe.store.hdf5 import read_attributes
+from mixpipe.store.hdf5 import read_tree
+from mixpipe.store.models import fit_from_tree
 from mixpipe.store.trace import FINISHED, locate
 
 Job = dict[str, Any]
 SMALLER_IS_BETTER = ("bic", "aic", "icl")
 AGREEMENTS = ("accuracy", "ari", "nmi")
-# A probability and a density have different units. A plugin's kind is unknown: it stands alone.
-_MEASURES = dict.fromkeys(("bernoulli", "categorical", "poisson"), "discrete") | dict.fromkeys(
-    ("gaussian", "student_t"), "continuous"
-)
 
 
 def soundness(summary: dict[str, Any]) -> dict[str, bool | None]:
@@ -28,9 +28,10 @@ def soundness(summary: dict[str, Any]) -> dict[str, bool | None]:
         return {"collapsed": summary["collapsed"], "mixed": summary["mixed"]}
     if summary["status"] not in FINISHED:
         return {"collapsed": None, "mixed": None}
+    sampled = issubclass(available("algorithm").get(summary["algorithm"], object), Sampler)
     return {
         "collapsed": any("components collapsed" in text for text in summary["warnings"]),
-        "mixed": summary["status"] == "converged" if summary["algorithm"] == "gibbs" else None,
+        "mixed": summary["status"] == "converged" if sampled else None,
     }
 
 
@@ -48,9 +49,9 @@ def status_of(job: Job) -> str:
 
 
 def origin_of(config: dict[str, Any]) -> str:
-    """A digest of where a job's data was when the sweep began. It stays when the data moves."""
-    places = repr([config["dataset"].get(key) for key in ("path", "root")])
-    return config["invocation"].get("origin") or sha256(places.encode()).hexdigest()[:12]
+    """A hash of where a job's data was when the sweep began. It stays when the data moves."""
+    paths = repr([config["dataset"].get(key) for key in ("path", "root")])
+    return config["invocation"].get("origin") or sha256(paths.encode()).hexdigest()[:12]
 
 
 def with_moves(configs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -88,6 +89,11 @@ class Rows(NamedTuple):
     """Each column, and whether it is modelled as discrete or continuous."""
 
 
+def _measure(part: Part) -> str:
+    """A probability and a density have different units, and a family over whole rows its own."""
+    return part.name if part.whole_rows else "continuous" if part.kind == "real" else "discrete"
+
+
 class Entrant:
     """A line of sweep.csv, with what its folder says of how far it can be compared."""
 
@@ -97,12 +103,12 @@ class Entrant:
         self.rows: Rows | None = None
         if self.finished:
             with suppress(MixpipeError):
-                trace = read_attributes(locate(folder.path))
+                trace = read_tree(locate(folder.path))
                 self.objective_name = trace["objective_name"]
                 measures = frozenset(
-                    (column, _MEASURES.get(family, family))
-                    for family, columns in self.summary["column_families"].items()
-                    for column in columns
+                    (column, _measure(part))
+                    for part in fit_from_tree(trace["model"]).model.family.parts
+                    for column in part.family.columns
                 )
                 self.rows = Rows(trace["fingerprint"], measures)
 

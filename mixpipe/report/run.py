@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from mixpipe.inference.profiles import most_telling
 from mixpipe.report import tables
 from mixpipe.report.command import run_command
 from mixpipe.report.pages import write_page
@@ -12,6 +13,7 @@ from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.trace import Trace
+from mixpipe.viz.sampled import describe_draws
 
 MOST_COLUMNS, MOST_CELLS = 30, 12
 
@@ -21,14 +23,13 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
     summary, model = folder.summary() or {}, trace.model
     profiles = Profiles(model, MOST_CELLS if trace.sample.image_shape else MOST_COLUMNS)
     invocation = without_paths(trace.config, trace.config).get("invocation")
-    cells = [] if trace.sample.image_shape else profiles.telling(MOST_CELLS)
+    cells = [] if trace.sample.image_shape else most_telling(profiles.all, MOST_CELLS)
     problems = [*summary.get("warnings", ()), summary.get("error"), problem]
     write_page(
         folder.files,
         "run.html",
         source=source_of(trace.config),
         trace=trace,
-        algorithm=trace.config.get("algorithm", {}).get("plugin"),
         accuracy=(summary.get("metrics") or {}).get("accuracy"),
         facts=_facts(trace, summary),
         warnings=list(filter(None, problems)),
@@ -36,7 +37,9 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         gallery=gather(folder.files.written()),
         captions=CAPTIONS,
         selection=trace.selection and tables.selection(trace.selection),
-        intervals=trace.posterior and tables.intervals(trace.posterior, model, [*profiles.columns]),
+        intervals=trace.posterior and tables.intervals(trace.posterior, model, profiles.shown),
+        source_of_intervals=describe_draws(trace),
+        logits=tables.logits(model),
         cells=cells,
         unlikely=trace.unlikely and tables.unlikely_rows(trace.unlikely, trace, cells),
         command=invocation and run_command(invocation),

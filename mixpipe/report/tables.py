@@ -1,19 +1,20 @@
-"""A trace's selection, intervals and least likely rows, in the user's terms."""
+"""A trace's selection, logits, intervals and least likely rows, in the user's terms."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from mixpipe.core.parameters import Covariance, Probability
 from mixpipe.core.types import Array
-from mixpipe.families import Categorical
 from mixpipe.fitting.model import Model
-from mixpipe.report.wording import cell, measured
+from mixpipe.inference.profiles import Profile, cell_text, declarations
+from mixpipe.mixing import Logit
+from mixpipe.report.wording import measured
 from mixpipe.store.trace import Trace
 from mixpipe.viz.candidates import Candidates
+from mixpipe.viz.key import Key
 
 MOST_CANDIDATES, MOST_INTERVALS = 10, 300
-_SINGULAR = {"means": "mean", "rates": "rate", "probabilities": "chance"}
-_SPREADS = ("covariances", "precisions")
 
 
 def selection(table: dict[str, Array]) -> dict[str, Any]:
@@ -30,59 +31,71 @@ def selection(table: dict[str, Array]) -> dict[str, Any]:
     return {"candidates": candidates, "lines": list(islice(lines, MOST_CANDIDATES))}
 
 
-def intervals(table: dict[str, Array], model: Model, columns: list[str]) -> list[list[str]]:
-    """A quantity, a component, its mean and its 95% interval: the weights, then these columns'."""
-    places = {name: place for place, name in enumerate(table["parameter"].tolist())}
-    known = (each for each in _quantities(model, columns) if each[0] in places)
+def logits(model: Model) -> dict[str, list[float]]:
+    """Each predictor's coefficient in each component; nothing for a model without covariates."""
+    if not (logit := model.family.term(Logit)) or model.n_components < 2:
+        return {}
+    names = ["(intercept)", *logit.names.tolist()]
+    return dict(zip(names, model.parameters["logits"].T.tolist(), strict=True))
+
+
+def intervals(table: dict[str, Array], model: Model, shown: list[Profile]) -> list[list[str]]:
+    """A quantity, a component, its mean and its 95% interval: the mixing's, then these columns'."""
+    indices = {name: index for index, name in enumerate(table["parameter"].tolist())}
+    known = (each for each in _quantities(model, shown) if each[0] in indices)
     lines = []
-    for name, component, quantity in islice(known, MOST_INTERVALS):
-        mean, low, high, spread = (
-            float(table[key][places[name]]) for key in ("mean", "q2.5", "q97.5", "sd")
+    for name, component, quantity, is_probability in islice(known, MOST_INTERVALS):
+        *values, spread = (
+            float(table[key][indices[name]]) for key in ("mean", "q2.5", "q97.5", "sd")
         )
-        share = name.partition("[")[0].endswith(("weights", "probabilities"))
-        texts = [f"{each:.1%}" if share else measured(each, spread) for each in (mean, low, high)]
-        lines.append([quantity, str(component), *texts])
+        texts = [f"{each:.1%}" if is_probability else measured(each, spread) for each in values]
+        lines.append([quantity, component, *texts])
     return lines
 
 
-def _quantities(model: Model, columns: list[str]) -> Iterator[tuple[str, int, str]]:
-    """Each number's name in `posterior.csv`, its component, and its name for a reader."""
-    named = [("weights", "", "share of rows")]
+def _quantities(model: Model, shown: list[Profile]) -> Iterator[tuple[str, str, str, bool]]:
+    """Each number's name in `posterior.csv`, its component, its name for a reader, and whether
+    it is a probability.
+    """
+    components = Key(model).names[: model.n_components]
+
+    def each(name: str, entry: str, *about: Any, first: int = 0) -> Iterator[Any]:
+        for k in range(first, len(components)):
+            yield f"{name}[{k}{entry}]", components[k], *about
+
+    yield from each("weights", "", "share of rows", True)
+    yield "noise_weight[0]", "noise", "share of rows", True
+    for index, predictor in enumerate(logits(model)):
+        yield from each("logits", f",{index}", f"{predictor}: logit", False, first=1)
     for part in model.family.parts:
-        family = part.family
-        categories = family.categories if isinstance(family, Categorical) else {}
-        shown = [(place, name) for place, name in enumerate(family.columns) if name in columns]
-        for key, values in part.own(model.parameters).items():
-            if key in ("weights", *_SPREADS):
+        for name, declared in declarations(part, model.family, model.parameters).items():
+            if isinstance(declared.constraint, Covariance):
                 continue
-            name, word = part.prefix + key, _SINGULAR.get(key, key.replace("_", " "))
-            if values.ndim == 1:
-                named.append((name, "", word))
-            elif categories:
-                named += [
-                    (name, f",{place},{code}", f"{column}: {word} of {cell(level)}")
-                    for place, column in shown
-                    for code, level in enumerate(categories[column])
-                ]
-            elif values.shape[1:] == (len(family.columns),):
-                named += [(name, f",{place}", f"{column}: {word}") for place, column in shown]
-    for name, index, quantity in named:
-        for component in range(model.n_components):
-            yield f"{name}[{component}{index}]", component, quantity
+            word = declared.role or name.removeprefix(part.prefix).replace("_", " ")
+            percent = isinstance(declared.constraint, Probability)
+            if not declared.axes:
+                yield from each(name, "", word, percent)
+            for profile in (profile for profile in shown if profile.part is part):
+                entry, quantity = f",{profile.position}", f"{profile.column}: {word}"
+                if declared.axes == ("columns",):
+                    yield from each(name, entry, quantity, percent)
+                elif declared.axes == ("columns", "levels"):
+                    for code, level in enumerate(profile.levels):
+                        yield from each(name, f"{entry},{code}", f"{quantity} of {level}", percent)
 
 
-def unlikely_rows(table: dict[str, Array], trace: Trace, columns: list[str]) -> list[list[Any]]:
+def unlikely_rows(table: dict[str, Array], trace: Trace, shown: list[Profile]) -> list[list[Any]]:
     """Each row's number, component and log-density, and its cells in these columns."""
 
-    def text(column: str, value: float) -> str | None:
+    def text(profile: Profile, value: float) -> str | None:
         if value != value:
             return None
-        levels = trace.sample.levels.get(column)
-        return levels[int(value)] if levels else cell(value)
+        levels = trace.sample.levels.get(profile.column)
+        return levels[int(value)] if levels else cell_text(value)
 
-    cells = table["cells"][:, [trace.sample.columns.index(column) for column in columns]]
+    cells = table["cells"][:, [profile.index for profile in shown]]
     facts = (table[key].tolist() for key in ("row", "component", "log_density"))
     return [
-        [*known, list(map(text, columns, row))]
+        [*known, list(map(text, shown, row))]
         for *known, row in zip(*facts, cells.tolist(), strict=True)
     ]

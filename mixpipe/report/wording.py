@@ -39,11 +39,6 @@ def measured(value: float, spread: float) -> str:
         return number(value)
     place = floor(log10(spread)) - 1
     if place >= -6 and abs(value) < 1e15:
-        return f"{value:z{',' * (abs(value) >= 1e4)}.{max(0, -place)}f}"
+        return f"{value:z{',' if abs(value) >= 1e4 else ''}.{max(0, -place)}f}"
     digits = floor(log10(abs(value) or spread)) - place + 1
     return f"{value:.{min(max(digits, 1), 12)}g}"
-
-
-def cell(value: float | str) -> str:
-    """A cell or a level, as it stood in the user's file."""
-    return value if isinstance(value, str) else f"{value:.12g}"

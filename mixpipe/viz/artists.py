@@ -42,9 +42,9 @@ class Dots(Artist):
         self.set_in_layout(False)
         axes.add_artist(self)
 
-    def blend(self, responsibilities: Array) -> None:
+    def blend(self, responsibilities: Array, colours: Array) -> None:
         """Colour each point by mixing its components' colours, as PRML's figure 9.5 does."""
-        self._colours = responsibilities @ colours(responsibilities.shape[1])
+        self._colours = responsibilities @ colours
 
     def draw(self, renderer: Any) -> None:
         assert self.axes is not None
@@ -79,9 +79,9 @@ class Dots(Artist):
 class Contours(PathCollection):
     """Contours at fixed levels: lines, or with `facecolors` the regions above them."""
 
-    def __init__(self, axes: Axes, x: Array, y: Array, levels: Array, **style: Any) -> None:
+    def __init__(self, axes: Axes, grid: list[Array], levels: Array, **style: Any) -> None:
         super().__init__([], transform=axes.transData, **style)
-        self._grid, self._levels = np.meshgrid(x, y), levels
+        self._grid, self._levels = np.meshgrid(*grid), levels
         self.set_in_layout(False)
         axes.add_collection(self, autolim=False)
 
@@ -105,10 +105,10 @@ class Contours(PathCollection):
 class Shades(Contours):
     """A density in greys, on a square-root scale so that one sharp peak leaves the rest visible."""
 
-    def __init__(self, axes: Axes, x: Array, y: Array, peak: float) -> None:
+    def __init__(self, axes: Axes, grid: list[Array], peak: float) -> None:
         greys = np.linspace(1, 0.25, N_SHADES)[:, None].repeat(3, axis=1)
         levels = peak * (np.arange(1, N_SHADES) / N_SHADES) ** 2
-        super().__init__(axes, x, y, levels, facecolors=greys[1:], edgecolors="none")
+        super().__init__(axes, grid, levels, facecolors=greys[1:], edgecolors="none")
         self._key, self._beside = (
             ScalarMappable(PowerNorm(0.5, 0, peak), ListedColormap(greys)),
             axes,
@@ -140,7 +140,7 @@ class Ellipses:
             artist.set(zorder=3, in_layout=False)
             axes.add_collection(artist, autolim=False)
 
-    def place(self, centres: Array, covariances: Array, opacity: Array) -> None:
+    def move(self, centres: Array, covariances: Array, opacity: Array) -> None:
         centres = np.nan_to_num(centres)
         variances, directions = np.linalg.eigh(np.nan_to_num(covariances))
         radii = directions * np.sqrt(variances.clip(0))[:, None]

@@ -8,8 +8,9 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array
+from mixpipe.viz.key import Key
 from mixpipe.viz.plane import limits_of
-from mixpipe.viz.style import FAINT, INK, colours, dashes
+from mixpipe.viz.style import FAINT, INK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ def whole_edges(column: Array, bins: int) -> Array:
     return np.arange(low - 0.5, high + width, width)
 
 
-def observed_shares(column: Data, edges: Array) -> Array:
+def observed_density(column: Data, edges: Array) -> Array:
     """The weighted histogram of the cells that are not missing, as a density."""
     values = column.dense()[:, 0].astype(float)
     seen = ~np.isnan(values)
@@ -37,14 +38,15 @@ def observed_shares(column: Data, edges: Array) -> Array:
 
 
 def overlay(
-    axes: Axes, edges: Array, heights: Array, grid: Array, curves: Array, discrete: bool
+    axes: Axes, key: Key, edges: Array, column: Data, grid: Array, terms: Array, discrete: bool
 ) -> list[Line2D]:
-    """The bars under the curves: the mixture's first, then each component's."""
+    """The column's bars under curves: the sum of the `terms` first, then each of them."""
+    heights, curves = observed_density(column, edges), np.vstack([terms.sum(axis=0), terms])
     axes.stairs(heights, edges, fill=True, color=FAINT)
-    count, marker = len(curves) - 1, "o" if discrete and len(grid) <= 60 else ""
+    marker = "o" if discrete and len(grid) <= 60 else ""
     lines = axes.plot(grid, curves.T, lw=2, marker=marker, ms=4)
     lines[0].set(color=INK, linewidth=3)
-    for line, colour, dash in zip(lines[1:], colours(count), dashes(count), strict=True):
+    for line, colour, dash in zip(lines[1:], key.colours, key.dashes, strict=True):
         line.set(color=colour, linestyle=dash)
     # A spike must not flatten the histogram.
     peak = np.clip(curves.max(), heights.max(), 2 * heights.max())

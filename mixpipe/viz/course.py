@@ -10,6 +10,7 @@ import numpy as np
 from mixpipe.core.types import Array, Parameters
 from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
+from mixpipe.viz.key import Key
 from mixpipe.viz.sampled import is_sampled, mixing_note, settled
 from mixpipe.viz.style import caption
 
@@ -33,10 +34,8 @@ class Course:
         kept = np.asarray(trace.kept, int)
         emptied = np.setdiff1d(np.arange(self.n_components), kept)
         self._order = np.concatenate([kept, emptied])
-        self.names = [
-            str(component) if component < len(kept) else f"{component} (emptied)"
-            for component in range(self.n_components)
-        ]
+        self.key = Key(trace.model, len(emptied))
+        self.names = self.key.labels[: self.n_components]
         self.weights = np.nan_to_num(trace.parameters["weights"][:, self._order])
         # In a thinned trace a move may fall between frames, and share the next with other moves.
         self.moves: dict[int, list[str]] = {}
@@ -54,11 +53,12 @@ class Course:
         return {name: values[frame][self._order] for name, values in self.trace.parameters.items()}
 
     def responsibilities(self, frame: int, rows: Array) -> Array:
-        """N x K, with zeros for absent components."""
-        present = self.trace.model_at(frame).responsibilities(rows)
-        if absent := self.n_components - present.shape[1]:
-            present = np.pad(present, [(0, 0), (0, absent)])
-        return present.take(self._order, axis=1)
+        """N x K, with zeros for absent components, and one more column for any noise."""
+        found = self.trace.model_at(frame).responsibilities(rows)
+        present = np.flatnonzero(~np.isnan(self.trace.parameters["weights"][frame]))
+        padded = np.zeros((len(rows), self.n_components))
+        padded[:, present] = found[:, : len(present)]
+        return np.hstack([padded[:, self._order], found[:, len(present) :]])
 
     def presence(self, frame: int) -> Array:
         """From 0 to 1, for fading: a small component that lasts is whole, an emptied one gone."""
@@ -82,7 +82,7 @@ class Course:
         objective = np.interp(self.trace.iterations, *self.trace.history)
         movement = np.full(self.last, 0.2 / self.last)
         for series in (self.weights, objective[:, None]):
-            # The root keeps one great leap from claiming all the frames.
+            # The root keeps one great gain from claiming all the frames.
             change = np.sqrt(np.nan_to_num(np.abs(np.diff(series, axis=0))).sum(axis=1))
             movement += change / (change.sum() or 1)
         travelled = np.concatenate([[0], movement.cumsum()])

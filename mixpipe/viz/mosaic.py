@@ -3,17 +3,20 @@
 import numpy as np
 
 from mixpipe.core.types import Array
+from mixpipe.inference.profiles import declarations
 from mixpipe.store.trace import Trace
 from mixpipe.viz.style import INK, new_figure
 
 
 def picture_parameter(trace: Trace) -> str | None:
     """The parameter that holds one number per pixel, where the rows are pictures."""
-    if trace.sample.image_shape is None:
+    model, part = trace.model, trace.model.family.parts[0]
+    if not trace.sample.image_shape or len(part.indices) < len(trace.sample.columns):
         return None
-    per_pixel = (len(trace.sample.columns),)
-    names = [name for name, values in trace.parameters.items() if values.shape[2:] == per_pixel]
-    return next((name for name in ("probabilities", "means", *names) if name in names), None)
+    declared = declarations(part, model.family, model.parameters)
+    names = [name for name, each in declared.items() if each.axes == ("columns",)]
+    centre = part.with_role("probability", "mean", "location")
+    return centre if centre in names else next(iter(names), None)
 
 
 def grey_levels(rows: Array) -> tuple[float, float]:
@@ -37,9 +40,9 @@ class Mosaic:
         from matplotlib.collections import PolyCollection
 
         self._grid, self._shape = grid, shape
-        gaps = [max(1, round(headroom * shape[0])), max(1, round(0.1 * shape[1]))]
-        self._pitch = np.add(shape, gaps)
-        self._gap = gaps[0]
+        spacing = [max(1, round(headroom * shape[0])), max(1, round(0.1 * shape[1]))]
+        self._pitch = np.add(shape, spacing)
+        self._gap = spacing[0]
         height, width = self._pitch * grid
         inches = min(1.4 / self._pitch.max(), 8.5 / width, 14 / height)
         size = max(5.5, width * inches + margin), height * inches + 0.9
@@ -66,7 +69,7 @@ class Mosaic:
         return column * self._pitch[1], line * self._pitch[0] + self._gap
 
     def fill(self, tiles: Array) -> None:
-        """Show these flattened pictures; one of NaN leaves its place empty."""
+        """Show these flattened pictures; one of NaN leaves its tile empty."""
         height, width = self._shape
         outline = np.array([(0, 0), (width, 0), (width, height), (0, height)])
         canvas, borders = np.full(self.image.get_size(), np.nan, np.float32), []

@@ -9,9 +9,12 @@ import numpy as np
 
 from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Count
+from mixpipe.inference.profiles import declarations
 from mixpipe.inference.table import MAX_R_HAT
+from mixpipe.mixing import Logit
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Visualisation
+from mixpipe.viz.key import Key
 from mixpipe.viz.sampled import describe_draws, mixing_note
 from mixpipe.viz.style import INK, MUTED, blank_figure, label, literal
 
@@ -39,17 +42,30 @@ class Panel(NamedTuple):
         source = (
             trace.draws if self.name in trace.draws else trace.model.family.derived(trace.draws)
         )
-        place: Any = ..., *self.entry
-        return np.moveaxis(source[self.name][place], 2, 0)[self.components]
+        index: Any = ..., *self.entry
+        return np.moveaxis(source[self.name][index], 2, 0)[self.components]
 
     def title(self, trace: Trace) -> str:
         text = f"{self.name}[{','.join(['k', *map(str, self.entry)])}]"
-        places = self.entry[: 2 if self.name.endswith(("covariances", "precisions")) else 1]
-        for part in trace.model.family.parts:
-            columns = part.family.columns
-            if places and self.name.startswith(part.prefix) and max(places) < len(columns):
-                text += "  " + ", ".join(dict.fromkeys(columns[place] for place in places))
+        family, parameters = trace.model.family, trace.model.parameters
+        derived = family.derived({name: values[None, None] for name, values in parameters.items()})
+        parameters = parameters | {name: values[0, 0] for name, values in derived.items()}
+        for part in family.parts:
+            if declared := declarations(part, family, parameters).get(self.name):
+                along = zip(declared.axes, self.entry, strict=True)
+                names = (part.family.columns[index] for axis, index in along if axis == "columns")
+                text += "  " + ", ".join(dict.fromkeys(names))
+        if (logit := family.term(Logit)) and self.name in logit.parameters:
+            text += "  " + ["intercept", *logit.names][self.entry[0]]
         return literal(text, 44)
+
+    def lanes(self, axes: "Axes", key: Key) -> None:
+        """A lane for each component, the first at the top; or the noise's own."""
+        lanes = range(-1, 0) if self.components[0] < 0 else range(key.n_components)
+        ticks = lanes[:: -(-len(lanes) // 15)]
+        axes.set_yticks(ticks, [key.labels[tick] for tick in ticks])
+        axes.set_ylim(lanes[-1] + 0.6, lanes[0] - 0.6)
+        axes.set_ylabel("component k", size=9)
 
 
 @dataclass
@@ -70,16 +86,20 @@ class Panelled(Visualisation):
         panels = [panel for panel in panels if panel.name in names]
         worst = max((panel.r_hat for panel in panels), default=0)
 
-        def merit(place: int) -> tuple[bool, bool, float]:
-            panel = panels[place]
+        def merit(index: int) -> tuple[bool, bool, float]:
+            panel = panels[index]
             apart = panel.table["mean"].std() / panel.table["sd"].mean()
-            return panel.r_hat == worst > MAX_R_HAT, panel.name == "weights", apart
+            return (
+                panel.r_hat == worst > MAX_R_HAT,
+                panel.name in ("weights", "noise_weight"),
+                apart,
+            )
 
         best = sorted(range(len(panels)), key=merit, reverse=True)[: self.panels]
-        return [panels[place] for place in sorted(best)], len(panels)
+        return [panels[index] for index in sorted(best)], len(panels)
 
     def lay_out(
-        self, trace: Trace, title: str, key: str, n_columns: int, size: tuple[float, float]
+        self, trace: Trace, title: str, hint: str, n_columns: int, size: tuple[float, float]
     ) -> tuple["Figure", Sequence[tuple[Panel, "Axes"]]]:
         """A titled figure, with axes of about `size` inches for each chosen panel."""
         panels, count = self.choose(trace)
@@ -94,22 +114,16 @@ class Panelled(Visualisation):
             source += f"; {len(panels)} of {count:,} entries"
         # The blank lines keep room for the caption, which the layout does not see.
         figure.suptitle(f"{title}\n\n", x=0.015, ha="left", size=13, color=INK)
-        note = f"{source}\n{key if panels else 'nothing varies'}"
+        note = f"{source}\n{hint if panels else 'nothing varies'}"
         figure.text(0.015, 1 - 0.38 / height, note, va="top", size=9.5, color=MUTED)
         placed = []
-        for place, panel in enumerate(panels):
-            axes = label(figure.add_subplot(n_lines, n_columns, place + 1))
+        for index, panel in enumerate(panels):
+            axes = label(figure.add_subplot(n_lines, n_columns, index + 1))
             axes.set_title(panel.title(trace), loc="left", y=1, size=10, color=INK)
             axes.locator_params(nbins=4)
             axes.tick_params(labelsize=9)
             placed.append((panel, axes))
         return figure, placed
-
-
-def component_axis(axes: "Axes", count: int) -> None:
-    """A lane for each component, the first at the top."""
-    axes.set(yticks=range(0, count, -(-count // 15)), ylim=(count - 0.4, -0.6))
-    axes.set_ylabel("component k", size=9)
 
 
 def _distinct_panels(trace: Trace) -> list[Panel]:
@@ -120,7 +134,10 @@ def _distinct_panels(trace: Trace) -> list[Panel]:
     for line in np.flatnonzero(table["sd"] > 1e-10 * abs(table["mean"])):
         name, _, numbers = str(table["parameter"][line]).rpartition("[")
         component, *index = map(int, numbers.rstrip("]").split(","))
-        groups[name, tuple(index)].append((component, line))
+        if name != "noise_weight":
+            groups[name, tuple(index)].append((component, line))
+        elif not groups[name, ()]:  # Every component carries a copy.
+            groups[name, ()].append((-1, line))
     panels: dict[tuple[str, bytes], Panel] = {}
     for (name, entry), members in groups.items():
         components, lines = np.array(members).T

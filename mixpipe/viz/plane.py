@@ -35,9 +35,9 @@ class Plane:
     def __post_init__(self) -> None:
         rows = self.sample.dense()
         missing = np.isnan(rows)
-        self.placed = ~(missing @ self.basis.any(axis=1))
+        self.shown = ~(missing @ self.basis.any(axis=1))
         self.points = np.where(missing, 0, rows) @ self.basis - self.origin
-        self.points[~self.placed] = np.nan
+        self.points[~self.shown] = np.nan
         self.limits = limits_of(self.points) if self.extent is None else self.extent
 
     @classmethod
@@ -54,12 +54,12 @@ class Plane:
         if len(sample.columns) == 2:
             return cls.of_columns(sample, 0, 1)
         sample = replace(sample, rows=sample.filled())
-        shares = sample.row_weights() / sample.row_weights().mean()
+        weights = sample.row_weights() / sample.row_weights().mean()
         rows = np.subtract(sample.rows, sample.rows[0], dtype=float)  # Constants vanish exactly.
-        offset = shares @ rows / len(rows)
+        offset = weights @ rows / len(rows)
         centre = sample.rows[0] + offset
         rows -= offset
-        rows *= np.sqrt(shares)[:, None]
+        rows *= np.sqrt(weights)[:, None]
         squares = np.einsum("nd,nd->d", rows, rows)
         # Pixels share a unit; a table's columns seldom do.
         scale = np.ones(len(centre)) if sample.image_shape else np.sqrt(squares / len(rows))
@@ -72,16 +72,16 @@ class Plane:
         within = rows @ span
         variances, directions = np.linalg.eigh(within.T @ within)
         basis = span @ directions[:, :-3:-1] / scale[:, None]
-        shares = variances[:-3:-1].clip(0) / ((squares / scale**2).sum() or 1)
+        explained = variances[:-3:-1].clip(0) / ((squares / scale**2).sum() or 1)
         names = [
             f"principal component {rank + 1} ({share:.0%} of variance)"
-            for rank, share in enumerate(shares)
+            for rank, share in enumerate(explained)
         ]
         return cls(sample, basis, centre @ basis, names)
 
     def new_axes(self, title: str, width: float = 6.2) -> Axes:
         figure, axes = new_figure(title, self.names[0], self.names[1], (width, 5.8))
-        if absent := np.count_nonzero(~self.placed):
+        if absent := np.count_nonzero(~self.shown):
             note = f"not shown, for a missing cell: {absent:,} of {self.sample.n_rows:,} rows"
             axes.set_xlabel(f"{self.names[0]}\n({note})")
         self.frame(axes)
@@ -96,9 +96,9 @@ class Plane:
 
     def moments(self, responsibilities: Array) -> tuple[Array, Array]:
         """The centre and covariance here of each component's rows."""
-        shares = responsibilities.T * self.sample.row_weights() * self.placed
+        weights = responsibilities.T * self.sample.row_weights() * self.shown
         points = np.nan_to_num(self.points)
-        shares /= shares.sum(axis=1, keepdims=True).clip(1e-300)
-        centres = shares @ points
+        weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
+        centres = weights @ points
         offsets = points - centres[:, None]
-        return centres, (offsets * shares[..., None]).transpose(0, 2, 1) @ offsets
+        return centres, (offsets * weights[..., None]).transpose(0, 2, 1) @ offsets

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,6 @@ from mixpipe.core.types import Array
 from mixpipe.viz.fonts import draw_with_fonts, foreign
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.text import Text
@@ -24,16 +22,17 @@ PALETTE = "3f90da ffa90e bd1f01 832db6 94a4a2 a96b59 e76300 b9ac70 717581 92dadd
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 PADDING: dict[str, Any] = {"w_pad": 0.12, "h_pad": 0.12}
 _RGB = np.frombuffer(bytes.fromhex(PALETTE), np.uint8).reshape(-1, 3) / 255
+N_COLOURS = len(_RGB)
 
 
 def colours(n_components: int) -> Array:
     """K x 3. No larger set is safe, so they repeat after ten; dashes and numbers tell apart."""
-    return _RGB[np.arange(n_components) % len(_RGB)]
+    return _RGB[np.arange(n_components) % N_COLOURS]
 
 
 def dashes(n_components: int) -> list[Any]:
     """A line style for each component, which changes each time the colours repeat."""
-    return [DASHES[component // len(_RGB) % len(DASHES)] for component in range(n_components)]
+    return [DASHES[component // N_COLOURS % len(DASHES)] for component in range(n_components)]
 
 
 def literal(text: object, limit: int = 40) -> str:
@@ -97,30 +96,3 @@ def iteration_axis(axes: Axes, iterations: Array) -> None:
     axes.set_xlabel("iteration")
     axes.locator_params(axis="x", integer=True)
     axes.set_xlim(iterations[0], max(iterations[-1], iterations[0] + 1))
-
-
-def component_legend(
-    figure: Figure,
-    names: Sequence[str],
-    filled: bool = False,
-    first: Mapping[str, Artist] | None = None,
-) -> None:
-    """A key to the right of the axes, left out when there are too many entries to read."""
-    from matplotlib.lines import Line2D
-
-    if len(names) > len(_RGB) * (1 if filled else len(DASHES)):
-        return
-    handles = [
-        Line2D([], [], color=colour, linestyle=dash, linewidth=6 if filled else 2)
-        for colour, dash in zip(colours(len(names)), dashes(len(names)), strict=True)
-    ]
-    first = first or {}
-    figure.legend(
-        [*first.values(), *handles],
-        [*first, *names],
-        title="component",
-        loc="outside right center",
-        frameon=False,
-        fontsize=9,
-        ncols=1 + (len(names) - 1) // 16,
-    )

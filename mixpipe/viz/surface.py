@@ -1,56 +1,62 @@
-"""Where a model has a density that can be drawn, and its values there."""
+"""A model's density over its one or two continuous columns."""
 
 import numpy as np
 
-from mixpipe.core.errors import MixpipeError
+from mixpipe.core.part import Part
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
+from mixpipe.inference.marginals import log_densities
+from mixpipe.mixing import Noise
 from mixpipe.store.trace import Trace
-from mixpipe.viz.kinds import measurements
+from mixpipe.viz.columns import narrowed
 from mixpipe.viz.plane import limits_of
 
 
-def is_elliptical(parameters: Parameters) -> bool:
-    return {"means", "covariances"} <= parameters.keys()
+def continuous_part(trace: Trace, n_columns: int) -> Part | None:
+    """The one family of real numbers, if it has just so many columns and a density over them."""
+    parts = [part for part in trace.model.family.parts if part.kind == "real"]
+    suits = len(parts) == 1 and len(parts[0].indices) == n_columns and not parts[0].whole_rows
+    return parts[0] if suits else None
 
 
-def is_discrete(trace: Trace) -> bool:
-    """Whether the model may have mass at whole numbers only."""
-    rows = trace.sample.dense().astype(float)
-    return not is_elliptical(trace.parameters) and not (rows % 1 > 0).any()
+def noise_densities(family: Specification, indices: Array | list[int], points: Array) -> Array:
+    """1 x B, at points in these columns; 0 x B for a model without noise."""
+    if not (noise := family.term(Noise)):
+        return np.empty((0, len(points)))
+    own = [noise.indices.tolist().index(index) for index in indices]
+    inside = ((points >= noise.low[own]) & (points <= noise.high[own])).all(axis=1)
+    return inside[None] / noise.widths[own].prod()
 
 
-def density_region(trace: Trace) -> Array | None:
-    """D x 2 limits within which the model can be evaluated, if there are such."""
-    sample = trace.sample
-    roomy = limits_of(sample.dense()) if sample.extent is None else np.asarray(sample.extent, float)
-    if is_elliptical(trace.parameters):
-        return roomy
-    # A family need not check its support, but it must hold the span of the rows.
-    region = limits_of(sample.dense(), 0) if sample.extent is None else roomy
-    try:
-        trace.model.log_density(np.linspace(region[:, 0], region[:, 1], 7))
-    except MixpipeError:
-        return None
-    return region
-
-
-def surface_of(trace: Trace) -> Trace | None:
-    """The run over its two measured columns, if the model has a density there."""
-    view = measurements(trace, 2)
-    return view if view and not is_discrete(view) and density_region(view) is not None else None
+def all_weights(parameters: Parameters) -> Array:
+    """The components', then that of any noise. An absent component's is 0."""
+    noise = parameters.get("noise_weight", np.empty(0))
+    return np.nan_to_num(np.append(parameters["weights"], noise[noise == noise][:1]))
 
 
 class Surface:
-    """A model's density on a square grid: `values[i, j]` is at `x[j]`, `y[i]`."""
+    """The marginal density on a grid. Over two columns, `at(...)[i, j]` is at `x[j]`, `y[i]`."""
 
-    def __init__(self, trace: Trace, resolution: int) -> None:
-        region = density_region(trace)
-        assert region is not None
-        self.x, self.y = (np.linspace(low, high, resolution) for low, high in region)
-        self._rows = np.stack(np.meshgrid(self.x, self.y), axis=-1).reshape(-1, 2)
-        self._trace = trace
-        self.final = self.at(None)
+    def __init__(self, trace: Trace, n_columns: int, resolution: int) -> None:
+        part = continuous_part(trace, n_columns)
+        assert part
+        self.sample = sample = narrowed(trace.sample, part.indices)
+        # A family need not check its support, but it must hold the span of the rows.
+        margin = 0.08 if part.with_role("variance", "scale") else 0
+        region = limits_of(sample.dense(), margin) if sample.extent is None else sample.extent
+        self.grid = [np.linspace(low, high, resolution) for low, high in region]
+        self._points = np.stack(np.meshgrid(*self.grid), axis=-1).reshape(-1, n_columns)
+        self._part, self._shape = part, (resolution,) * n_columns
+        self._noise = noise_densities(trace.model.family, part.indices, self._points)
+        self.final = self.at(trace.model.parameters)
 
-    def at(self, frame: int | None) -> Array:
-        model = self._trace.model if frame is None else self._trace.model_at(frame)
-        return np.exp(model.log_density(self._rows)).reshape(len(self.y), len(self.x))
+    def terms(self, parameters: Parameters) -> Array:
+        """Each component's density times its weight, and then the noise's."""
+        present = ~np.isnan(parameters["weights"])
+        own = {name: values[present] for name, values in parameters.items()}
+        densities = np.zeros((len(present), len(self._points)))
+        densities[present] = np.exp(log_densities(self._part, own, self._points))
+        return all_weights(parameters)[:, None] * np.vstack([densities, self._noise])
+
+    def at(self, parameters: Parameters) -> Array:
+        return self.terms(parameters).sum(axis=0).reshape(self._shape)

@@ -76,7 +76,7 @@ def sweep_figure(jobs: list[Job], swept: list[str], groups: Sequence[list[Job]] 
         lines: dict[str, list[Job]] = {name: [] for name in names}
         for job in shown:
             lines[_settings(job, others)].append(job)
-        _panel(axes, lines, measure, along, _place(axes, [job.get(along) for job in jobs]))
+        _panel(axes, lines, measure, along, _positions(axes, [job.get(along) for job in jobs]))
     if listed:
         entries = axes.lines[1::2], names
         figure.legend(*entries, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
@@ -121,7 +121,7 @@ def _roles(jobs: list[Job], swept: list[str]) -> tuple[str, list[str]]:
     return along, [key for key in keys if key != along]
 
 
-def _place(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
+def _positions(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
     """Set up the x axis, and give the position of each value by its text."""
     if not all(map(_is_number, values)):
         names = list(dict.fromkeys(map(str, values)))
@@ -141,16 +141,16 @@ def _place(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
 
 
 def _panel(
-    axes: Axes, lines: dict[str, list[Job]], measure: str, along: str, places: dict[str, float]
+    axes: Axes, lines: dict[str, list[Job]], measure: str, along: str, positions: dict[str, float]
 ) -> None:
     styles = zip(colours(len(lines)), dashes(len(lines)), lines.values(), strict=True)
     for index, (colour, dash, jobs) in enumerate(styles):
         known = [job for job in jobs if _is_number(job.get(measure))]
-        x = np.array([places[str(job.get(along))] for job in known])
+        x = np.array([positions[str(job.get(along))] for job in known])
         y = np.array([job[measure] for job in known])
         style: dict[str, Any] = {"color": colour, "marker": MARKERS[index % len(MARKERS)]}
         axes.plot(x, y, linestyle="none", markersize=7, alpha=0.4, markeredgewidth=0, **style)
-        means = [y[x == place].mean() for place in np.unique(x)]
+        means = [y[x == each].mean() for each in np.unique(x)]
         axes.plot(np.unique(x), means, linestyle=dash, linewidth=1.8, markersize=4, **style)
     axes.locator_params(axis="y", integer=measure.startswith("n_"), min_n_ticks=1)
     axes.ticklabel_format(axis="y", useOffset=False)

@@ -1,25 +1,102 @@
 import numpy as np
 import pytest
+from scipy.special import gammaln
+from scipy.stats import poisson
 
 from mixpipe import Data
-from mixpipe.core.family import Family
-from mixpipe.families import Bernoulli, Gaussian, Poisson, StudentT
+from mixpipe.core.exponential import ExponentialFamily
+from mixpipe.core.family import bound, bound_to
+from mixpipe.core.general import GeneralFamily
+from mixpipe.core.parameters import Parameter
+from mixpipe.core.specification import Specification
+from mixpipe.families import Bernoulli, Categorical, Gaussian, Poisson, StudentT
 from mixpipe.fitting.model import Model
+from mixpipe.inference.marginals import bin_probabilities
 from mixpipe.report import summary_html
 from mixpipe.report.profiles import Profiles
-from mixpipe.report.traits import traits_of
 from mixpipe.report.wording import measured, percent
 from mixpipe.viz import literal, new_figure
 from mixpipe.viz.output import encode
 
 MEANS, VARIANCES = np.array([[10.0], [50.0]]), np.array([[4.0], [9.0]])
+CHANCES = np.array([[0.1, 0.52, 0.9], [0.8, 0.5, 0.003]])
+
+
+class Coins(ExponentialFamily):
+    """Declares nothing, as is so of the next two."""
+
+    def supports(self, rows):
+        return (rows == 0) | (rows == 1)
+
+    def coefficients(self, parameters):
+        chances = parameters["chances"]
+        return np.log1p(-chances), np.log(chances) - np.log1p(-chances)
+
+    def from_averages(self, averages):
+        return {"chances": averages}
+
+    def sample(self, parameters, labels, rng):
+        return 1.0 * (rng.random((len(labels), len(self.columns))) < parameters["chances"][labels])
+
+
+class Geometric(Coins):
+    def supports(self, rows):
+        return np.isfinite(rows) & (rows >= 0) & (rows == np.floor(rows))
+
+    def coefficients(self, parameters):
+        return np.log(parameters["chances"]), np.log1p(-parameters["chances"])
+
+    def sample(self, parameters, labels, rng):
+        return rng.geometric(parameters["chances"][labels]) - 1.0
+
+
+class Waits(Coins):
+    def supports(self, rows):
+        return rows > 0
+
+    def coefficients(self, parameters):
+        return np.log(parameters["chances"]), -parameters["chances"]
+
+    def sample(self, parameters, labels, rng):
+        return rng.exponential(1 / parameters["chances"][labels])
+
+
+class LogRates(GeneralFamily):
+    """Takes no missing cells, and gives its parameter no role."""
+
+    parameters = {"logs": Parameter()}
+    supports, update = Geometric.supports, None
+
+    def log_density(self, parameters, rows):
+        logs = parameters["logs"]
+        return logs @ rows.T - np.exp(logs).sum(axis=1)[:, None] - gammaln(rows + 1).sum(axis=1)
+
+    def sample(self, parameters, labels, rng):
+        return rng.poisson(np.exp(parameters["logs"][labels]))
+
+
+class Twins(LogRates):
+    """The second count is the first plus another, so the columns depend on each other."""
+
+    def log_density(self, parameters, rows):
+        return super().log_density(parameters, np.diff(rows, prepend=0))
+
+    def sample(self, parameters, labels, rng):
+        return super().sample(parameters, labels, rng).cumsum(axis=1)
 
 
 def model_of(family, columns=("a",), **parameters):
     rows = np.tile([[0.0], [1.0]], (5, len(columns)))
     count = len(next(iter(parameters.values())))
-    weights = np.full(count, 1 / count)
-    return Model(family.bind(Data(rows, tuple(columns))), parameters | {"weights": weights})
+    family = Specification(bound_to(family, Data(rows, tuple(columns))))
+    return Model(family, parameters | {"weights": np.full(count, 1 / count)})
+
+
+def tabled(model):
+    """The K x D centres and spreads, and what the report calls them."""
+    profiles = Profiles(model, 5)
+    centres, spreads = zip(*((each.centres, each.spreads) for each in profiles.all), strict=True)
+    return np.hstack(centres), np.hstack(spreads), profiles.meanings
 
 
 @pytest.mark.parametrize(
@@ -29,25 +106,74 @@ def model_of(family, columns=("a",), **parameters):
         (Gaussian("diag"), {"means": MEANS, "covariances": VARIANCES}, ("50.0", "3.0")),
         (StudentT(), {"means": MEANS, "covariances": VARIANCES[..., None]}, ("50.0", "3.0")),
         (Poisson(), {"rates": MEANS}, ("50.0", "")),
+        (Poisson(), {"rates": 1e8 * MEANS}, ("5,000,000,000", "")),
         (Bernoulli(), {"probabilities": MEANS / 100}, ("50%", "")),
     ],
 )
 def test_each_family_is_described_in_its_own_units(family, parameters, expected):
-    (trait,) = traits_of(model_of(family, **parameters))["a"]
-    assert (trait.text(1), trait.spread_text(1)) == expected
+    profiles = Profiles(model_of(family, **parameters), 5)
+    assert profiles.texts(profiles.all[0], 0, 1) == expected
+    assert "simulated" not in profiles.meanings[0]
 
 
-def test_a_plugin_family_is_described_by_its_draws():
-    class Uniform:
-        columns = ("a",)
-        means = Family.means
+@pytest.mark.parametrize(
+    ("plugin", "built_in"),
+    [
+        (model_of(Coins(), "abc", chances=CHANCES), (Bernoulli(), {"probabilities": CHANCES})),
+        (
+            model_of(LogRates(), "abc", logs=5 * CHANCES),
+            (Poisson(), {"rates": np.exp(5 * CHANCES)}),
+        ),
+    ],
+)
+def test_a_plugins_profile_equals_the_built_ins(plugin, built_in):
+    built_in = model_of(built_in[0], "abc", **built_in[1])
+    np.testing.assert_allclose(tabled(plugin)[:2], tabled(built_in)[:2], rtol=1e-7)
+    assert summary_html(plugin, {}) == summary_html(built_in, {})
 
-        def sample(self, parameters, labels, rng):
-            return rng.uniform(0, parameters["tops"][labels])
 
-    (trait,) = traits_of(Model(Uniform(), {"weights": np.full(2, 0.5), "tops": MEANS}))["a"]
-    assert trait.values == pytest.approx([5, 25], rel=0.05)
-    assert trait.spreads == pytest.approx(MEANS[:, 0] / 12**0.5, rel=0.05)
+def test_undeclared_counts_are_summed_exactly():
+    centres, spreads, meanings = tabled(model_of(Geometric(), "abc", chances=CHANCES))
+    np.testing.assert_allclose(centres, (1 - CHANCES) / CHANCES, rtol=1e-7)
+    np.testing.assert_allclose(spreads, np.sqrt(1 - CHANCES) / CHANCES, rtol=1e-6)
+    assert meanings == ["mean count"]
+
+
+def test_levels_are_summed_where_no_parameter_is_declared_to_hold_them():
+    class Unstated(Categorical):
+        @property
+        def parameters(self):
+            return {"probabilities": Parameter("simplex", ("columns", "levels"))}
+
+    data = Data(np.array([[0, 2], [1, 5], [2, 5.0]]), ("a", "b"), levels={"a": tuple("xyz")})
+    table = np.array([[[0.2, 0.3, 0.5], [0.9, 0.1, 0]]])
+    family = bound(Unstated(), data.columns, Categorical().survey(data), data.levels)
+    model = Model(Specification(family), {"weights": np.ones(1), "probabilities": table})
+    np.testing.assert_allclose(tabled(model)[0], [[0.2, 0.3, 0.5, 0.9, 0.1]])
+
+
+def test_draws_are_the_last_resort_and_are_owned_to():
+    centres, spreads, meanings = tabled(model_of(Waits(), "abc", chances=CHANCES))
+    np.testing.assert_allclose([centres, spreads], [1 / CHANCES] * 2, rtol=0.05)
+    assert meanings == ["mean ± standard deviation, from simulated rows"]
+
+    class WithMeans(Waits):
+        def means(self, parameters):
+            return 1 / parameters["chances"]
+
+    np.testing.assert_allclose(
+        tabled(model_of(WithMeans(), "abc", chances=CHANCES))[0], 1 / CHANCES
+    )
+
+
+def test_dependent_counts_are_not_mistaken_for_independent_ones():
+    rates = np.array([[3.0, 4.0]])
+    model = model_of(Twins(), "ab", logs=np.log(rates))
+    centres, _, meanings = tabled(model)
+    np.testing.assert_allclose(centres, [[3, 7]], rtol=0.05)
+    assert meanings == ["mean count, from simulated rows"]
+    found = bin_probabilities(model.family.parts[0], model.parameters, 1, np.arange(21) - 0.5)
+    np.testing.assert_allclose(found[0], poisson.pmf(np.arange(20), 7), atol=0.01)
 
 
 def test_a_wide_model_shows_the_columns_that_tell_components_apart():

@@ -48,7 +48,7 @@ def test_dots_land_where_their_points_are_in_their_own_colours():
     figure, axes = new_figure()
     axes.set(xlim=(0, 10), ylim=(0, 10))
     points = np.array([[1.0, 2], [8, 3], [4, 9], [50, 50]])
-    Dots(axes, points, size=6).blend(np.eye(4))
+    Dots(axes, points, size=6).blend(np.eye(4), colours(4))
     for dpi in (60, 130):
         figure.set_dpi(dpi)
         picture = redraw(figure)[::-1]
@@ -59,7 +59,7 @@ def test_dots_land_where_their_points_are_in_their_own_colours():
 def test_ellipses_lie_two_standard_deviations_out():
     centre, covariance = np.array([1.0, -2]), np.array([[2, 1.2], [1.2, 1]])
     ellipses = Ellipses(new_figure()[1], 1)
-    ellipses.place(centre[None], covariance[None], np.ones(1))
+    ellipses.move(centre[None], covariance[None], np.ones(1))
     offsets = ellipses.artists[0].get_segments()[0] - centre
     np.testing.assert_allclose((offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1), 4)
 

@@ -24,6 +24,7 @@ def course_of(weights, kept, moves=(), step=1):
             moves=moves,
             posterior=None,
             objective_name="ELBO",
+            model=SimpleNamespace(n_components=len(kept), classes=None, noise_weight=None),
             model_at=model_at,
         )
     )

@@ -92,7 +92,8 @@ def test_ellipses_from_rows_agree_with_those_from_parameters(fit, covariance):
         "covariances": (spread if covariance == "full" else np.diag(spread))[None],
     }
     scene = Scene(fit(Data(rows), 1))
-    own, from_rows = (scene.moments(plane, given, np.ones((50, 1))) for given in (parameters, {}))
+    own = scene.moments(plane, parameters | {"weights": np.ones(1)}, np.ones((50, 1)))
+    from_rows = plane.moments(np.ones((50, 1)))
     np.testing.assert_allclose(own[0], from_rows[0])
     np.testing.assert_allclose(own[1], from_rows[1] * (1 if covariance == "full" else np.eye(2)))
 

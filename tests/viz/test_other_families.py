@@ -8,7 +8,6 @@ from scipy.stats import poisson
 from mixpipe import Data, viz
 from mixpipe.core import registry
 from mixpipe.core.exponential import ExponentialFamily
-from mixpipe.viz.figures.histogram import Histogram
 
 
 class Waits(ExponentialFamily):
@@ -55,8 +54,8 @@ def trace_for(fit, monkeypatch):
     [
         (Waits, 1, {"histogram"}),
         (Waits, 2, {"clusters", "density"}),
-        (Counts, 2, {"clusters"}),
-        (Counts, 5, {"clusters", "pairs"}),
+        (Counts, 2, {"counts", "clusters"}),
+        (Counts, 5, {"counts", "clusters", "pairs"}),
     ],
 )
 def test_general_figures_are_drawn(trace_for, tmp_path, family, n_columns, own):
@@ -66,7 +65,7 @@ def test_general_figures_are_drawn(trace_for, tmp_path, family, n_columns, own):
 
 def test_counts_get_probabilities_at_whole_numbers(trace_for):
     trace = trace_for(Counts, 1)
-    ((_, figure),) = Histogram(frames=1).draw(trace)
+    ((_, figure),) = registry.create("visualisation", "counts").draw(trace)
     counts, probabilities = figure.axes[0].lines[0].get_data()
     fitted = trace.model.parameters
     expected = fitted["weights"] @ poisson.pmf(counts, fitted["scales"])

@@ -8,7 +8,7 @@ from mixpipe import Data, MixpipeError, viz
 from mixpipe.core.registry import create
 from mixpipe.viz.figures.marginals import densities
 from mixpipe.viz.figures.truth import true_density
-from mixpipe.viz.surface import Surface, surface_of
+from mixpipe.viz.surface import Surface
 
 NAMES = "chains", "marginals", "intervals", "truth"
 
@@ -87,8 +87,8 @@ def test_smoothed_draws_follow_their_density_and_keep_to_their_bounds():
 
 
 def test_the_true_density_is_laid_out_as_the_fitted_one(sampled):
-    surface = Surface(surface_of(sampled), 30)
-    own = true_density(sampled.model.parameters, surface.x, surface.y)
+    surface = Surface(sampled, 2, 30)
+    own = true_density(sampled.model.parameters, surface.grid)
     np.testing.assert_allclose(own, surface.final, rtol=1e-6)
 
 

@@ -8,7 +8,8 @@ from scipy.stats import norm, poisson
 
 from mixpipe import Data, viz
 from mixpipe.core.registry import create
-from mixpipe.viz.items import items_of
+from mixpipe.inference.profiles import profiles_of
+from mixpipe.viz.figures.profiles import pooled
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.scene import Scene
 
@@ -92,9 +93,10 @@ def test_of_many_items_the_telling_ones_are_detailed_and_all_are_outlined(fit):
 
 
 def test_rare_levels_are_pooled(fit):
-    (item,) = items_of(fit(Data(np.arange(100)[:, None] % 20), 1, create("family", "categorical")))
+    model = fit(Data(np.arange(100)[:, None] % 20), 1, create("family", "categorical")).model
+    (item,) = map(pooled, profiles_of(model.family.parts, model.parameters))
     assert item.levels[-1] == "(9 others)"
-    np.testing.assert_allclose(item.chances, [[0.05] * 11 + [0.45]])
+    np.testing.assert_allclose(item.centres, [[0.05] * 11 + [0.45]])
 
 
 @pytest.mark.parametrize("bins", [50, 4])
@@ -133,7 +135,7 @@ def test_a_mixed_models_ellipses_are_its_own(fit):
 
 def test_a_row_is_left_out_only_of_the_planes_in_which_it_lacks_a_cell():
     rows = np.array([[1, 2, np.nan], [np.nan, 4, 5]])
-    assert Plane.of_columns(Data(rows), 0, 1).placed.tolist() == [True, False]
+    assert Plane.of_columns(Data(rows), 0, 1).shown.tolist() == [True, False]
 
 
 def test_projection_counts_a_weighted_row_as_its_copies():

@@ -8,9 +8,10 @@ from mixpipe.core.registry import register
 from mixpipe.inference.table import MAX_R_HAT
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
-from mixpipe.viz.panels import Panelled, component_axis
+from mixpipe.viz.key import Key
+from mixpipe.viz.panels import Panelled
 from mixpipe.viz.sampled import is_sampled
-from mixpipe.viz.style import INK, MUTED, colours, component_legend
+from mixpipe.viz.style import INK, MUTED
 
 MOST_POINTS = 1200  # In a line across all chains: about one for each pixel.
 MOST_OVERLAID = 3
@@ -26,21 +27,21 @@ class Chains(Panelled):
         return is_sampled(trace)
 
     def draw(self, trace: Trace) -> Outputs:
-        key = "chains that have mixed look alike, and do not drift"
-        count = trace.model.n_components
+        hint = "chains that have mixed look alike, and do not drift"
+        count, key = trace.model.n_components, Key(trace.model)
         if in_lanes := count > MOST_OVERLAID:
-            key += "; each component has its own lane and scale"
+            hint += "; each component has its own lane and scale"
         size = 9.5, min(max(1.45, 0.5 + 0.26 * count), 3.2)
-        figure, placed = self.lay_out(trace, "The chains", key, 1, size)
+        figure, placed = self.lay_out(trace, "The chains", hint, 1, size)
         for panel, axes in placed:
             draws = panel.draws(trace)
             if in_lanes:
                 low, high = draws.min((1, 2), keepdims=True), draws.max((1, 2), keepdims=True)
                 draws = panel.components[:, None, None] + 0.5 - (draws - low) / (high - low)
-                component_axis(axes, count)
+                panel.lanes(axes, key)
             _, n_chains, n_draws = draws.shape
             shown = np.arange(0, n_draws, -(-n_chains * n_draws // MOST_POINTS))
-            for colour, chains in zip(colours(count)[panel.components], draws, strict=True):
+            for colour, chains in zip(key.colours[panel.components], draws, strict=True):
                 x = np.arange(n_chains) + shown[:, None] / n_draws
                 axes.plot(x, chains[:, shown].T, color=colour, lw=0.6, alpha=0.85)
             for border in range(1, n_chains):
@@ -55,5 +56,5 @@ class Chains(Panelled):
                 axes.set_xticks(np.arange(n_chains) + 0.5, names, rotation=90 * (n_chains > 10))
                 axes.tick_params(axis="x", length=0)
         if not in_lanes:
-            component_legend(figure, [str(component) for component in range(count)], filled=True)
+            key.legend(figure, filled=True)
         yield "chains", figure

@@ -11,10 +11,10 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Count
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.columns import numeric_indices
 from mixpipe.viz.course import Course, still_and_gif
-from mixpipe.viz.kinds import numeric_places
 from mixpipe.viz.scene import Scene
-from mixpipe.viz.surface import Surface, surface_of
+from mixpipe.viz.surface import Surface, continuous_part
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -29,32 +29,35 @@ class Clusters(Visualisation):
     frames: Count = 40
 
     def suits(self, trace: Trace) -> bool:
-        return len(numeric_places(trace)) > 1
+        return len(numeric_indices(trace)) > 1
 
     def draw(self, trace: Trace) -> Outputs:
         from mixpipe.viz.artists import Contours, Dots, Ellipses, dot_size
 
         course, scene, rows = Course(trace), Scene(trace), trace.sample.dense()
-        plane, view = scene.plane(), surface_of(trace)
-        axes = plane.new_axes(scene.title)
+        plane, part = scene.plane(), continuous_part(trace, 2)
+        axes = plane.new_axes(scene.title, 6.2 if course.key.is_plain else 7.4)
+        if not course.key.is_plain:
+            course.key.legend(axes.figure.figure, filled=True)
         dots = Dots(axes, plane.points, dot_size(len(rows)))
         ellipses = Ellipses(axes, course.n_components)
         moving: list[Artist] = [dots, *ellipses.artists]
         surface = None
-        if self.contours and view and view.sample.columns == scene.sample.columns:
-            surface = Surface(view, 80)
+        if self.contours and part and part.indices.tolist() == scene.indices:
+            surface = Surface(trace, 2, 80)
             levels = surface.final.max() * np.array([0.01, 0.05, 0.2, 0.45, 0.75])
             style = {"facecolors": "none", "edgecolors": "#b0b0b0", "linewidths": 0.7}
-            contours = Contours(axes, surface.x, surface.y, levels, **style)
+            contours = Contours(axes, surface.grid, levels, **style)
             moving.append(contours)
 
         def show(frame: int) -> list[Artist]:
             responsibilities = course.responsibilities(frame, rows)
-            dots.blend(responsibilities)
-            moments = scene.moments(plane, course.parameters(frame), responsibilities)
-            ellipses.place(*moments, course.presence(frame))
+            parameters = course.parameters(frame)
+            dots.blend(responsibilities, course.key.colours)
+            moments = scene.moments(plane, parameters, responsibilities)
+            ellipses.move(*moments, course.presence(frame))
             if surface:
-                contours.follow(surface.at(frame))
+                contours.follow(surface.at(parameters))
             return moving
 
         yield from still_and_gif("clusters", course.film(axes, show, self.frames))

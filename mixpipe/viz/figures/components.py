@@ -32,10 +32,11 @@ class Components(Visualisation):
     def draw(self, trace: Trace) -> Outputs:
         course, name, shape = Course(trace), picture_parameter(trace), trace.sample.image_shape
         assert name is not None and shape is not None
-        names = [*course.names, "mean"]
+        names, final = [*course.names, "mean"], trace.model.parameters[name]
         n_lines = max(1, round((len(names) / 1.6) ** 0.5))
         grid = n_lines, -(-len(names) // n_lines)
-        levels = (0, 1) if name == "probabilities" else grey_levels(trace.model.parameters[name])
+        is_binary = trace.model.family.parts[0].kind == "binary"
+        levels = grey_levels(np.append(final, [0, 1]) if is_binary else final)
         title = f"Each component's {literal(name)}"
         mosaic = Mosaic(title, grid, shape, levels, headroom=0.25, margin=1)
         mosaic.figure.colorbar(mosaic.image, mosaic.axes.inset_axes((1.01, 0, 0.025, 0.94)))
@@ -43,8 +44,8 @@ class Components(Visualisation):
             mosaic.write_above(index, text)
 
         def show(frame: int) -> list[Artist]:
-            tiles = course.parameters(frame)[name]
-            mosaic.fill(np.vstack([tiles, course.weights[frame] @ np.nan_to_num(tiles)]))
+            tiles, weights = course.parameters(frame)[name], course.weights[frame]
+            mosaic.fill(np.vstack([tiles, weights @ np.nan_to_num(tiles) / weights.sum()]))
             return [mosaic.image, mosaic.borders]
 
         yield from still_and_gif("components", course.film(mosaic.axes, show, self.frames))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from mixpipe.store.trace import Trace
 from mixpipe.viz.animation import Animation
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course
+from mixpipe.viz.key import Key
 from mixpipe.viz.sampled import has_course
 from mixpipe.viz.style import INK, caption, literal, new_figure
 
@@ -38,18 +39,22 @@ class Confusion(Visualisation):
     def draw(self, trace: Trace) -> Outputs:
         assert trace.confusion is not None
         classes, counts = trace.confusion
-        shares = _shares(counts)
+        proportions = _proportions(counts)
         # Components in the order of their main class, so that a good fit is a diagonal.
-        order = np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))
-        axes, cells = _heatmap(classes, order)
-        cells.set_array(shares[:, order])
+        own = proportions[:, : trace.model.n_components]
+        order = np.lexsort((-own.max(axis=0), own.argmax(axis=0)))
+        order = np.append(
+            order, np.arange(len(order), proportions.shape[1])
+        )  # Any noise comes last.
+        axes, cells = _heatmap(classes, np.array(Key(trace.model).labels)[order])
+        cells.set_array(proportions[:, order])
         caption(axes, f"all {trace.n_rows:,} rows")
-        if max(shares.shape) <= 20:
-            for (line, column), share in np.ndenumerate(shares[:, order]):
-                if share >= 0.005:
-                    colour = "white" if share > 0.55 else INK
+        if max(proportions.shape) <= 20:
+            for (line, column), proportion in np.ndenumerate(proportions[:, order]):
+                if proportion >= 0.005:
+                    colour = "white" if proportion > 0.55 else INK
                     style = {"ha": "center", "va": "center", "size": 9, "in_layout": False}
-                    axes.text(column, line, f"{100 * share:.0f}", style, color=colour)
+                    axes.text(column, line, f"{100 * proportion:.0f}", style, color=colour)
         yield "confusion", axes.figure.figure
         if self.frames > 1 and has_course(trace):
             yield "confusion", self._animate(trace, classes, order)
@@ -57,19 +62,20 @@ class Confusion(Visualisation):
     def _animate(self, trace: Trace, classes: Array, order: Array) -> Animation:
         """The trace holds earlier counts for no rows but the sample's."""
         course, sample = Course(trace), trace.sample
-        order = np.concatenate([order, np.arange(len(order), course.n_components)])
-        axes, cells = _heatmap(classes, order)
+        count = trace.model.n_components
+        order = np.append(order[:count], np.arange(count, len(course.key.names)))
+        axes, cells = _heatmap(classes, np.array(course.key.labels)[order])
         members = (classes[:, None] == sample.labels) * sample.row_weights()
 
         def show(frame: int) -> list[Artist]:
             assigned = course.responsibilities(frame, sample.dense()).argmax(axis=1)
-            cells.set_array(_shares(members @ (assigned[:, None] == order)))
+            cells.set_array(_proportions(members @ (assigned[:, None] == order)))
             return [cells]
 
         return course.film(axes, show, self.frames)
 
 
-def _shares(counts: Array) -> Array:
+def _proportions(counts: Array) -> Array:
     return counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
 
 
@@ -85,7 +91,9 @@ def _heatmap(classes: Array, components: Array) -> tuple[Axes, QuadMesh]:
         vmin=0,
         vmax=1,
     )
-    axes.set_xticks(range(width), components, size=min(10, 400 / width))
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    style = slanted if max(map(len, components)) > 5 else {}
+    axes.set_xticks(range(width), components, size=min(10, 400 / width), **style)
     axes.set_yticks(range(height), [literal(name, 20) for name in classes])
     axes.invert_yaxis()
     axes.tick_params(length=0)

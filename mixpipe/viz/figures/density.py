@@ -13,7 +13,7 @@ from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.plane import Plane
-from mixpipe.viz.surface import Surface, surface_of
+from mixpipe.viz.surface import Surface, continuous_part
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -28,24 +28,23 @@ class Density(Visualisation):
     frames: Count = 40
 
     def suits(self, trace: Trace) -> bool:
-        return surface_of(trace) is not None
+        return continuous_part(trace, 2) is not None
 
     def draw(self, trace: Trace) -> Outputs:
         from mixpipe.viz.artists import Shades, dot_size
 
-        view = surface_of(trace)
-        assert view is not None
-        surface, plane = Surface(view, self.resolution), Plane.of(view.sample)
+        course, surface = Course(trace), Surface(trace, 2, self.resolution)
+        plane = Plane.of(surface.sample)
         yield "density", surface.final[::-1]
 
         axes = plane.new_axes("The mixture's density", width=6.8)
-        shades = Shades(axes, surface.x, surface.y, surface.final.max() or 1.0)
+        shades = Shades(axes, surface.grid, surface.final.max() or 1.0)
         shades.add_key()
         size = 0.8 * dot_size(len(plane.points))
         points = axes.plot(*plane.points.T, "o", color="#e76300", markersize=size, mew=0)
 
         def show(frame: int) -> list[Artist]:
-            shades.follow(surface.at(frame))
+            shades.follow(surface.at(course.parameters(frame)))
             return [shades, *points]
 
-        yield from still_and_gif("density", Course(trace).film(axes, show, self.frames))
+        yield from still_and_gif("density", course.film(axes, show, self.frames))

@@ -8,6 +8,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Count
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
+from mixpipe.viz.key import Key
 from mixpipe.viz.mosaic import Mosaic, grey_levels
 from mixpipe.viz.sampled import settled
 from mixpipe.viz.style import caption
@@ -27,7 +28,7 @@ class Exemplars(Visualisation):
         model, rows, shape = settled(trace).model, trace.sample.dense(), trace.sample.image_shape
         assert shape is not None
         ranked = rank(model.log_density(rows), model.responsibilities(rows), self.n_images)
-        grid = model.n_components, 2 * self.n_images + 1
+        grid = len(ranked), 2 * self.n_images + 1
         tiles = np.full((*grid, rows.shape[1]), np.nan)
         for line, (typical, doubtful) in zip(tiles, ranked, strict=True):
             line[: len(typical)] = rows[typical]
@@ -36,8 +37,8 @@ class Exemplars(Visualisation):
         mosaic.fill(tiles.reshape(-1, rows.shape[1]))
         caption(mosaic.axes, "most typical")
         caption(mosaic.axes, "most doubtful").set_x((self.n_images + 1) / grid[1])
-        for component in range(model.n_components):
-            mosaic.write_beside(component, f"component {component}")
+        for line, name in enumerate(Key(model).labels):
+            mosaic.write_beside(line, f"component {name}" if name.isdigit() else name)
         yield "exemplars", mosaic.figure
 
 

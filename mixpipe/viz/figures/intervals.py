@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from mixpipe.core.registry import register
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
-from mixpipe.viz.panels import Panelled, component_axis
-from mixpipe.viz.style import FAINT, INK, colours
+from mixpipe.viz.key import Key
+from mixpipe.viz.panels import Panelled
+from mixpipe.viz.style import FAINT, INK
 
 
 @register("visualisation", "intervals")
@@ -18,17 +19,17 @@ class Intervals(Panelled):
         return trace.posterior is not None
 
     def draw(self, trace: Trace) -> Outputs:
-        count = trace.model.n_components
-        key = "dot: the median; thick line: 50%; thin line: 95%"
+        count, key = trace.model.n_components, Key(trace.model)
+        hint = "dot: the median; thick line: 50%; thin line: 95%"
         size = 3.5, min(1.1 + 0.17 * count, 6)
-        figure, placed = self.lay_out(trace, "Intervals", key, 3, size)
+        figure, placed = self.lay_out(trace, "Intervals", hint, 3, size)
         for panel, axes in placed:
             table, lines = panel.table, panel.components
-            tints = colours(count)[lines].tolist()
+            tints = key.colours[lines].tolist()
             axes.hlines(lines, table["q2.5"], table["q97.5"], tints, linewidth=1.5)
             axes.hlines(lines, table["q25"], table["q75"], tints, linewidth=5)
             axes.plot(table["q50"], lines, "o", color="white", mec=INK, mew=0.7, ms=3.5)
-            component_axis(axes, count)
+            panel.lanes(axes, key)
             axes.grid(axis="x", color=FAINT)
             axes.set_axisbelow(True)
         yield "intervals", figure

@@ -8,9 +8,9 @@ from mixpipe.core.registry import register
 from mixpipe.core.types import Array
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs
-from mixpipe.viz.panels import Panelled, component_axis
+from mixpipe.viz.key import Key
+from mixpipe.viz.panels import Panelled
 from mixpipe.viz.sampled import is_sampled
-from mixpipe.viz.style import colours
 
 N_BINS = 120
 
@@ -24,19 +24,19 @@ class Marginals(Panelled):
         return trace.draws is not None and trace.posterior is not None
 
     def draw(self, trace: Trace) -> Outputs:
-        title, key = "Bootstrap distributions", "each scaled to its own peak"
+        title, hint = "Bootstrap distributions", "each scaled to its own peak"
         if is_sampled(trace):
-            title, key = "Posterior marginals", f"{key}; shaded: all draws; lines: single chains"
-        count = trace.model.n_components
-        figure, placed = self.lay_out(trace, title, key, 3, (3.5, min(1.4 + 0.3 * count, 6)))
+            title, hint = "Posterior marginals", f"{hint}; shaded: all draws; lines: single chains"
+        count, key = trace.model.n_components, Key(trace.model)
+        figure, placed = self.lay_out(trace, title, hint, 3, (3.5, min(1.4 + 0.3 * count, 6)))
         for panel, axes in placed:
             for component, chains in zip(panel.components, panel.draws(trace), strict=True):
                 grid, heights = densities(chains)
-                base, colour = component + 0.45, colours(count)[component]
+                base, colour = component + 0.45, key.colours[component]
                 ridges = base - 0.9 * heights / heights.max()
                 axes.fill_between(grid, base, ridges.mean(axis=0), color=colour, alpha=0.3, lw=0)
                 axes.plot(grid, ridges.T, color=colour, lw=0.9)
-            component_axis(axes, count)
+            panel.lanes(axes, key)
         yield "marginals", figure
 
 

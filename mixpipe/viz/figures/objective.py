@@ -27,9 +27,12 @@ class Objective(Visualisation):
     """The log-likelihood or ELBO at each iteration, with the search's moves."""
 
     def draw(self, trace: Trace) -> Outputs:
-        yield "objective", self._wandering(trace) if is_sampled(trace) else self._climbing(trace)
+        yield (
+            "objective",
+            self._of_draws(trace) if is_sampled(trace) else self._of_iterations(trace),
+        )
 
-    def _wandering(self, trace: Trace) -> Figure:
+    def _of_draws(self, trace: Trace) -> Figure:
         iterations, values = trace.history
         name = trace.objective_name
         figure, axes = new_figure(f"The {name} of the draws", y_label=name)
@@ -44,7 +47,7 @@ class Objective(Visualisation):
             figure.legend(loc="outside lower center", frameon=False, fontsize=9)
         return figure
 
-    def _climbing(self, trace: Trace) -> Figure:
+    def _of_iterations(self, trace: Trace) -> Figure:
         iterations, values = trace.history
         name = trace.objective_name
         figure, axes = new_figure(f"The {name} during the fit", y_label=name)
@@ -58,9 +61,9 @@ class Objective(Visualisation):
                 frameon=False,
                 fontsize=9,
             )
-        if np.ptp(values) < 0.01:  # A start at the optimum must not look like a climb.
+        if np.ptp(values) < 0.01:  # A start at the optimum must look flat.
             axes.set_ylim(values[-1] - 0.5, values[-1] + 0.5)
-        # An early leap flattens all that follows, and leaves the room to show it magnified.
+        # An early gain flattens all that follows, and leaves the room to show it magnified.
         start = int(np.argmax(values >= values.max() - 0.05 * np.ptp(values)))
         early = iterations[start] - iterations[0] < 0.2 * np.ptp(iterations)
         if start and early and len(values) - start > 2 and values[start:].min() == values[start]:

@@ -38,7 +38,9 @@ class Pixels(Visualisation):
         present = np.flatnonzero(~np.isnan(series[:, 0]))
         frames = np.union1d(np.intersect1d(course.frames(100), present), present[-1:])
         iterations, series = trace.iterations[frames], series[frames]
-        title = f"The {series.shape[1]:,} {literal(name)} of component {self.component}"
+        title = (
+            f"The {series.shape[1]:,} {literal(name)} of component {course.names[self.component]}"
+        )
         figure, axes = new_figure(title, y_label=literal(name), size=(8, 4.4))
         caption(axes, "a line for each pixel, in its colour on the right")
         paths = np.stack(np.broadcast_arrays(iterations, series.T), axis=-1)

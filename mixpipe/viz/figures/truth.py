@@ -11,7 +11,7 @@ from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.sampled import is_sampled, mixing_note
 from mixpipe.viz.style import INK, blank_figure, colours, label, literal
-from mixpipe.viz.surface import Surface, is_elliptical, surface_of
+from mixpipe.viz.surface import Surface, continuous_part
 
 
 @register("visualisation", "truth")
@@ -21,26 +21,26 @@ class Truth(Visualisation):
 
     def suits(self, trace: Trace) -> bool:
         sample = trace.sample
-        known = is_elliptical(sample.truth or {}) and sample.labels is not None
-        planar = known and len(sample.columns) == 2
-        return planar and trace.posterior is not None and surface_of(trace) is not None
+        known = {"means", "covariances"} <= (sample.truth or {}).keys()  # As `Data` describes it.
+        planar = known and sample.labels is not None and len(sample.columns) == 2
+        return planar and trace.posterior is not None and continuous_part(trace, 2) is not None
 
     def draw(self, trace: Trace) -> Outputs:
         from mixpipe.viz.artists import Shades, dot_size
 
-        view, sample = surface_of(trace), trace.sample
-        assert view is not None and sample.truth is not None and sample.labels is not None
-        surface, plane = Surface(view, 120), Plane.of(sample)
+        sample = trace.sample
+        assert sample.truth is not None and sample.labels is not None
+        surface, plane = Surface(trace, 2, 120), Plane.of(sample)
         inferred = "At the posterior mean" if is_sampled(trace) else "The fitted density"
         densities = {
-            "The true density": true_density(sample.truth, surface.x, surface.y),
+            "The true density": true_density(sample.truth, surface.grid),
             inferred + mixing_note(trace): surface.final,
         }
         peak = max(values.max() for values in densities.values())
         figure, sources = blank_figure((10.5, 5.2)), np.unique(sample.labels)
         for axes, (title, values) in zip(figure.subplots(1, 2), densities.items(), strict=True):
             label(axes, *plane.names).set_title(title, loc="left", size=13, color=INK)
-            shades = Shades(axes, surface.x, surface.y, peak)
+            shades = Shades(axes, surface.grid, peak)
             shades.follow(values)
             for source, colour in zip(sources, colours(len(sources)), strict=True):
                 points, size = plane.points[sample.labels == source], dot_size(sample.n_rows)
@@ -52,9 +52,9 @@ class Truth(Visualisation):
         yield "truth", figure
 
 
-def true_density(truth: Parameters, x: Array, y: Array) -> Array:
+def true_density(truth: Parameters, grid: list[Array]) -> Array:
     """Not by the fitted family, which may be unable to hold the true covariances."""
-    offsets = np.stack(np.meshgrid(x, y), axis=-1) - truth["means"][:, None, None]
+    offsets = np.stack(np.meshgrid(*grid), axis=-1) - truth["means"][:, None, None]
     covariances = truth["covariances"]
     distances = (offsets @ np.linalg.inv(covariances)[:, None] * offsets).sum(axis=-1)
     peaks = truth["weights"] / (2 * np.pi * np.sqrt(np.linalg.det(covariances)))

@@ -92,6 +92,11 @@ def available(kind: str) -> dict[str, type]:
 def create(kind: str, name: str, options: Mapping[str, Any] | None = None, prefix: str = "") -> Any:
     """An instance of a plugin. Errors spell its options as `prefix.option`."""
     plugins = available(kind)
+    if name not in plugins and name in (_wanted.get() or ()):
+        raise MixpipeError(
+            f"This was saved with the {kind} plugin {name!r}, which is not loaded. "
+            "Install or import it, or name its file in MIXPIPE_PLUGINS."
+        )
     if name not in plugins:
         raise unknown(kind, name, plugins)
     return plugins[name](**checked_options(plugins[name], options or {}, prefix or kind))

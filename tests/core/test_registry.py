@@ -35,18 +35,25 @@ def install(folder: Path, package, source):
 def test_entry_points_arrive_and_bad_ones_are_named_and_skipped(tmp_path):
     install(tmp_path, "good", DATASET.format(name="mine"))
     install(tmp_path, "broken", "import not_installed")
-    install(tmp_path, "clashing", DATASET.format(name="ring"))
+    install(tmp_path, "clashing", DATASET.format(name="mine"))
     result = python(LIST, PYTHONPATH=tmp_path)
     assert {"mine", "ring"} <= set(result.stdout.split())
     assert "'broken' (broken) was skipped. ModuleNotFoundError" in result.stderr
-    assert "mixpipe.datasets.ring.Ring and clashing.Mine" in result.stderr
+    assert "'mine' is claimed by both" in result.stderr
+
+
+def test_a_plugin_that_shares_a_built_ins_name_wins_with_one_notice(tmp_path):
+    install(tmp_path, "rings", DATASET.format(name="ring"))
+    result = python(f"{LIST}; print(available('dataset')['ring'])", PYTHONPATH=tmp_path)
+    assert result.stdout.splitlines()[-1] == "<class 'rings.Mine'>"
+    assert result.stderr == "The dataset 'ring' is now rings.Mine, in place of mixpipe's own.\n"
 
 
 @pytest.mark.parametrize(
     ("name", "source", "message"),
     [
         ("mine.py", "def (", "mine.py is broken. SyntaxError"),
-        ("mine.py", DATASET.format(name="ring"), "claimed by both"),
+        ("mine.py", (ONE := DATASET.format(name="x")) + ONE.replace("Mine", "Other"), "by both"),
         ("json.py", "", "'json' is another module"),
         ("mine.txt", "", "not a Python file"),
     ],

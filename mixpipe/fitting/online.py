@@ -12,7 +12,7 @@ from mixpipe.fitting.influence import heaviest_rows, two_largest
 from mixpipe.fitting.intervals import stand_in
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
-from mixpipe.fitting.runner import measured
+from mixpipe.fitting.runner import measured, reordered
 from mixpipe.fitting.task import opened
 
 
@@ -36,15 +36,21 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
     near = replace(plan, n_components=len(statistics), backend=for_one_pass(plan.backend, data))
     with opened(data, family, near, evidence) as task:
         problem = task.at(algorithm.warm_up + fit.n_iter)
-        whole = len(fit.kept) == len(statistics)
-        variables = fit.variables or (fit.model.parameters if whole else None)
+        variables = fit.variables
+        if not variables and len(fit.kept) == len(statistics):
+            variables = {
+                name: each[fit.kept.argsort()] for name, each in fit.model.parameters.items()
+            }
         variables = algorithm.update(problem, statistics, variables)
         seen = algorithm.evaluate(problem, variables).statistics
         share = data.total_weight / (data.total_weight + statistics[:, 0].sum())
         statistics = family.combine(statistics, seen, (1 - share, 2 - share))
         state = algorithm.evaluate(problem, algorithm.update(problem, statistics, variables))
         state = state._replace(statistics=statistics)
-        result = measured(task, plan, state, algorithm.conclude(problem, state))[0]
+        conclusion, ranks = algorithm.conclude(problem, state), np.full(len(statistics), np.inf)
+        ranks[fit.kept] = np.arange(len(fit.kept))  # The components keep their numbers.
+        conclusion = reordered(family, conclusion, ranks[conclusion.kept])
+        result = measured(task, plan, state, conclusion)[0]
     # The heaviest rows so far are among the heaviest of the earlier rows and of the new ones.
     counts, earlier = statistics[result.kept, 0], np.zeros((len(statistics), 2))
     if fit.influence is not None and fit.statistics is not None:

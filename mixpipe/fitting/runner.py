@@ -3,12 +3,14 @@
 from dataclasses import replace
 from math import isnan
 
+import numpy as np
+
 from mixpipe.algorithms import EM
 from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.algorithm import Conclusion, Sampler, State
 from mixpipe.core.data import Data
 from mixpipe.core.specification import Specification
-from mixpipe.core.types import Parameters
+from mixpipe.core.types import Array, Parameters
 from mixpipe.fitting.bootstrap import bootstrapped
 from mixpipe.fitting.influence import heaviest_rows
 from mixpipe.fitting.model import Model
@@ -87,6 +89,13 @@ def _pilot_fits(
     return choice._replace(notes=()), fits + [best] * (count - len(fits))
 
 
+def reordered(family: Specification, conclusion: Conclusion, keys: Array) -> Conclusion:
+    """With its components numbered by ascending keys."""
+    order = np.argsort(keys, kind="stable")
+    parameters = family.holding({name: each[order] for name, each in conclusion.parameters.items()})
+    return conclusion._replace(parameters=parameters, kept=conclusion.kept[order])
+
+
 def measured(task: Task, plan: Plan, state: State, conclusion: Conclusion) -> tuple[Fit, State]:
     """A conclusion as a fit; and a state whose counts are those of its components."""
     model = Model(task.problem.family, conclusion.parameters, plan.backend, conclusion.predictive)
@@ -114,6 +123,10 @@ def _reported(
 ) -> Fit:
     """Measure the result, and say what was amiss."""
     algorithm, state, size = task.algorithm, run.state, len(run.state.statistics)
+    if plan.search and not (task.problem.numbered or conclusion.draws):
+        # By size, since rounding can send a search to the same optimum by another way.
+        sizes = conclusion.parameters["weights"].round(4)
+        conclusion = reordered(task.problem.family, conclusion, -sizes)
     result, at_model = measured(task, plan, state, conclusion)
     model = result.model
     warnings = [*notes_on_rows(data), *choice.notes, *model.family.notes(data, model.parameters)]

@@ -42,7 +42,7 @@ def describe(kind: str, plugin: Any) -> dict[str, Any]:
 
 
 def plan_to_json(plan: Plan) -> str:
-    settings = {name: value for name, value in vars(plan).items() if value or name not in _MIXING}
+    settings = {name: value for name, value in vars(plan).items() if name not in _MIXING or value}
     return json.dumps(
         plain(settings | {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS})
     )

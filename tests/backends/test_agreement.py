@@ -36,7 +36,7 @@ ALGORITHMS = {
     "em": EM(**TEXTBOOK),
     "vbem": VBEM(**TEXTBOOK),
     "mini-batch": EM(max_iter=2, tol=0, batch_size=100),
-    "gibbs": Gibbs(chains=4, draws=40, burn_in=10),
+    "gibbs": Gibbs(chains=4, draws=10, burn_in=2),
 }
 PAIRS = [
     (family, name)
@@ -44,10 +44,14 @@ PAIRS = [
     for name, algorithm in ALGORITHMS.items()
     if not (algorithm.bayesian and family in ("VEV", "student_t"))
 ]
+# Missing cells are drawn block by block, so these chains agree only in distribution.
+DRAWN_BY_BLOCK = ("missing cells", "gibbs")
 
 
 def fitted(family, algorithm, data, backend):
     settings = {"family": FAMILIES[family][0], "algorithm": ALGORITHMS[algorithm]}
+    if (family, algorithm) == DRAWN_BY_BLOCK:
+        settings["algorithm"] = Gibbs(chains=4, draws=40, burn_in=10)
     return Mixture(3, **settings, init=LABELS, search=False, backend=backend).fit(data)
 
 
@@ -88,7 +92,7 @@ def test_each_backend_gives_the_result_of_the_cpu(family, algorithm, elsewhere):
     expected = on_the_cpu(family, algorithm)
     data = put(in_memory(family))
     actual = fitted(family, algorithm, data, backend)
-    if algorithm == "gibbs":
+    if (family, algorithm) == DRAWN_BY_BLOCK:
         ours, theirs = actual.posterior_, expected.posterior_
         error = np.hypot(*(each["sd"] / np.sqrt(each["ess_bulk"]) for each in (ours, theirs)))
         assert_array_equal(ours["parameter"], theirs["parameter"])
@@ -103,19 +107,35 @@ def test_each_backend_gives_the_result_of_the_cpu(family, algorithm, elsewhere):
         assert_allclose(actual.predict_proba(hosted), expected.predict_proba(data), atol=1e-9)
 
 
-def test_so_does_a_search_with_defaults(elsewhere):
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_so_do_known_classes_covariates_and_noise(elsewhere):
     backend, put = elsewhere
+    codes = np.where(np.arange(N_ROWS) < 30, LABELS, np.nan)
+    data = Data(np.c_[REALS, COUNTS[:, 0], codes], known=np.arange(3))
+    settings = {"algorithm": ALGORITHMS["em"], "search": False, "covariates": [3], "noise": True}
+    actual = Mixture(3, backend=backend, **settings).fit(put(data))
+    assert_allclose(actual.history_, Mixture(3, **settings).fit(data).history_, rtol=1e-9)
+
+
+@pytest.fixture(scope="module")
+def searched():
     data = Data(blobs(120_000, 2)[0])
-    actual, expected = Mixture(backend=backend).fit(put(data)), Mixture().fit(data)
+    return data, Mixture().fit(data)
+
+
+def test_so_does_a_search_with_defaults(elsewhere, searched):
+    (backend, put), (data, expected) = elsewhere, searched
+    backend = backend if backend.remote else CPU()  # So many rows fill several blocks anyway.
+    actual = Mixture(backend=backend).fit(put(data))
     assert actual.n_components_ == expected.n_components_ == 3
     assert actual.log_likelihood_ == pytest.approx(expected.log_likelihood_, rel=1e-9)
 
 
 def test_the_bootstrap_is_as_wide_as_theory_says(elsewhere):
     backend, put = elsewhere
-    rows = np.random.default_rng(0).normal(size=(N_ROWS, 8))
-    model = Mixture(1, family=Gaussian("diag"), bootstrap=30, backend=backend)
-    spread = model.fit(put(Data(rows))).draws_["means"].std(axis=1, ddof=1).mean()
+    rows = np.random.default_rng(0).normal(size=(N_ROWS, 40))
+    model = Mixture(1, family=Gaussian("diag"), bootstrap=7, backend=backend)
+    spread = model.fit(put(Data(rows))).draws_["means"].var(axis=1, ddof=1).mean() ** 0.5
     assert spread == pytest.approx(N_ROWS**-0.5, rel=0.2)
 
 

@@ -173,9 +173,7 @@ def test_a_scheduler_that_closes_when_idle_lasts_while_the_client_works_alone(tm
     with Cluster(tmp_path, 1, "--idle-timeout", "4s") as cluster:
         plan = Plan(n_components=3, backend=Dask(cluster.address))
         pauses = [7]
-        result = fit(
-            Data(blobs(3000)[0]), plan, report=lambda _: pauses and time.sleep(pauses.pop())
-        )
+        result = fit(Data(blobs(3000)[0]), plan, lambda _: pauses and time.sleep(pauses.pop()))
         assert result.converged
         assert not pauses
         assert cluster.scheduler.wait(60) == 0  # Nothing keeps it awake after the fit.
@@ -220,7 +218,7 @@ def test_passes_are_tasks_that_leave_the_rows_where_they_are(client, chunk):
         return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks), moved
 
     array, seen = da.from_array(blobs(3000)[0], chunks=(chunk, 3)), []
-    rows, _ = partitions_of(client, array, None, ("a", "b", "c"), None)
+    rows, _ = partitions_of(client, array, None, None, ("a", "b", "c"), None)
     algorithm = EM(max_iter=30, tol=0, accelerate=False)
     plan = Plan(algorithm=algorithm, n_components=5, search=False, backend=Dask())
     fit(Data(rows), plan, lambda _: seen.append(counts()))

@@ -21,6 +21,7 @@ from mixpipe.core.types import stacked
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.runner import fit
+from mixpipe.fitting.specify import specify
 
 torch = pytest.importorskip("torch")
 from mixpipe.backends.gpu.tensors import TensorRows  # noqa: E402
@@ -72,10 +73,10 @@ WEIGHTS = np.random.default_rng(0).integers(0, 4, 600) * 7.5
 
 
 def prepared(case, n_models=1, weights=None):
-    """Data, a bound family, a scorer and log-weights, for components that take turns at rows."""
+    """Data, a specification, a scorer and log-weights, for components that take turns at rows."""
     family, rows, size = CASES[case]
     data = Data(rows, weights=weights)
-    family = family.bind(data)
+    (family,) = specify(data, Plan(family)).values()
     turns = (one_hot(np.arange(600) // (1 + m) % size, size) for m in range(n_models))
     tallies = [family.statistics(family.encode(rows), each * data.row_weights()) for each in turns]
     scorer = family.scorer(stacked([family.estimate(each, None) for each in tallies]))

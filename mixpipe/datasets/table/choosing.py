@@ -62,7 +62,7 @@ class Choice:
         self.asked = {*self.named, *included}
         self.needed = list(dict.fromkeys([*self.candidates, *dict(roles)]))
         self.as_words = (self.text - {weight}) | {label, known}
-        if options.header is None and not self.named:
+        if options.header is None and not self.asked:
             self._refuse_numeric_names()
 
     def is_plain(self, first_rows: Column, index: int) -> bool:

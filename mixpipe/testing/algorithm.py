@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def check_algorithm(algorithm: Algorithm, *, skip: Collection[str] = ()) -> None
         enforce(algorithm, contracts, [*map(stack.enter_context, each)], skip)
 
 
-def _plan(trial: Trial, **options: int) -> Plan:
+def _plan(trial: Trial, **options: Any) -> Plan:
     """With a new instance of the algorithm, and those of the options that it has."""
     own = {name: options.get(name, value) for name, value in options_of(trial.algorithm).items()}
     algorithm = type(trial.algorithm)(**own)

@@ -18,7 +18,7 @@ class Component:
 
     def supports(self, rows: Array) -> Array:
         each = [part.supported(part.cells(rows)) for part in self.model.family.parts]
-        return np.hstack(each).all(axis=1)
+        return np.logical_and.reduce(np.hstack(each), axis=1)
 
     def logpdf(self, rows: Array) -> Array:
         # All components are scored together, as in a fit, so that a mix-up between them shows.

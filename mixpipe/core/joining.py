@@ -51,8 +51,10 @@ class Layout:
 
     @cached_property
     def width(self) -> int:
+        with np.errstate(all="ignore"):  # Only the shapes matter.
+            blocks = [part.family.encode(np.ones((1, len(part.indices)))) for part in self.parts]
         # Of binary features, few are 1 in any row.
-        each = (b.values.shape[1] + len(b.pairs) + b.n_binary // 8 for b in self.blocks)
+        each = (b.values.shape[1] + len(b.pairs) + b.n_binary // 8 for b in blocks)
         return max(1, sum(each))
 
     def split(self, statistics: Array) -> list[Array]:

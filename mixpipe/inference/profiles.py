@@ -84,8 +84,8 @@ def _profiles(part: Part, parameters: Parameters) -> Iterator[Profile]:
         squares = drawn[:, 1] if squares is None else squares
     spreads, levels = np.sqrt(variances_of(squares).clip(0)), ["1"] * (part.kind == "binary")
     for position in range(len(part.indices)):
-        own = centres[:, position, None], spreads[:, position, None]
-        yield Profile(part, position, weights, *own, levels, simulated)
+        centre, spread = centres[:, [position]], spreads[:, [position]]
+        yield Profile(part, position, weights, centre, spread, levels, simulated)
 
 
 def most_telling(

@@ -86,8 +86,9 @@ class Contours(PathCollection):
         axes.add_collection(self, autolim=False)
 
     def follow(self, values: Array) -> None:
+        x, y = self._grid
         tracer = contour_generator(
-            *self._grid, values, line_type="ChunkCombinedCode", fill_type="ChunkCombinedCode"
+            x, y, values, line_type="ChunkCombinedCode", fill_type="ChunkCombinedCode"
         )
         filled = len(self.get_facecolor()) > 0
         traced: list[Any] = [

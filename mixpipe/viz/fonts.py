@@ -1,4 +1,7 @@
-"""Installed fonts for the characters that matplotlib's own font lacks."""
+"""Installed fonts for the characters that matplotlib's own font lacks.
+
+matplotlib falls back only to the families that a text names, and does not look for them.
+"""
 
 from __future__ import annotations
 

@@ -14,9 +14,12 @@ def encode_gif(
     """A looping GIF of RGBA `pictures`, in the colours of `previews`; durations in milliseconds."""
     from PIL import Image
 
-    # Median cut would tint the white. The 256th entry is left for the pixels that do not change.
+    # Two entries are kept free: for white, and for the pixels that do not change.
     previewed = Image.fromarray(np.vstack(previews)).convert("RGB")
-    palette = previewed.quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = previewed.quantize(254, Image.Quantize.MAXCOVERAGE)
+    # Pillow matches colours by six bits, so a near-white would take over the background.
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    palette.putpalette([255, 255, 255, *colours[colours.min(axis=1) < 248].ravel().tolist()])
     first, *rest = (
         Image.fromarray(picture).convert("RGB").quantize(palette=palette, dither=Image.Dither.NONE)
         for picture in pictures

@@ -25,7 +25,7 @@ class Key:
 
     def __init__(self, model: Model, n_emptied: int = 0) -> None:
         self.n_components = count = model.n_components + n_emptied
-        classes = [] if model.classes is None else model.classes[model.family.owners]
+        classes = np.empty(0) if model.classes is None else model.classes[model.family.owners]
         self.names = [
             *(f"{k}: {name}" for k, name in enumerate(classes)),
             *map(str, range(len(classes), model.n_components)),

@@ -25,7 +25,7 @@ def noise_densities(family: Specification, indices: Array | list[int], points: A
         return np.empty((0, len(points)))
     own = [noise.indices.tolist().index(index) for index in indices]
     inside = ((points >= noise.low[own]) & (points <= noise.high[own])).all(axis=1)
-    return inside[None] / noise.widths[own].prod()
+    return np.atleast_2d(inside) / noise.widths[own].prod()
 
 
 def all_weights(parameters: Parameters) -> Array:

@@ -52,7 +52,7 @@ def test_a_runs_page_has_every_part_and_keeps_text_as_text(page, folder, awkward
     table, profile = pd.read_csv(awkward_table), page.inner_text(".profile")
     assert all(text in profile for text in [*table.columns, *table["kind"]])
     assert "chosen" in page.inner_text("#selection")
-    assert "visits: rate" in page.inner_text("#intervals")
+    assert "visits: mean" in page.inner_text("#intervals")
     assert page.locator("#unlikely tbody th").first.inner_text() == "17"
     assert "4.25" in page.inner_text("#unlikely")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2

@@ -23,7 +23,7 @@ CHANCES = np.array([[0.1, 0.52, 0.9], [0.8, 0.5, 0.003]])
 
 
 class Coins(ExponentialFamily):
-    """Declares nothing, as is so of the next two."""
+    """It declares nothing, and neither do the next two."""
 
     def supports(self, rows):
         return (rows == 0) | (rows == 1)
@@ -152,7 +152,7 @@ def test_levels_are_summed_where_no_parameter_is_declared_to_hold_them():
     np.testing.assert_allclose(tabled(model)[0], [[0.2, 0.3, 0.5, 0.9, 0.1]])
 
 
-def test_draws_are_the_last_resort_and_are_owned_to():
+def test_draws_are_the_last_resort_and_the_table_says_so():
     centres, spreads, meanings = tabled(model_of(Waits(), "abc", chances=CHANCES))
     np.testing.assert_allclose([centres, spreads], [1 / CHANCES] * 2, rtol=0.05)
     assert meanings == ["mean ± standard deviation, from simulated rows"]

@@ -31,6 +31,14 @@ def test_few_colours_survive_exactly_when_pixels_change_and_change_back():
     np.testing.assert_array_equal(decode(content), pictures[..., :3])
 
 
+def test_the_background_stays_white_among_many_greys():
+    pictures = np.full((2, 4, 256, 4), 255, np.uint8)
+    pictures[1, 0, :, :3] = np.arange(256)[:, None]
+    decoded = decode(encode_gif(pictures, list(pictures), [100] * 2))
+    assert (decoded[:, 1:] == 255).all()
+    np.testing.assert_allclose(decoded, pictures[..., :3], atol=8)
+
+
 def test_each_frame_matches_a_full_redraw(trace_of):
     _, (_, animation) = Clusters(frames=4).draw(trace_of("synthetic_2d"))
     frames = decode(animation.to_gif())

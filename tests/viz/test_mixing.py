@@ -55,7 +55,12 @@ def texts(artists):
 @pytest.mark.parametrize(
     ("columns", "algorithm", "settings", "own"),
     [
-        ("age real1 real2", "em", {"covariates": ["age"], "bootstrap": 5}, "clusters density"),
+        (
+            "age real1 real2",
+            "em",
+            {"covariates": ["age"], "bootstrap": 5, "max_iter": 60},
+            "clusters density",
+        ),
         ("real1 real2 real3", "vbem", {}, "clusters pairs intervals"),
         ("real count flag", "gibbs", {}, "clusters histogram counts profiles chains marginals"),
     ],
@@ -65,7 +70,7 @@ def test_every_figure_and_the_page_take_them(fit, tmp_path, columns, algorithm, 
         "family", "mixed", {"groups": {"poisson": ["count"]} if "count" in columns else {}}
     )
     data = table(columns.split(), known=True)
-    trace = fit(data, 3, family, algorithm, max_iter=2, noise=True, search=False, **settings)
+    trace = fit(data, 3, family, algorithm, noise=True, search=False, **settings)
     assert {path.stem for path in viz.draw(trace, tmp_path)} >= {"confusion", *own.split()}
     assert Key(trace.model).names[:2] == ["0: <b>", "1: $a^$"]
     page = page_of(trace, tmp_path)

@@ -1,5 +1,7 @@
 """The general figures know no parameter's name, and stay within a family's support."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import gammaln
@@ -8,6 +10,10 @@ from scipy.stats import poisson
 from mixpipe import Data, viz
 from mixpipe.core import registry
 from mixpipe.core.exponential import ExponentialFamily
+from mixpipe.core.family import bound_to
+from mixpipe.core.specification import Specification
+from mixpipe.families import Poisson
+from mixpipe.fitting.model import Model
 
 
 class Waits(ExponentialFamily):
@@ -61,6 +67,15 @@ def trace_for(fit, monkeypatch):
 def test_general_figures_are_drawn(trace_for, tmp_path, family, n_columns, own):
     written = viz.draw(trace_for(family, n_columns), tmp_path)
     assert {path.stem for path in written} == own | {"objective", "weights", "responsibilities"}
+
+
+def test_a_plugins_counts_are_drawn_as_the_built_ins(trace_for):
+    plugins = trace_for(Counts, 2)
+    weights, scales = (plugins.model.parameters[name] for name in ("weights", "scales"))
+    family = Specification(bound_to(Poisson(), plugins.sample))
+    built_in = replace(plugins, model=Model(family, {"weights": weights, "rates": scales}))
+    counts = registry.create("visualisation", "counts")
+    assert dict(viz.render(counts, plugins)) == dict(viz.render(counts, built_in))
 
 
 def test_counts_get_probabilities_at_whole_numbers(trace_for):

@@ -28,7 +28,7 @@ def sampled(trace_of):
 
 @pytest.mark.parametrize(
     ("options", "suited"),
-    [({}, ()), ({"algorithm": "vbem"}, NAMES[2:]), ({"bootstrap": 10}, NAMES[1:])],
+    [({}, ()), ({"algorithm": "vbem"}, NAMES[2:]), ({"bootstrap": 10, "max_iter": 30}, NAMES[1:])],
 )
 def test_each_source_of_intervals_gets_its_figures(trace_of, tmp_path, options, suited):
     trace = trace_of("two_gaussians", 2, **options)

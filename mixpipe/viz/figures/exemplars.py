@@ -37,8 +37,8 @@ class Exemplars(Visualisation):
         mosaic.fill(tiles.reshape(-1, rows.shape[1]))
         caption(mosaic.axes, "most typical")
         caption(mosaic.axes, "most doubtful").set_x((self.n_images + 1) / grid[1])
-        for line, name in enumerate(Key(model).labels):
-            mosaic.write_beside(line, f"component {name}" if name.isdigit() else name)
+        for index, name in enumerate(Key(model).labels):
+            mosaic.write_beside(index, f"component {name}" if name.isdigit() else name)
         yield "exemplars", mosaic.figure
 
 

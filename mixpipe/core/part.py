@@ -13,7 +13,15 @@ from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, RowError
 from mixpipe.core.family import Family, categories_of, has_levels
 from mixpipe.core.missing import is_ordinary
-from mixpipe.core.parameters import Direction, Parameter, Role, Simplex, outer, variances_of
+from mixpipe.core.parameters import (
+    Covariance,
+    Direction,
+    Parameter,
+    Role,
+    Simplex,
+    outer,
+    variances_of,
+)
 from mixpipe.core.types import Array, Numbers, Parameters
 
 Kind = Literal["real", "count", "binary", "level"]
@@ -129,6 +137,9 @@ class Part:
         centre, spread = self._centre_and_spread
         if spread not in variables or centre not in variables:
             return {}
+        declared = self.declared[spread]
+        if declared.role == "scale" and not isinstance(declared.constraint, Covariance):
+            return dict.fromkeys((centre, spread), variables[spread])
         scales = np.sqrt(variances_of(variables[spread]))
         return {centre: scales, spread: outer(scales, variables[spread].ndim == 2)}
 

@@ -277,9 +277,7 @@ class Specification:
         return parameters
 
     def prior(self, sample: Data) -> Prior:
-        priors = [
-            part.family.prior(part.of(sample).without_empty_rows().sample()) for part in self.parts
-        ]
+        priors = [part.family.prior(part.of(sample)) for part in self.parts]
         if self._alone and not self.terms:
             return priors[0]
         return JointPrior(self, priors, [term.prior() for term in self.terms])

@@ -19,7 +19,9 @@ from mixpipe.fitting.task import Task
 Move = tuple[str, Callable[[], Array | None]]
 """Its name, and what makes the statistics to go on from."""
 
-_MOST_STARTS = 16
+# k-means starts resemble one another, so the later ones alternate with other kinds.
+_KINDS = (*["kmeans"] * 3, "trimmed", *["kmeans", "random", "trimmed", "random"] * 3)
+_MOST_STARTS = len(_KINDS)
 _TRIALS = 8
 _TRIAL_STEPS, _FINISHING_STEPS = 30, 200
 
@@ -45,8 +47,7 @@ def best_start(task: Task, init: Any, n_components: int, *others: Run) -> Run:
         for rank in range(count):
             kind = init
             if rank and init == "auto" and not task.problem.family.pinned:
-                # k-means starts resemble one another, so later ones alternate with random ones.
-                kind = "random" if rank > 3 and rank % 2 else "kmeans"
+                kind = _KINDS[rank]
             runs.append(Run(start(task, kind, n_components, rng)))
         if len(runs) < _MOST_STARTS:
             return race(task, runs, 30)

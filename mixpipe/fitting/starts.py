@@ -55,8 +55,9 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
         responsibilities = rng.dirichlet(np.ones(n_components), len(weights)).T
     else:
         seeds = known * weights if init == "auto" else None
-        labels = kmeans_labels(task.points, weights, n_components, rng, seeds)
-        responsibilities = one_hot(labels, n_components)
+        trusted = _trimmed(task.points, weights) if init == "trimmed" else weights
+        labels = kmeans_labels(task.points, trusted, n_components, rng, seeds)
+        responsibilities = one_hot(labels, n_components) * (trusted > 0)
     if known.any():  # Each class takes the cluster that holds most of its rows.
         from scipy.optimize import linear_sum_assignment
 
@@ -66,6 +67,15 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
     if (held := task.problem.family.held.get("weights")) is not None and not known.any():
         statistics[np.argsort(held)] = statistics[np.argsort(statistics[:, 0])]
     return statistics
+
+
+def _trimmed(points: Array, weights: Array) -> Array:
+    """Outliers draw k-means' centres to them, so the outermost tenth of the rows gets no weight
+    (Cuesta-Albertos and others 1997).
+    """
+    distances = ((points - np.average(points, axis=0, weights=weights)) ** 2).sum(axis=1)
+    limit = np.quantile(distances, 0.9, weights=weights, method="inverted_cdf")
+    return weights * (distances <= limit * (1 + 1e-9))
 
 
 def _known(task: Task, n_components: int) -> Array:

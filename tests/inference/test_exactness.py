@@ -12,9 +12,9 @@ from support import chained_evidence
 from mixpipe import Data, Mixture
 from mixpipe.algorithms import Gibbs, Problem
 from mixpipe.backends.block import expect_block
-from mixpipe.core.family import bound_to
 from mixpipe.core.specification import Specification
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson
+from mixpipe.fitting.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 PRIOR = {"beta0": 0.5, "m0": 0.3, "w0": 0.4, "nu0": 9}
@@ -98,7 +98,7 @@ class Regenerated:
         weights = parameters["weights"]
         labels = (self.rng.random(len(self.holes)) > weights[0]).astype(int)
         self.rows = np.where(
-            self.holes, NAN, self.family.family.sample(parameters, labels, self.rng)
+            self.holes, NAN, Model(self.family, parameters)._draw(labels, self.rng)
         )
 
     def expect(self, scorer, log_weights, key):
@@ -165,7 +165,7 @@ def test_alternating_with_new_data_keeps_the_prior(name):
         np.random.default_rng(0),
         Data(np.arange(12.0).reshape(6, 2) % (2 if name == "bernoulli" else 3)),
     )
-    family = Specification(bound_to(family, example))
+    family = Specification(*family.variants(example, True).values())
     holes = np.array([[0, 0], [0, 0], [1, 0], [0, 1], [0, 0]], bool)
     rows, gibbs = Regenerated(family, holes, rng), Gibbs(chains=1, alpha0=2)
     problem = Problem(family, rows, family.prior(example))

@@ -26,9 +26,12 @@ def timed(rows: Any, start: dict[str, Any], backend: Any) -> tuple[float, float,
 
     algorithm = EM(max_iter=ITERATIONS, tol=0, accelerate=False)
     plan, ticks = Plan(algorithm=algorithm, init=start, search=False, backend=backend), []
-    seconds, result = fastest(
-        lambda: fit(Data(rows), plan, lambda _: ticks.append(perf_counter())), 8
-    )
+
+    def tick(progress: Any) -> None:
+        if progress.final:
+            ticks.append(perf_counter())
+
+    seconds, result = fastest(lambda: fit(Data(rows), plan, tick), 8)
     return seconds, float(np.median(np.diff(ticks))), result.log_likelihood
 
 

@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
 from mixpipe import Mixture
 from mixpipe.cli import main
@@ -31,7 +32,7 @@ def survey(n_outliers=0):
     cells[:n_outliers] = rng.uniform(-40, 40, (n_outliers, 2))
     frame = pd.DataFrame(cells, columns=["x", "y"]).assign(
         group=group,
-        w=rng.integers(1, 3, N_ROWS),
+        w=rng.integers(1, 3, N_ROWS) / 2,  # A weight above 1 would repeat a row exactly.
         age=rng.normal(40 + 10 * (group == 0), 10).round(),
         ward=rng.choice(["east", "west"], N_ROWS),
         kind=np.where(np.arange(N_ROWS) < 60, np.array(["=b", "a", None])[group], None),
@@ -113,8 +114,13 @@ def test_covariates_predict_the_component_and_are_not_modelled(cli, runs):
     assert summary["column_families"] == {"gaussian": ["x", "y"]}
     assert summary["predictors"] == ["intercept", "age", "ward[west]"]
     slopes = np.array(summary["parameters"]["logits"])[:, 1]
-    older = assignments(path)["component"][0]
-    assert_allclose(slopes[older] - np.delete(slopes, older), [0.1, 0.1], atol=0.04)
+    # At the optimum, the logits are a logistic regression of the responsibilities.
+    told = frame["age"].notna()
+    design = np.c_[frame["age"], frame["ward"] == "west"][told].repeat(3, axis=0)
+    counts = assignments(path).filter(regex=r"^p\d").mul(frame["w"], axis=0)[told].to_numpy()
+    peer = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-8)
+    peer.fit(design, np.tile(range(3), told.sum()), counts.ravel())
+    assert_allclose(slopes, peer.coef_[:, 0] - peer.coef_[0, 0], atol=1e-4)
     assert f"on age {' '.join(f'{slope:#.4g}' for slope in slopes)}" in shown(cli, path)
     assert any("lack of a covariate: 1 row" in text for text in summary["warnings"])
     frame.drop(columns="age").to_csv("new.csv", index=False)

@@ -49,9 +49,10 @@ def test_a_given_model_is_not_called_chosen(cli):
 
 def test_the_progress_bar_says_what_is_tried_and_then_counts(cli, monkeypatch):
     shown = []
+    monkeypatch.setenv("FORCE_COLOR", "1")  # Rich then takes stderr for a terminal.
     monkeypatch.setattr(Progress, "update", lambda *_, description, **__: shown.append(description))
     assert cli("viz=none").status == 0
-    assert "components" in shown[0]
+    assert shown[0].startswith("trying 1 component: ")
     assert "log-likelihood" in shown[-1]
 
 

@@ -156,8 +156,11 @@ def commands(folder: Path, n_rows: int) -> Iterator[Line]:
     ours, script = partial(mixpipe, folder), partial(python, folder, "-c")
     pairs = {
         "fit, write assignments": (partial(fit, folder, TEXTBOOK), FIT.format(1)),
-        "predict": (partial(ours, "predict run numbers.csv -o out.csv"), PREDICT),
-        "sample": (partial(ours, f"sample run -n {n_rows} -o out.csv"), SAMPLE.format(n_rows)),
+        "predict": (partial(ours, "predict run numbers.csv -o out.csv --overwrite"), PREDICT),
+        "sample": (
+            partial(ours, f"sample run -n {n_rows} -o out.csv --overwrite"),
+            SAMPLE.format(n_rows),
+        ),
     }
     for work, (command, peer) in pairs.items():
         yield Line(work, n_rows, *in_turns(command, partial(script, peer)))

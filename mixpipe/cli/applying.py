@@ -13,7 +13,7 @@ from mixpipe.cli.failures import Parser, warn
 from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
 from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
 from mixpipe.core import registry
-from mixpipe.core.errors import MixpipeError, counted, unknown
+from mixpipe.core.errors import MixpipeError, counted
 from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.types import Array
 from mixpipe.datasets.table import Table
@@ -200,13 +200,9 @@ def _run_options(path: Path, source: Path) -> dict[str, Any]:
 def _typed_options(words: list[str]) -> dict[str, Any]:
     if not words:
         return {}
-    from mixpipe.cli import compose, overrides  # Hydra is slow to import.
+    from mixpipe.cli import compose  # Hydra is slow to import.
 
-    keys = [f"dataset.{name}" for name in OPTIONS]
-    for key in map(overrides.key_of, words):
-        if key not in keys:
-            raise unknown("option", key, keys)
-    return compose.applied({}, words)["dataset"]
+    return compose.applied({}, words, [f"dataset.{name}" for name in OPTIONS])["dataset"]
 
 
 def _unused(names: list[str], taken: Sequence[str]) -> list[str]:

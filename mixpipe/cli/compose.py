@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -112,11 +112,13 @@ def resolve_whole(config: DictConfig) -> dict[str, Any]:
     return resolve(task_config, config.hydra)
 
 
-def applied(values: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    """The values under a few overrides, for the commands that compose no config."""
+def applied(values: dict[str, Any], words: list[str], keys: Sequence[str]) -> dict[str, Any]:
+    """The values under overrides of these keys, for the commands that compose no config."""
     config = OmegaConf.create(values)
     with readable_errors():
         for word in words:
+            if not f"{key_of(word)}.".startswith(tuple(f"{key}." for key in keys)):
+                raise unknown("key", key_of(word), keys)
             override = OverridesParser.create().parse_override(protect(word, sweeping=False))
             if override.is_sweep_override():
                 raise MixpipeError(f"Cannot read {word!r}: give one value, or a list as [a,b].")

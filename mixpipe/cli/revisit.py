@@ -8,7 +8,7 @@ from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
 from mixpipe.cli.job import Job, finished_summary, locations, relocated
 from mixpipe.cli.settings import SWEEP_MARKER, Reporting
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.errors import MixpipeError
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import locked
 
@@ -59,12 +59,9 @@ def _choices(stored_options: Any, words: list[str]) -> dict[str, Any]:
     stored = {"viz_options": stored_options}
     if not words:
         return stored
-    from mixpipe.cli import compose, overrides  # Hydra is slow to import.
+    from mixpipe.cli import compose  # Hydra is slow to import.
 
-    for word in words:
-        if (key := overrides.key_of(word).partition(".")[0]) not in VIZ_KEYS:
-            raise unknown("key", key, VIZ_KEYS)
-    return compose.applied(stored, words)
+    return compose.applied(stored, words, VIZ_KEYS)
 
 
 def _draw(folder: RunFolder, choices: dict[str, Any]) -> None:

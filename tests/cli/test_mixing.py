@@ -148,7 +148,7 @@ def test_a_sweep_reads_each_jobs_covariates(cli, runs):
 
 
 def test_noise_takes_the_outliers(cli, runs):
-    _, file, path = runs("noise")
+    path = runs("noise")[2]
     summary, noisy = RunFolder(path).summary(), assignments(path)["component"] == -1
     assert summary["n_components"] == 3
     assert noisy[:N_OUTLIERS].mean() > 0.8 > 0.02 > noisy[N_OUTLIERS:].mean()

@@ -74,8 +74,9 @@ def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):
 def test_an_array_is_fitted_and_scored_where_it_is(client):
     rows, _ = blobs(3000)
     weights, array = np.arange(3000) % 4, da.from_array(rows, chunks=(700, 2))
-    model = Mixture(3).fit(array, sample_weight=da.from_array(weights, chunks=1000))
-    expected = Mixture(3).fit(rows, sample_weight=weights)
+    plain = EM(accelerate=False)  # At the optimum, rounding decides whether to extrapolate.
+    model = Mixture(3, algorithm=plain).fit(array, sample_weight=da.from_array(weights, 1000))
+    expected = Mixture(3, algorithm=plain).fit(rows, sample_weight=weights)
     assert_allclose(model.means_, expected.means_, rtol=1e-9)
     assert model.bic(array, weights) == pytest.approx(expected.bic(rows, weights), rel=1e-9)
     for method in ("predict", "predict_proba", "score_samples"):

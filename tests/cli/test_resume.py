@@ -25,6 +25,18 @@ LONG_RUN = (
 )
 
 
+# A search has thousands of iterations, whose checkpoints a stop in the final run does not need.
+SPARING = """
+record = recorder.Recorder.__call__
+
+def record_sparingly(self, progress):
+    self.due = 0 if progress.final else float("inf")
+    record(self, progress)
+
+recorder.Recorder.__call__ = record_sparingly
+"""
+
+
 def wait_for(path, command):
     while not path.exists():
         assert command.poll() is None, command.finish().err
@@ -114,7 +126,9 @@ def searched(request, tmp_path_factory):
 def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
     (words, unbroken, middle), number = searched, int(signal.Signals[name])
     place = "searching" if early else middle
-    Path("stopper.py").write_text(STOPPER.format(place=place, number=number))
+    Path("stopper.py").write_text(
+        STOPPER.format(place=place, number=number) + SPARING * (not early)
+    )
     command = spawn(*words, "hydra.run.dir=run", environment={"MIXPIPE_PLUGINS": "stopper.py"})
     assert command.finish().status == (130 if name == "SIGINT" else -number)
     assert Path("run/trace.h5").exists()

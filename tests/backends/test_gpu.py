@@ -212,6 +212,11 @@ def test_a_tensor_stays_on_its_device(family, monkeypatch):
     assert sum(fetched) < 25_000
 
 
+def test_a_tensors_empty_rows_are_counted():
+    rows = [[np.nan, np.nan], [np.nan, 1], [1, np.nan], [1, 2]]
+    assert TensorRows(torch.tensor(rows, device=DEVICE)).count_empty() == 1
+
+
 def test_a_bad_cell_of_a_tensor_is_named():
     tensor = torch.tensor(blobs(50_000)[0], device=DEVICE)
     tensor[40_000, 1] = torch.inf

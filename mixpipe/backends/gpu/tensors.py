@@ -31,6 +31,9 @@ class TensorRows(Source):
         rows = self.tensor[send(places, self.tensor.device)]
         return Piece(_on_host(rows), self.weights_at(places))
 
+    def count_empty(self) -> int:
+        return int(self.tensor[self.tensor[:, 0].isnan()].isnan().all(dim=1).sum())
+
     def weights_at(self, selection: slice | Array) -> Array | None:
         return None if self.weights is None else self.weights[selection]
 

@@ -32,7 +32,8 @@ def table(n_rows=300, holes=0.0):
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 @pytest.mark.parametrize("holes", [0, 0.1])
 def test_with_one_component_the_groups_are_separate_fits(algorithm, holes):
-    frame, _ = table(holes=holes)
+    # A row with no Gaussian cell is left out of that fit alone, but loosens the whole's ELBO.
+    frame = table(holes=holes)[0].dropna(subset=GROUPS["gaussian"], how="all")
     whole = Mixture(1, family=Mixed(GROUPS), algorithm=algorithm()).fit(frame)
     apart = {
         name: Mixture(1, family=name, algorithm=algorithm()).fit(frame[own])

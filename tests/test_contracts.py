@@ -23,6 +23,8 @@ from mixpipe.testing import (
 )
 from mixpipe.viz import Visualisation
 
+pytestmark = pytest.mark.slow
+
 rng, GROUPS = np.random.default_rng(0), np.arange(400) % 2
 POINTS = blobs(400, size=2, n_components=2)[0]
 WIDE = blobs(400, size=4, n_components=2)[0]

@@ -17,12 +17,14 @@ from mixpipe.algorithms import EM, VBEM, Gibbs
 from mixpipe.families import Bernoulli, Gaussian
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks([Mixture(), Mixture(2, family=Gaussian("diag"), algorithm=VBEM())])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("covariance", COVARIANCES)
 def test_scores_and_samples_follow_the_reported_parameters(algorithm, covariance):
@@ -80,6 +82,7 @@ def test_files_that_cannot_be_loaded_say_why(tmp_path):
         Mixture.load(path)
 
 
+@pytest.mark.slow
 def test_family_options_can_be_searched_over():
     search = GridSearchCV(
         Mixture(3, family=Gaussian()), {"family__covariance": ["spherical", "full"]}
@@ -118,6 +121,7 @@ def test_bad_settings_are_named(settings, message):
         Mixture(**{"n_components": 3} | settings).fit(blobs()[0])
 
 
+@pytest.mark.slow
 def test_fitting_writes_nothing_and_imports_neither_hydra_nor_matplotlib(tmp_path):
     code = (
         "import sys, numpy; from mixpipe import Mixture;"
@@ -134,6 +138,7 @@ def test_columns_with_numbers_for_names_must_keep_their_order():
         Mixture(2).fit(frame).score(frame[[1, 2, 3]])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     "settings", [{}, {"algorithm": "vbem"}, {"algorithm": Gibbs(draws=50)}, {"bootstrap": 10}]
@@ -206,6 +211,7 @@ def test_results_cannot_be_edited_in_place(passed):
             table["mean"] = 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("fault", ["cell", "width", "interrupt"])

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

@@ -10,6 +10,8 @@ from support import blobs
 
 from mixpipe import MixpipeError, Mixture
 
+pytestmark = pytest.mark.slow
+
 KINDS = {
     "polars": pl.from_pandas,
     "lazy": lambda frame: pl.from_pandas(frame).lazy(),

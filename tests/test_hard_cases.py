@@ -12,7 +12,10 @@ from mixpipe.algorithms import EM, VBEM
 from mixpipe.families import Gaussian
 from mixpipe.families.normal.structures import CODES
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 both_algorithms = pytest.mark.parametrize("algorithm", ["em", "vbem"])
 any_size = pytest.mark.parametrize("n_components", [2, "auto"])
 SIDE = np.repeat([0, 1], 200)

@@ -1,6 +1,7 @@
 """What must not change a default fit."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +10,8 @@ from support import blobs, coins
 from mixpipe import Mixture
 from mixpipe.backends import CPU
 from mixpipe.families import Gaussian
+
+pytestmark = pytest.mark.slow
 
 seeds = st.integers(0, 9999)
 sizes = st.sampled_from([2, 3, "auto"])

@@ -11,6 +11,8 @@ from mixpipe import Data, MixpipeError, Mixture, viz
 from mixpipe.plan import Plan
 from mixpipe.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 FRAME = pd.DataFrame(blobs(size=2)[0], columns=["<script>", "$ cost $"])
 
 

@@ -120,6 +120,7 @@ def test_leaps_get_further_than_five_times_as_many_textbook_passes(seed):
     assert_never_falls(quick.history_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["bernoulli", "categorical"])
 def test_no_probability_is_left_stranded_near_zero(family):
     for seed in range(20):

@@ -12,6 +12,7 @@ from mixpipe.backends.local import LocalRows
 N_ROWS = 60_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 @pytest.mark.parametrize(
     ("family", "make"), [("gaussian", blobs), ("bernoulli", coins), ("poisson", counts)]
@@ -62,6 +63,7 @@ def test_a_batch_of_all_rows_is_the_ordinary_algorithm():
     assert batched.history_.tolist() == plain.history_.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 def test_partial_fits_beat_an_exact_fit_to_a_fifth_of_the_rows(algorithm):
     rows, _ = blobs(N_ROWS, spacing=1.5)

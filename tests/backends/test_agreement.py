@@ -15,6 +15,8 @@ from mixpipe.backends import CPU, GPU, Dask
 from mixpipe.datasets.table.stored import FileArray, Stored
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
 
+pytestmark = pytest.mark.slow
+
 N_ROWS = 600
 REALS, LABELS = blobs(N_ROWS, spacing=5.0)
 COUNTS = counts(N_ROWS, size=6)[0]

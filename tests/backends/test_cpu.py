@@ -88,6 +88,7 @@ def test_a_quota_limits_the_threads_that_fit_and_write(monkeypatch):
     assert used == {threading.get_ident()}
 
 
+@pytest.mark.slow
 def test_a_small_run_does_not_import_joblib(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "mixpipe", "viz=none"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)

@@ -20,6 +20,8 @@ from mixpipe.families import Gaussian
 from mixpipe.plan import Plan
 from mixpipe.runner import fit
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 

@@ -25,6 +25,8 @@ from mixpipe.runner import fit
 torch = pytest.importorskip("torch")
 from mixpipe.backends.gpu.tensors import TensorRows  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cuda" if torch.cuda.is_available() and not INTERPRETED else "cpu"
 TINY = 5e-5  # Gigabytes: a few slabs, of which only some are kept.

@@ -13,7 +13,10 @@ from mixpipe.families import Gaussian
 torch = pytest.importorskip("torch")
 SINGLE = GPU("float32", "cuda" if torch.cuda.is_available() else "cpu")
 SIDE = np.repeat([0, 1], 200)[:, None]
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 
 
 def normal(*shape, seed=0):

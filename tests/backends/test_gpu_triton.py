@@ -16,6 +16,8 @@ torch = pytest.importorskip("torch")
 triton = pytest.importorskip("triton")
 from mixpipe.backends.gpu import fused, kernels  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 compiling = pytest.mark.skipif("TRITON_INTERPRET" in os.environ, reason="Triton is interpreting")
 
 

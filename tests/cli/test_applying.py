@@ -51,6 +51,7 @@ def test_predict_keeps_cells_and_matches_names(cli, run):
     assert cells[3].data_type == "s"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
 def test_predict_goes_a_chunk_at_a_time(cli, run, monkeypatch, name):
     notes = ["plain", 'a "b", c', None, "=1", "two\nlines", "-1e-3", "@x", "+", "x", "größe"]
@@ -79,6 +80,7 @@ def test_predict_takes_the_readers_options(cli, run):
     assert Path("o.csv").read_text().splitlines()[1].startswith("lost,b,")
 
 
+@pytest.mark.slow
 def test_mistakes_get_one_line_and_write_nothing(cli, run):
     Path("other.csv").write_text("sise,ward\n1,a\n")
     Path("words.csv").write_text("size,ward\nbig,a\n")

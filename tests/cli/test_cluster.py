@@ -8,6 +8,8 @@ from support import STOPPER, blobs
 
 from mixpipe.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = Path(__file__).parents[2] / "examples" / "exponential.py"
 
 

@@ -8,6 +8,8 @@ from mixpipe.cli.job import Job
 from mixpipe.runner import fit
 from mixpipe.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 
 def test_em_1d_finds_the_weights_and_means(cli):
     summary = cli("experiment=em_1d", "viz=none").summary

@@ -52,6 +52,7 @@ def test_an_output_replaces_nothing_unasked_and_never_an_input(cli, frame, comma
     assert "component" in pd.read_csv("notes.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["report.html", "selection.csv", "config.yaml", "density.tsv"])
 def test_a_run_spares_the_files_in_its_folder(cli, frame, name):
     Path(name).write_text("mine")
@@ -76,6 +77,7 @@ def test_a_figures_grid_spares_a_file_that_was_there_first(cli, frame, monkeypat
     assert Path("notes.tsv").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_ledger", [True, False], ids=["new", "from_0.1.0"])
 def test_overwriting_removes_the_earlier_run_and_nothing_else(cli, has_ledger):
     cli("algorithm=vbem", "viz=weights", "hydra.run.dir=run")
@@ -90,6 +92,7 @@ def test_overwriting_removes_the_earlier_run_and_nothing_else(cli, has_ledger):
     assert "my_plot" not in Path("run/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typo", ["dataset.path=mien.csv", "dataset.label=c"])
 def test_overwriting_waits_for_the_data(cli, frame, typo):
     run = cli(*TABLE, "hydra.run.dir=run").folder
@@ -98,6 +101,7 @@ def test_overwriting_waits_for_the_data(cli, frame, typo):
     assert {file: file.read_bytes() for file in run.iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["assignments.csv", "report.html", "trace.h5"])
 def test_resume_spares_a_file_that_came_later(cli, frame, name):
     cli(*TABLE, "dataset.path=mien.csv", "hydra.run.dir=run")
@@ -116,6 +120,7 @@ def test_resume_never_replaces_its_input(cli, frame):
     assert "is an input" in cli("resume", "run", "dataset.path=run/assignments.csv").refusal
 
 
+@pytest.mark.slow
 def test_plot_spares_a_file_that_came_later(cli, frame):
     cli(*TABLE, "hydra.run.dir=run")
     Path("run/density.tsv").write_text("mine")
@@ -126,6 +131,7 @@ def test_plot_spares_a_file_that_came_later(cli, frame):
     assert cli(*words).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [[], ["dataset.max_memory=2kB"]], ids=["whole", "streamed"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r\r\n"])
 def test_a_blank_line_between_rows_is_an_empty_row(cli, frame, monkeypatch, ending, limit):
@@ -144,6 +150,7 @@ def test_a_blank_line_between_rows_is_an_empty_row(cli, frame, monkeypatch, endi
         assert_allclose(pd.read_csv(file)["p0"].drop(list(empty)), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["csv", "streamed", "xlsx", "parquet"])
 def test_every_input_row_has_its_line(cli, frame, monkeypatch, form):
     clean = cli(*TABLE)
@@ -224,6 +231,7 @@ def test_resume_notices_other_data_and_takes_moved_data(cli, frame, monkeypatch,
     assert "is an input" in cli("sample", "run", "-o", "moved, too.csv", "--overwrite").refusal
 
 
+@pytest.mark.slow
 def test_a_live_run_keeps_others_out(cli, frame, spawn, monkeypatch):
     fit, others = RunFolder.fit, []
 
@@ -269,6 +277,7 @@ def test_a_failed_checkpoint_does_not_end_the_fit(cli, frame, monkeypatch, caplo
     assert caplog.text.count("a checkpoint failed") == 1
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_does_not_stop_the_run(frame):
     reading, writing = os.pipe()
     os.close(reading)

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 PLUGIN = '''
 from mixpipe import register
 
@@ -11,6 +13,7 @@ class Outsider:
 '''
 
 
+@pytest.mark.slow
 def test_help_lists_outside_plugins_and_imports_nothing_slow(spawn, tmp_path):
     (tmp_path / "outside.py").write_text(PLUGIN)
     environment = {"MIXPIPE_PLUGINS": "outside.py", "PYTHONPROFILEIMPORTTIME": "1"}

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Means and standard deviations from JAGS 4.3.1: three chains of 10,000, after 2,000 of burn-in.
 JAGS = {
     "covariances[0,0,0]": (0.28676, 0.02934),

@@ -10,6 +10,8 @@ from support import STOPPER
 
 from mixpipe.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
 
 # Long enough to pass several checkpoints, and still moving at its end, so that a lost or repeated

@@ -12,6 +12,7 @@ def stored(outcome):
     return yaml.safe_load((outcome.folder / "config.yaml").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_the_bare_command_fits_reports_and_draws(cli):
     outcome = cli()
     assert outcome.status == 0
@@ -27,6 +28,7 @@ def test_the_bare_command_fits_reports_and_draws(cli):
         assert word in outcome.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
@@ -64,6 +66,7 @@ def test_no_run_overwrites_another(cli):
     assert {file: file.read_bytes() for file in first.folder.iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -126,6 +129,7 @@ def test_a_folder_that_cannot_be_made_gets_one_line(cli):
     assert "file" in cli("hydra.run.dir=file/run").refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     ["a b, (c)=[d]", "größe 表", "${HOME}", "2024_01", "1e3", "it's \\${x}\\", "[bold]x[ :tada:"],
@@ -141,6 +145,7 @@ def test_paths_and_names_work_as_typed(cli, text):
     assert cli("-m", *words, "seed=0,1", f"hydra.sweep.dir=sweeps/{text}").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "columns"),
     [
@@ -155,12 +160,14 @@ def test_lists_of_names_work_as_typed(cli, typed, columns):
     assert outcome.summary["columns"] == columns
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("word", ["family.fixed.weights=[0.5,0.5]", "family.fixed={weights:0.5}"])
 def test_a_mapping_option_is_set_whole_or_by_key(cli, word):
     summary = cli("n_components=2", word, "viz=none").summary
     assert summary["parameters"]["weights"] == [0.5, 0.5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
@@ -197,6 +204,7 @@ def test_plot_needs_only_the_trace(cli):
     assert (folder / "figures" / "objective.png").exists()
 
 
+@pytest.mark.slow
 def test_hydras_own_flags_and_configs_work(cli):
     Path("mine/experiment").mkdir(parents=True)
     Path("mine/experiment/pair.yaml").write_text("# @package _global_\nn_components: 2\n")
@@ -207,6 +215,7 @@ def test_hydras_own_flags_and_configs_work(cli):
     assert outcome.folder == Path("seed4").absolute()
 
 
+@pytest.mark.slow
 def test_a_run_never_imports_scikit_learn(spawn):
     outcome = spawn("viz=objective", environment={"PYTHONPROFILEIMPORTTIME": "1"}).finish()
     assert outcome.status == 0

@@ -10,6 +10,8 @@ from mixpipe.datasets.table import memory
 from mixpipe.store import recorder
 from mixpipe.store.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 STREAM = ("dataset.max_memory=10kB", "dataset.scratch=scratch")
 
 

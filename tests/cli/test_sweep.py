@@ -55,6 +55,7 @@ def test_a_sweep_has_a_line_per_job_and_a_figure(cli):
     assert "already" in cli(f"hydra.run.dir={outcome.folder}").refusal
 
 
+@pytest.mark.slow
 def test_failed_jobs_are_listed_and_do_not_stop_the_others(cli):
     Path("=1+1.csv").write_text("a\n" + "".join(f"{i * i % 17}\n" for i in range(30)))
     words = "dataset=table", "dataset.path=absent.csv,=1+1.csv", "n_components=0,1", "viz=none"
@@ -69,6 +70,7 @@ def test_failed_jobs_are_listed_and_do_not_stop_the_others(cli):
     assert (outcome.folder / "sweep.png").exists()
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_is_compared_and_can_be_completed(cli, monkeypatch):
     from mixpipe.datasets import Ring
 
@@ -85,6 +87,7 @@ def test_an_interrupted_sweep_is_compared_and_can_be_completed(cli, monkeypatch)
     assert [job["status"] for job in lines(outcome.folder)] == ["converged"] * 2
 
 
+@pytest.mark.slow
 def test_parallel_workers_get_the_plugin_file_and_share_the_cores(spawn, tmp_path, monkeypatch):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
     from joblib import cpu_count
@@ -109,6 +112,7 @@ def test_parallel_workers_get_the_plugin_file_and_share_the_cores(spawn, tmp_pat
     assert max(map(int, threads.split())) <= max(1, cpu_count() // 2)
 
 
+@pytest.mark.slow
 def test_a_job_whose_figures_fail_keeps_its_fit_and_counts_as_failed(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("mixpipe.viz.weights.Weights.draw", lambda self, trace: 1 / 0)
@@ -233,6 +237,7 @@ def interrupted(cli, monkeypatch, *words):
     return outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("word", "advice"),
     [
@@ -246,6 +251,7 @@ def test_a_direction_that_contradicts_the_metric_is_refused(optimise, tmp_path, 
     assert not (tmp_path / "sweep").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -260,6 +266,7 @@ def test_a_sweep_that_cannot_work_is_refused_once_before_any_job(cli, data, word
     assert not Path("outputs").exists()
 
 
+@pytest.mark.slow
 def test_a_sweeper_gets_the_worst_value_for_failed_and_collapsed_jobs(
     optimise, data, statuses, tmp_path
 ):
@@ -271,6 +278,7 @@ def test_a_sweeper_gets_the_worst_value_for_failed_and_collapsed_jobs(
     assert statuses() == ["FAILED", "COMPLETED", "COMPLETED"]
 
 
+@pytest.mark.slow
 def test_a_sweeper_that_maximises_gets_the_metric_or_minus_infinity(optimise, data, tmp_path):
     words = "sweep_metric=log_likelihood", "hydra.sweeper.direction=maximize"
     scores = [job["log_likelihood"] for job in lines(optimise(*TABLE, *words).folder)]
@@ -285,6 +293,7 @@ def test_callbacks_see_failed_jobs_and_runs(cli, statuses):
     assert statuses() == ["FAILED", "COMPLETED"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "flaw"),
     [
@@ -309,6 +318,7 @@ def test_a_collapsed_or_unmixed_job_is_never_the_best(cli, data, words, flaw):
         outcome = cli("plot", outcome.folder)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_is_finished_by_resume(spawn, cli, tmp_path, monkeypatch):
     words = "-m", "dataset=ring", "n_components=2", "seed=shuffle(range(4))", *QUICK
     killed = spawn(*words, "hydra.sweep.dir=sweep", environment=stopper(tmp_path, "SIGKILL"))
@@ -326,6 +336,7 @@ def test_a_killed_sweep_is_finished_by_resume(spawn, cli, tmp_path, monkeypatch)
     assert "0 jobs of 4" in cli("resume", "moved").out
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_names_resume_and_can_be_told_where_its_data_went(
     cli, data, monkeypatch
 ):
@@ -347,6 +358,7 @@ def test_an_interrupted_sweep_names_resume_and_can_be_told_where_its_data_went(
     assert "dataset.path" not in lines(outcome.folder)[0]
 
 
+@pytest.mark.slow
 def test_the_table_names_the_place_that_a_jobs_data_moved_to(cli, data, monkeypatch):
     words = "dataset=table", "dataset.path=tied.csv,data.csv", "n_components=1"
     folder = interrupted(cli, monkeypatch, *words).folder
@@ -358,12 +370,14 @@ def test_the_table_names_the_place_that_a_jobs_data_moved_to(cli, data, monkeypa
     assert [job["dataset.path"] for job in lines(folder)] == ["tied.csv", "moved.csv"]
 
 
+@pytest.mark.slow
 def test_one_place_cannot_stand_for_several_files(cli, data, monkeypatch):
     words = "dataset=table", "dataset.path=data.csv,tied.csv", "n_components=1"
     interrupted(cli, monkeypatch, *words)
     assert "differ" in cli("resume", "sweep", "dataset.path=data.csv").refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", ["0,1,2", "2,1,0"], ids=["same_jobs", "other_jobs"])
 def test_a_sweep_without_a_list_of_jobs_resumes_if_they_come_out_the_same(cli, monkeypatch, seeds):
     folder = interrupted(cli, monkeypatch, "n_components=2", "seed=0,1,2").folder
@@ -379,6 +393,7 @@ def test_a_sweep_without_a_list_of_jobs_resumes_if_they_come_out_the_same(cli, m
         assert "no longer gives the same jobs" in outcome.refusal
 
 
+@pytest.mark.slow
 def test_resume_finishes_the_jobs_that_an_optimising_sweeper_started(optimise, cli, tmp_path):
     words, environment = "hydra.sweeper.trials=[1,2,3]", stopper(tmp_path, "SIGTERM")
     assert "mixpipe resume" in optimise(words, environment=environment).err
@@ -387,6 +402,7 @@ def test_resume_finishes_the_jobs_that_an_optimising_sweeper_started(optimise, c
     assert "cannot be continued" in " ".join(outcome.err.split())
 
 
+@pytest.mark.slow
 def test_a_requeued_job_resumes_itself(spawn, cli, tmp_path):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     words = "dataset=ring", "n_components=2", *QUICK
@@ -399,6 +415,7 @@ def test_a_requeued_job_resumes_itself(spawn, cli, tmp_path):
     assert float(lines(outcome.folder)[1]["bic"]) == cli(*words, "seed=1").summary["bic"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["sweep.csv", "sweep.png", "report.html", "multirun.yaml", "1/selection.csv"]
 )
@@ -413,6 +430,7 @@ def test_a_sweep_replaces_a_file_only_when_told_to(cli, name):
     assert cli(*words, "--overwrite").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sweep.csv", "0/assignments.csv"])
 def test_a_sweep_never_replaces_an_input(cli, data, name):
     mine = Path("sweep", name)
@@ -423,6 +441,7 @@ def test_a_sweep_never_replaces_an_input(cli, data, name):
     assert mine.read_bytes() == data.read_bytes()
 
 
+@pytest.mark.slow
 def test_overwrite_fits_anew_and_compares_only_the_new_jobs(cli):
     words = "-m", *QUICK, "hydra.sweep.dir=sweep"
     cli(*words, "n_components=1,2,3,4")
@@ -438,6 +457,7 @@ def test_overwrite_fits_anew_and_compares_only_the_new_jobs(cli):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typo", ["dataset.path=mistyped.csv,data.csv", "algorithm.max_iter=-1"])
 def test_a_sweep_is_overwritten_only_by_one_that_can_start(cli, data, typo):
     words = "-m", *TABLE, "n_components=1,2", *QUICK, "hydra.sweep.dir=sweep"
@@ -446,6 +466,7 @@ def test_a_sweep_is_overwritten_only_by_one_that_can_start(cli, data, typo):
     assert contents(Path("sweep").absolute()) == before
 
 
+@pytest.mark.slow
 def test_a_resumed_sweep_spares_a_file_that_came_later(cli, monkeypatch):
     interrupted(cli, monkeypatch, "n_components=1,2,3", "--overwrite")
     Path("sweep/2").mkdir()
@@ -457,12 +478,14 @@ def test_a_resumed_sweep_spares_a_file_that_came_later(cli, monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_a_sweep_that_fitted_nothing_does_not_block_a_second_try(cli, data):
     words = "-m", "dataset=table", "n_components=1,2", *QUICK, "hydra.sweep.dir=sweep"
     assert cli(*words, "dataset.path=mistyped.csv").status == 1
     assert cli(*words, "dataset.path=data.csv").status == 0
 
 
+@pytest.mark.slow
 def test_a_live_sweep_is_neither_joined_nor_resumed(spawn, cli, tmp_path):
     words = "-m", "n_components=1,2", *QUICK, "hydra.sweep.dir=sweep"
     live = spawn(*words, environment=stopper(tmp_path, "SIGSTOP"))
@@ -481,6 +504,7 @@ def test_a_sweep_is_not_resumed_while_a_job_outlives_its_launcher(cli, monkeypat
         assert "still running" in cli("resume", folder).refusal
 
 
+@pytest.mark.slow
 def test_only_what_resume_reads_holds_absolute_paths(cli, data, tmp_path, monkeypatch):
     paths = [tmp_path / name / "data.csv" for name in ("north", "south", "absent")]
     for path in paths[:2]:

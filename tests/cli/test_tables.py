@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.slow
+
 TABLE = "dataset=table", "dataset.path=t.csv", "n_components=1", "viz=none"
 
 

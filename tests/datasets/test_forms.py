@@ -10,6 +10,8 @@ import pytest
 from mixpipe import MixpipeError
 from mixpipe.datasets import Table
 
+pytestmark = pytest.mark.slow
+
 SMALL = "größe,city,n\n" + "".join(
     f"{1.5 + row % 4},{['Zürich', 'New York'][row % 2]},{row % 3 or ''}\n" for row in range(12)
 )

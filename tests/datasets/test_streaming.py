@@ -19,6 +19,8 @@ from mixpipe.datasets.table.delimited import Delimited
 from mixpipe.datasets.table.parquet import Parquet
 from mixpipe.testing import check_dataset
 
+pytestmark = pytest.mark.slow
+
 N = 1500
 """More rows than are kept of a column's head."""
 ROW = np.arange(N)

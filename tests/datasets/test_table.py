@@ -35,6 +35,7 @@ def test_clean_files_give_the_same_rows(load, content, options):
     assert data.rows.tolist() == [[1, 2.5], [3, 4]]
 
 
+@pytest.mark.slow
 def test_a_late_fraction_among_whole_numbers_is_kept(load):
     assert load("a\n" + "1\n" * 300_000 + "2.6\n\n").rows[-1, 0] == 2.6
 
@@ -96,6 +97,7 @@ def test_what_cannot_be_read_exactly_is_refused(load, content, options, message)
         load(content, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "options", "rows"),
     [
@@ -152,6 +154,7 @@ CUSTOMERS = "no,customerID,seen,note,Spend ,plan,spare\n" + "".join(
 )
 
 
+@pytest.mark.slow
 def test_the_reading_says_what_is_fitted_and_what_is_not(load):
     assert load(CUSTOMERS).reading == (
         "Read 24 rows and 7 columns from rows.csv (separated by commas)",
@@ -165,6 +168,7 @@ def test_the_reading_says_what_is_fitted_and_what_is_not(load):
     )
 
 
+@pytest.mark.slow
 def test_named_columns_are_fitted_whatever_they_hold_and_however_they_are_cased(load):
     data = load(CUSTOMERS, columns=["CUSTOMERID", " seen"])
     assert (data.columns, data.rows[1].tolist()) == (("customerID", "seen"), [7, 2])
@@ -201,6 +205,7 @@ def test_skip_settles_a_title_as_wide_as_the_table(load):
     assert load("Survey,2024\na,b\n1,2\n", skip=1).rows.tolist() == [[1, 2]]
 
 
+@pytest.mark.slow
 def test_a_late_word_is_found(load):
     with pytest.raises(MixpipeError, match="row 600001, column 'a': 'lost'"):
         load("a,b\n" + "1,2\n" * 600_000 + "lost,2\n")

@@ -23,6 +23,7 @@ POLCA = [
 DEATHS, DAYS = np.arange(10)[:, None], [162, 267, 271, 185, 111, 61, 27, 8, 3, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("table", "size", "complete", "classes", "expected", "n_parameters"), POLCA

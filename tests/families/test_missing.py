@@ -84,6 +84,7 @@ def test_the_likelihood_never_falls_under_any_structure(seed, code, family):
     assert_never_falls(textbook(3, 15, family=family(code), random_state=seed).fit(rows).history_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 @pytest.mark.parametrize(
     ("family", "make"),

@@ -42,6 +42,7 @@ def test_iris_reaches_mclust(code, accelerate):
     assert model.n_parameters_ == MCLUST[code][1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", CODES)
 @given(st.integers(0, 999), st.integers(1, 4), st.booleans())
 def test_fits_rise_and_have_their_structure(code, seed, size, accelerate):

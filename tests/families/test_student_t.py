@@ -64,6 +64,7 @@ def test_vbem_is_refused():
         Mixture(family="student_t", algorithm="vbem").fit(blobs()[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", range(0, 1000, 100))
 def test_a_spike_on_tied_values_never_wins(start):
     rows = np.r_[np.random.default_rng(0).normal(size=1000)[start : start + 100], [4.0] * 5]

@@ -10,6 +10,8 @@ import pytest
 
 from mixpipe import kernels
 
+pytestmark = pytest.mark.slow
+
 CALLEE = """
 from mixpipe.kernels.jit import inner
 

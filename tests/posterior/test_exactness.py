@@ -14,7 +14,10 @@ from mixpipe.algorithms import Gibbs, Problem
 from mixpipe.backends.block import expect_block
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 PRIOR = {"beta0": 0.5, "m0": 0.3, "w0": 0.4, "nu0": 9}
 NAN = np.nan
 

@@ -30,6 +30,7 @@ def two_clusters(distance=8.0, n_rows=400):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"algorithm": Gibbs(chains=2, draws=500, burn_in=50)}, {"bootstrap": 200}],
@@ -114,6 +115,7 @@ def test_variational_intervals_are_those_of_the_conjugate_posterior(tmp_path):
     pd.testing.assert_frame_equal(table(Mixture.load(tmp_path / "model.h5")), table(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"algorithm": "vbem"}, {"algorithm": VBEM(weights="stick_breaking")}, {"bootstrap": 400}],
@@ -228,6 +230,7 @@ def test_clusters_very_far_apart(n_components):
     assert_allclose(model.covariances_.ravel(), [1, 1], atol=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rows", [two_clusters(), blobs()[0], coins()[0]], ids=["line", "blobs", "coins"]
 )
@@ -257,6 +260,7 @@ def test_the_predictive_is_a_density_wider_than_the_fit(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixed", [{"covariances": 1}, {"weights": [0.5, 0.5]}, {"means": [0, 8]}])
 def test_fixed_parameters_stay_fixed(fixed):
     model = Mixture(2, family=Gaussian(fixed=fixed), algorithm="gibbs").fit(two_clusters())
@@ -288,6 +292,7 @@ def test_weightless_rows_do_not_narrow_the_bootstrap():
     assert table(padded).sd["weights[0]"] == pytest.approx(0.5 / 400**0.5, rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"algorithm": "gibbs"}, {"bootstrap": 200}])
 def test_heavily_overlapping_components_keep_their_order(settings):
     deaths, days = np.arange(10)[:, None], [162, 267, 271, 185, 111, 61, 27, 8, 3, 1]
@@ -296,6 +301,7 @@ def test_heavily_overlapping_components_keep_their_order(settings):
     assert min(rising, 1 - rising) < 0.02
 
 
+@pytest.mark.slow
 def test_chains_run_on_until_they_mix_and_resume_there(tmp_path):
     data, plan, folder = (
         Data(two_clusters(2.6)),

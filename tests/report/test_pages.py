@@ -60,6 +60,7 @@ def test_the_command_names_config_folders_and_plugin_files(run, tmp_path, monkey
     assert repeating_command(run(*words)) == expected
 
 
+@pytest.mark.slow
 def test_a_page_without_figures_needs_no_matplotlib(tmp_path):
     code = (
         "import sys, mixpipe.report; assert 'hydra' not in sys.modules;"
@@ -103,6 +104,7 @@ def counts(tmp_path_factory):
     return "-m", "dataset=table", f"dataset.path={path}", *QUICK
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "groups"),
     [

@@ -25,6 +25,7 @@ from mixpipe.store.models import (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHAPES)
 def test_many_clusters_are_fitted_as_well_as_from_the_truth(name):
     reached = 0
@@ -37,6 +38,7 @@ def test_many_clusters_are_fitted_as_well_as_from_the_truth(name):
     assert reached >= 19
 
 
+@pytest.mark.slow
 def test_all_of_mnist_beats_most_random_starts(shared_data):
     rows = create("dataset", "mnist", {"root": str(shared_data / "mnist")}).load().rows
     assert Mixture(10).fit(rows).log_likelihood_ / 60_000 >= -164.85
@@ -48,6 +50,7 @@ def trapped():
     return Data(rows), {"means": [[-1], [1], [35]], "covariances": [1, 1, 25]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 def test_moves_leave_a_local_optimum_and_resume(algorithm, tmp_path):
     data, start = trapped()
@@ -82,6 +85,7 @@ def test_accelerated_objectives_never_fall(seed, make, algorithm, size):
     assert_never_falls(model.set_params(random_state=seed).fit(make(seed=seed)[0]).history_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 def test_acceleration_takes_a_tenth_of_the_passes_on_heavy_overlap(algorithm, monkeypatch):
     expect, passes = LocalRows.expect, {False: 0, True: 0}

@@ -24,6 +24,7 @@ def grid(n_clusters, seed=0, each=80):
     return 12 * np.column_stack(divmod(labels, 6)) + noise, labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", MCLUST)
 def test_bic_is_as_good_as_mclusts(table, request):
     if table == "iris":
@@ -43,6 +44,7 @@ def test_bic_is_as_good_as_mclusts(table, request):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_range_grows_to_thirty_clusters(algorithm, seed):
@@ -52,6 +54,7 @@ def test_the_range_grows_to_thirty_clusters(algorithm, seed):
     assert adjusted_rand_score(labels, model.predict(rows)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_is_one_component_and_coins_are_three(algorithm, seed):
@@ -60,6 +63,7 @@ def test_noise_is_one_component_and_coins_are_three(algorithm, seed):
     assert Mixture(algorithm=algorithm).fit(coins(600, 20, seed=seed)[0]).n_components_ == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["bic", "icl", "aic", "held_out"])
 def test_the_winner_is_best_by_its_criterion(criterion):
     rows, _ = blobs(600, spacing=5)
@@ -76,6 +80,7 @@ def test_icl_prefers_clusters_that_can_be_told_apart():
     assert [Mixture(criterion=name).fit(rows).n_components_ for name in ("bic", "icl")] == [2, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("n_components", [4, "auto"])
 def test_round_equal_clusters_get_the_simplest_structure(algorithm, n_components):
@@ -88,6 +93,7 @@ def test_the_upper_limit_is_reported():
         assert Mixture(max_components=4).fit(grid(12)[0]).n_components_ == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"n_components": 12}, {"algorithm": "vbem"}])
 def test_large_data_is_searched_on_a_sample_and_fitted_whole(settings, monkeypatch):
     rows, labels = grid(12, each=500)

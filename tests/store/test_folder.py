@@ -60,6 +60,7 @@ def test_the_files_describe_one_model(tmp_path):
     assert RunFolder(tmp_path).trace().config == {"note": "${text} 2024_01"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM, VBEM])
 def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path, algorithm, monkeypatch):
     monkeypatch.setattr(record, "_MAX_FRAMES", 20)
@@ -92,6 +93,7 @@ def test_a_run_is_never_overwritten(tmp_path):
         new_folder(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "iterations"), [(100, 30_000), (300_000, 3)])
 def test_the_trace_is_bounded(tmp_path, n_rows, iterations):
     folder = new_folder(tmp_path)

@@ -61,6 +61,7 @@ def test_predict_repeats_the_assignments(name):
     assert_allclose(pd.read_csv("labelled.csv")[stored.columns], stored, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "figures"),
     [
@@ -76,6 +77,7 @@ def test_figures_and_the_report_are_drawn(name, figures):
     assert "dataset.path=rows.csv" in Path(name, "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["em", "vbem", "gibbs", "stopped_em", "stopped_gibbs"])
 def test_a_run_resumes_from_its_own_past(name):
     before = RunFolder(name).trace().history[1]

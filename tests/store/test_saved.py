@@ -39,6 +39,7 @@ def assert_refused(model, path):
     assert not path.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize(
     "settings",
@@ -107,6 +108,7 @@ def test_later_rows_can_hide_a_row_or_show_one(path):
     assert_refused(model.partial_fit(FAR[:1], sample_weight=[500]), path.with_name("again.h5"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", [EM(), BRIEF])
 @pytest.mark.parametrize("n_rows", [300, 6000])
 def test_a_run_is_judged_too_even_if_it_kept_no_measure(algorithm, n_rows, path):

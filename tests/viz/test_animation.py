@@ -2,6 +2,7 @@ from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
+import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageSequence
 
@@ -31,6 +32,7 @@ def test_few_colours_survive_exactly_when_pixels_change_and_change_back():
     np.testing.assert_array_equal(decode(content), pictures[..., :3])
 
 
+@pytest.mark.slow
 def test_each_frame_matches_a_full_redraw(trace_of):
     _, (_, animation) = Clusters(frames=4).draw(trace_of("synthetic_2d"))
     frames = decode(animation.to_gif())
@@ -64,6 +66,7 @@ def test_ellipses_lie_two_standard_deviations_out():
     np.testing.assert_allclose((offsets @ np.linalg.inv(covariance) * offsets).sum(axis=1), 4)
 
 
+@pytest.mark.slow
 def test_a_gif_pauses_before_and_after_a_move(trace_of):
     trace = replace(trace_of("synthetic_2d", max_iter=8), moves=((4, "split"),))
     _, (_, animation) = Clusters().draw(trace)

@@ -15,6 +15,7 @@ def still(name, trace, **options):
     return next(iter(create("visualisation", name, options).draw(trace)))[1]
 
 
+@pytest.mark.slow
 def test_density_table_reads_as_the_picture_does(fit, tmp_path):
     trace = fit(create("dataset", "ring").load())
     viz.draw(trace, tmp_path, [create("visualisation", "density", {"frames": 1})])
@@ -52,6 +53,7 @@ def test_confusion_shows_shares_of_each_real_class(fit):
     np.testing.assert_allclose(trace.model.parameters["means"][order, 0], [200, 600, 800], atol=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_components", [1, 13])
 def test_tiles_hold_each_component_and_the_mean(trace_of, n_components):
     trace = trace_of("digits", n_components, "bernoulli")
@@ -97,6 +99,7 @@ def test_ellipses_from_rows_agree_with_those_from_parameters(fit, covariance):
     np.testing.assert_allclose(own[1], from_rows[1] * (1 if covariance == "full" else np.eye(2)))
 
 
+@pytest.mark.slow
 def test_a_table_with_awkward_text_and_a_constant_column_is_drawn(fit, tmp_path):
     rng = np.random.default_rng(0)
     rows = np.column_stack([rng.normal(size=(60, 2)), np.ones(60)])

@@ -10,6 +10,8 @@ from mixpipe.core import registry
 from mixpipe.core.exponential import ExponentialFamily
 from mixpipe.viz.histogram import Histogram
 
+pytestmark = pytest.mark.slow
+
 
 class Waits(ExponentialFamily):
     def supports(self, rows):

@@ -9,6 +9,8 @@ from mixpipe import MixpipeError, viz
 from mixpipe.viz.histogram import Histogram
 from mixpipe.viz.objective import Objective
 
+pytestmark = pytest.mark.slow
+
 ANY_RUN = "objective.png weights.png responsibilities.png confusion.png confusion.gif"
 
 

@@ -10,6 +10,8 @@ from mixpipe.viz.marginals import densities
 from mixpipe.viz.surface import Surface, surface_of
 from mixpipe.viz.truth import true_density
 
+pytestmark = pytest.mark.slow
+
 NAMES = "chains", "marginals", "intervals", "truth"
 
 
@@ -28,7 +30,7 @@ def sampled(trace_of):
 
 @pytest.mark.parametrize(
     ("options", "suited"),
-    [({}, ()), ({"algorithm": "vbem"}, NAMES[2:]), ({"bootstrap": 10}, NAMES[1:])],
+    [({}, ()), ({"algorithm": "vbem"}, NAMES[2:]), ({"bootstrap": 10, "max_iter": 100}, NAMES[1:])],
 )
 def test_each_source_of_intervals_gets_its_figures(trace_of, tmp_path, options, suited):
     trace = trace_of("two_gaussians", 2, **options)

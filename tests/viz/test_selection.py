@@ -27,6 +27,7 @@ def ranked(axes):
     return [text.get_text() for text in axes.get_yticklabels()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("criterion", "sign"), [("bic", 1), ("icl", 1), ("held_out", -1)])
 def test_the_best_are_ranked_and_a_collapsed_fit_leaves_the_axis_alone(criterion, sign):
     values = sign * np.array([130, 100, 110, 140, 105, -1e9])

@@ -12,6 +12,8 @@ from mixpipe.viz.items import items_of
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.scene import Scene
 
+pytestmark = pytest.mark.slow
+
 
 def table(columns, n_rows=120):
     """Two weighted clusters, with a tenth of the cells missing."""

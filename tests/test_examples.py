@@ -16,6 +16,8 @@ from support import blobs
 from mixpipe import Mixture
 from mixpipe.testing import check_algorithm, check_dataset, check_family
 
+pytestmark = pytest.mark.slow
+
 SHORT = "negative_binomial", "von_mises_fisher", "multinomial", "annealing"
 rng, GROUPS = np.random.default_rng(0), np.arange(900) % 3
 MEANS = np.array([[2.0, 60, 10], [50, 3, 10], [40, 50, 150]])

@@ -20,6 +20,8 @@ from mixpipe.families import Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.runner import fit
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 

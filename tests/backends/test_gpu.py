@@ -26,6 +26,8 @@ from mixpipe.fitting.specify import specify
 torch = pytest.importorskip("torch")
 from mixpipe.backends.gpu.tensors import TensorRows  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = "cuda" if torch.cuda.is_available() and not INTERPRETED else "cpu"
 TINY = 5e-5  # Gigabytes: a few batches, of which only some are kept.
@@ -211,6 +213,11 @@ def test_a_tensor_stays_on_its_device(family, monkeypatch):
         monkeypatch.setattr(source, method.__name__, counting)
     textbook_fit(source, family, GPU(device=DEVICE))
     assert sum(fetched) < 25_000
+
+
+def test_a_tensors_empty_rows_are_counted():
+    rows = [[np.nan, np.nan], [np.nan, 1], [1, np.nan], [1, 2]]
+    assert TensorRows(torch.tensor(rows, device=DEVICE)).count_empty(()) == 1
 
 
 def test_a_bad_cell_of_a_tensor_is_named():

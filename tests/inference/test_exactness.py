@@ -16,7 +16,10 @@ from mixpipe.core.specification import Specification
 from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson
 from mixpipe.fitting.model import Model
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 PRIOR = {"beta0": 0.5, "m0": 0.3, "w0": 0.4, "nu0": 9}
 NAN = np.nan
 

@@ -15,6 +15,8 @@ from mixpipe.core.specification import Specification
 from mixpipe.families import Poisson
 from mixpipe.fitting.model import Model
 
+pytestmark = pytest.mark.slow
+
 
 class Waits(ExponentialFamily):
     def supports(self, rows):

@@ -9,6 +9,8 @@ from mixpipe import MixpipeError, viz
 from mixpipe.viz.figures.histogram import Histogram
 from mixpipe.viz.figures.objective import Objective
 
+pytestmark = pytest.mark.slow
+
 ANY_RUN = "objective.png weights.png responsibilities.png confusion.png confusion.gif"
 
 

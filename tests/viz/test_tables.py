@@ -13,6 +13,8 @@ from mixpipe.viz.figures.profiles import pooled
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.scene import Scene
 
+pytestmark = pytest.mark.slow
+
 
 def table(columns, n_rows=120):
     """Two weighted clusters, with a tenth of the cells missing."""

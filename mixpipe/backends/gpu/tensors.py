@@ -32,7 +32,9 @@ class TensorRows(Source):
         return Piece(_on_host(rows), self.weights_at(indices))
 
     def count_empty(self, covariates: tuple[int, ...]) -> int:
-        return super().count_empty(covariates) if self.tensor.isnan().any() else 0
+        if covariates:
+            return super().count_empty(covariates)
+        return int(self.tensor[self.tensor[:, 0].isnan()].isnan().all(dim=1).sum())
 
     def weights_at(self, selection: slice | Array) -> Array | None:
         return None if self.weights is None else self.weights[selection]

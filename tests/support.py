@@ -67,7 +67,7 @@ def assert_never_falls(history):
     assert np.diff(history).min(initial=0) >= -1e-10 * np.abs(history).max()
 
 
-def with_holes(rows, share=0.2, seed=0):
+def with_missing(rows, share=0.2, seed=0):
     return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)
 
 

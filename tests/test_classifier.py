@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import blobs, with_holes
+from support import blobs, with_missing
 
 from mixpipe import MixpipeError, Mixture, MixtureClassifier
 from mixpipe.algorithms import Gibbs
@@ -45,7 +45,7 @@ def test_one_component_a_class_is_bayes_rule_on_each_classs_moments():
 def test_each_class_gets_the_components_that_it_needs(algorithm, tmp_path):
     rows, groups = blobs(800, 2, n_components=4, spacing=15)
     names = np.array(["b", "a", "b", "b"])[groups]
-    frame = pd.DataFrame(with_holes(rows, 0.02), columns=["x", "y"])
+    frame = pd.DataFrame(with_missing(rows, 0.02), columns=["x", "y"])
     model = MixtureClassifier(algorithm=algorithm).fit(frame, names, np.full(800, 1.0))
     assert model.mixture_.component_classes_.tolist() == list("abbb")
     assert model.score(frame, names) > 0.98
@@ -77,3 +77,14 @@ def test_a_model_without_classes_is_no_classifier(tmp_path):
     Mixture(2).fit(blobs()[0]).save(tmp_path / "model.h5")
     with pytest.raises(MixpipeError, match="no classifier"):
         MixtureClassifier.load(tmp_path / "model.h5")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unknown_rows_help_to_count_a_classs_components(seed):
+    rng, clusters = np.random.default_rng(seed), np.arange(450) % 3
+    rows = rng.normal(np.array([[0, 0], [8, 0], [16, 4]])[clusters])
+    classes = np.array(["outer", "inner", "outer"], dtype=object)[clusters]
+    known = np.where(np.arange(450) < 18, classes, None)
+    model = Mixture(subclasses=True).fit(rows, known=known)
+    assert list(model.component_classes_) == ["inner", "outer", "outer"]
+    assert (model.component_classes_[model.predict(rows)] == classes).mean() > 0.99

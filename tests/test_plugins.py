@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from plugging import EXAMPLES, plugged
 from sklearn.datasets import load_digits
-from support import blobs, counts, with_holes
+from support import blobs, counts, with_missing
 from test_manual import ROOT, parse
 
 from mixpipe import MixpipeError, Mixture, register
@@ -62,7 +62,7 @@ def test_the_first_examples_run_unchanged(file, family, dataset, size):
         check_family(family, data := dataset.load())
         model = Mixture(family=family).fit(data.rows)
     assert model.n_components_ == size
-    assert np.isfinite(model.impute(with_holes(data.rows))).all()
+    assert np.isfinite(model.impute(with_missing(data.rows))).all()
 
 
 def test_a_family_has_few_members_and_the_guide_has_each():
@@ -194,7 +194,7 @@ def test_a_general_family_with_missing_cells_and_variants(alike):
     means = np.array([[1.0, 1, 1], [30, 30, 30 if alike else 5]])
     rows = np.random.default_rng(0).exponential(means.repeat(300, axis=0))
     check_family(Waits(), rows, skip=["save_and_load"])  # It has no name.
-    model = Mixture(family=Waits()).fit(with_holes(rows))
+    model = Mixture(family=Waits()).fit(with_missing(rows))
     assert (model.n_components_, model.family_.alike) == (2, alike)
 
 

@@ -35,9 +35,9 @@ def encode_frame(
 
     rows = np.empty(frame.shape)
     levels = text_levels(frame, names) if levels is None else levels
-    for place, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=True)):
+    for index, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=True)):
         if name not in levels:
-            rows[:, place] = _numbers(cells, name, first_row)
+            rows[:, index] = _numbers(cells, name, first_row)
             continue
         codes, values = pd.factorize(cells)
         texts = [_text(value) for value in values]
@@ -45,7 +45,7 @@ def encode_frame(
         if unseen := [text for text, rank in zip(texts, ranks, strict=True) if rank < 0]:
             message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
             warnings.warn(message, stacklevel=2)
-        rows[:, place] = np.append(ranks, np.nan)[codes]
+        rows[:, index] = np.append(ranks, np.nan)[codes]
     return rows, levels
 
 
@@ -62,10 +62,10 @@ def decode_frame(rows: Array, names: Sequence[str], levels: Levels) -> "pd.DataF
 
 
 def fill_frame(frame: "pd.DataFrame", filled: "pd.DataFrame") -> "pd.DataFrame":
-    """`frame` with its holes taken from `filled`, in each column's own values and type."""
+    """`frame` with its missing cells taken from `filled`, in each column's own values and type."""
     result = frame.copy()
-    for place in np.flatnonzero(frame.isna().any().to_numpy()).tolist():
-        cells, values = frame.iloc[:, place], filled.iloc[:, place].set_axis(frame.index)
+    for index in np.flatnonzero(frame.isna().any().to_numpy()).tolist():
+        cells, values = frame.iloc[:, index], filled.iloc[:, index].set_axis(frame.index)
         if values.dtype.kind != "f":
             known = cells.cat.categories if cells.dtype == "category" else cells.dropna().unique()
             own = {_text(value): value for value in known}
@@ -80,7 +80,7 @@ def fill_frame(frame: "pd.DataFrame", filled: "pd.DataFrame") -> "pd.DataFrame":
             cells = cells.astype(float)
         cells = cells.copy()
         cells[cells.isna().to_numpy()] = values[cells.isna().to_numpy()].to_numpy()
-        result.isetitem(place, cells.array)
+        result.isetitem(index, cells.array)
     return result
 
 

@@ -113,7 +113,7 @@ def priority_sample(
 
 
 def checksum(source: Source) -> int:
-    """A hash of the cells and weights in their indices, whatever their dtype or their pieces."""
+    """A hash of the cells and weights in their positions, whatever their dtype or their pieces."""
     keys = np.random.PCG64(0).random_raw(source.shape[1] + 3) | np.uint64(1)
 
     def stirred(values: Array) -> Array:

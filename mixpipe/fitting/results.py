@@ -122,7 +122,7 @@ class Fit:
     n_iter: int
     converged: bool
     kept: Array
-    """Each component's place in the last iteration, before emptied ones were dropped."""
+    """Each component's index in the last iteration, before emptied ones were dropped."""
     warnings: list[str]
     selection: dict[str, Array] | None = None
     draws: Parameters | None = None

@@ -10,7 +10,6 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.source import Piece
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Parameters
 from mixpipe.fitting.criteria import hold_out, tabulated
@@ -113,7 +112,7 @@ class Search:
         if self.plan.size:
             return range(self.plan.size, self.plan.size + 1)
         fewest = max(1, len(task.problem.family.owners))
-        if task.data.known is not None and not task.data.source.fold(_has_unknown, max):
+        if task.data.known is not None and not has_unknown(task.data):
             return range(fewest, fewest + 1)  # No row could belong to another.
         return range(fewest, max(fewest, min(self.plan.max_components, task.data.n_rows)) + 1)
 
@@ -168,8 +167,8 @@ class Search:
         return self.monitor.loop.once(work)
 
 
-def _has_unknown(_: int, piece: Piece) -> bool:
-    return bool(np.isnan(piece.rows[:, -1]).any())
+def has_unknown(data: Data) -> bool:
+    return data.source.fold(lambda _, piece: bool(np.isnan(piece.rows[:, [-1]].sum())), max)
 
 
 def _is_sound(family: Specification, sample: Data) -> bool:

@@ -3,7 +3,8 @@
 Each class is searched on its own rows. The final run then fits all the components together.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +17,11 @@ from mixpipe.core.types import Parameters, stacked
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Choice, Start
-from mixpipe.fitting.search import Search, subsample_size, with_tolerance
+from mixpipe.fitting.search import Search, has_unknown, subsample_size, with_tolerance
 from mixpipe.fitting.task import Monitor
 from mixpipe.mixing import Known
+
+_Joint = tuple[tuple[bool, float], Choice, Start]  # Whether it collapsed and its cost come first.
 
 
 def with_owners(variants: dict[str, Specification], choice: Choice) -> dict[str, Specification]:
@@ -35,52 +38,103 @@ def with_owners(variants: dict[str, Specification], choice: Choice) -> dict[str,
 def choose_subclasses(
     data: Data, variants: dict[str, Specification], plan: Plan, monitor: Monitor
 ) -> tuple[Choice, Start]:
-    """One variant serves all the classes: that whose BICs, or ELBOs, add up best."""
-    assert data.known is not None
     if not isinstance(plan.init, str) or next(iter(variants.values())).fixes.keys() & {"weights"}:
         raise MixpipeError(
             "subclasses finds its own start and weights; leave out init and fixed weights."
         )
     limit = subsample_size(data, list(variants.values())[-1], plan)
     plan = with_tolerance(plan.for_samples, max(plan.algorithm.tol, 1e-6))
+    return _Subclasses(data, variants, plan, monitor, limit).choose()
 
-    def of_class(code: int) -> dict[str, tuple[Parameters, float]]:
-        members = data.changed(partial(_members, code), data.own_columns)
-        rows = members.thin(limit, plan.seed)
-        # A class with fewer rows than were asked for gets a component for each.
-        own = replace(plan, n_components=min(plan.size, rows.n_rows) if plan.size else "auto")
-        found = {}
-        for label, family in variants.items():
-            monitor.context = f"class {data.known[code]}: "  # type: ignore[index]
-            _, parameters, objective = Search(
-                rows, {label: family.with_terms()}, own, monitor
-            ).optimum()
-            model = Model(family.with_terms(), parameters)
-            cost = (
-                -2 * objective
-                if plan.algorithm.bayesian
-                else model.bic(objective, rows.total_weight)
-            )
-            found[label] = (
-                parameters | {"weights": parameters["weights"] * members.total_weight},
-                cost,
-            )
-        return found
 
-    classes = [monitor.loop.once(partial(of_class, code)) for code in range(len(data.known))]
-    monitor.context = ""
-    label = min(variants, key=lambda label: sum(found[label][1] for found in classes))
-    each = [found[label][0] for found in classes]
-    owners = np.repeat(np.arange(len(each)), [len(own["weights"]) for own in each])
-    parameters = stacked(each)
-    parameters["weights"] /= parameters["weights"].sum()
-    for term in variants[label].terms:
-        parameters |= term.estimate(
-            parameters["weights"], np.tile(term.first_targets, (len(owners), 1))
-        )
-    return Choice(label, owners=owners), Start(
-        variants[label].holding(parameters), plan.algorithm.warm_up
-    )
+@dataclass
+class _Subclasses:
+    data: Data
+    variants: dict[str, Specification]
+    plan: Plan
+    monitor: Monitor
+    limit: int
+
+    def choose(self) -> tuple[Choice, Start]:
+        """A few known rows cannot tell how many components a class has, so the others help: each
+        is dealt to a class, as in stochastic EM, for as long as that improves the whole model."""
+
+        def known(code: int) -> Data:
+            return self.data.changed(partial(_members, code), self.data.own_columns)
+
+        found = self._separately(known, self.plan.size)
+        if not has_unknown(self.data):
+            return found
+        sample = self.data.thin(self.limit, self.plan.seed)
+        starts = [found] if self.plan.size else [found, self._separately(known, 1)]
+
+        def improved(best: _Joint) -> _Joint | None:
+            dealt = self._dealt(sample, *best[1:])
+            other = self._jointly(sample, *self._separately(dealt, self.plan.size))
+            # Less than 2 units of BIC is no evidence (Kass and Raftery 1995).
+            return other if other[0] < (best[0][0], best[0][1] - 2) else None
+
+        first = min((self._jointly(sample, *each) for each in starts), key=lambda each: each[0])
+        return self.monitor.loop(first, improved)[1:]
+
+    def _cost(self, model: Model, objective: float, rows: Data) -> float:
+        bayesian = self.plan.algorithm.bayesian
+        return -2 * objective if bayesian else model.bic(objective, rows.total_weight)
+
+    def _separately(self, members: Callable[[int], Data], size: int | None) -> tuple[Choice, Start]:
+        """One variant serves all the classes: that whose BICs, or ELBOs, add up best."""
+        plan, monitor, names = self.plan, self.monitor, self.data.known
+        assert names is not None
+
+        def of_class(code: int) -> dict[str, tuple[Parameters, float]]:
+            rows = (whole := members(code)).thin(self.limit, plan.seed)
+            # A class with fewer rows than were asked for gets a component for each.
+            own = replace(plan, n_components=min(size, rows.n_rows) if size else "auto")
+            monitor.context, found = f"class {names[code]}: ", {}
+            for label, family in self.variants.items():
+                alone = family.with_terms()
+                _, parameters, objective = Search(rows, {label: alone}, own, monitor).optimum()
+                cost = self._cost(Model(alone, parameters), objective, rows)
+                counts = parameters["weights"] * whole.total_weight
+                found[label] = parameters | {"weights": counts}, cost
+            monitor.context = ""
+            return found
+
+        classes = [monitor.loop.once(partial(of_class, code)) for code in range(len(names))]
+        label = min(self.variants, key=lambda label: sum(found[label][1] for found in classes))
+        each, family = [found[label][0] for found in classes], self.variants[label]
+        owners = np.repeat(np.arange(len(each)), [len(own["weights"]) for own in each])
+        parameters = stacked(each)
+        parameters["weights"] /= parameters["weights"].sum()
+        for term in family.terms:
+            targets = np.tile(term.first_targets, (len(owners), 1))
+            parameters |= term.estimate(parameters["weights"], targets)
+        start = Start(family.holding(parameters), plan.algorithm.warm_up)
+        return Choice(label, owners=owners), start
+
+    def _jointly(self, sample: Data, choice: Choice, start: Start) -> _Joint:
+        family = with_owners(self.variants, choice)[choice.variant]
+        search = Search(sample, self.variants, self.plan, self.monitor, plain=True)
+
+        def work() -> _Joint:
+            with search.opened(family) as task:
+                state = search.converge(task, search.first_run(task, choice, start)[0], False).state
+                parameters = task.parameters(state)
+                cost = self._cost(Model(family, parameters), state.objective, sample)
+                collapsed = bool(task.collapsed(state))
+                return (collapsed, cost), choice, start._replace(parameters=parameters)
+
+        return self.monitor.loop.once(work)
+
+    def _dealt(self, sample: Data, choice: Choice, start: Start) -> Callable[[int], Data]:
+        """Each class's rows, when every row draws its class by its responsibilities."""
+        model = Model(with_owners(self.variants, choice)[choice.variant], start.parameters)
+        known = model.family.term(Known)
+        assert known
+        bounds = known.by_class(model.responsibilities(sample.rows)).cumsum(axis=1)
+        codes = (bounds < self.monitor.loop.rng().random((sample.n_rows, 1))).sum(axis=1)
+        cells = sample.changed(lambda _, piece: Piece(piece.rows[:, :-1]), sample.own_columns)
+        return lambda code: replace(cells, weights=sample.row_weights() * (codes == code))
 
 
 def _members(code: int, _: int, piece: Piece) -> Piece:

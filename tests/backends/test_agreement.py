@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import blobs, coins, counts, with_holes
+from support import blobs, coins, counts, with_missing
 
 from examples.exponential import Exponential
 from mixpipe import Data, Mixture
@@ -25,9 +25,9 @@ FAMILIES = {
     "tied": (Gaussian("tied"), REALS),
     "VEV": (Gaussian("VEV"), REALS),
     "far apart": (Gaussian("diag"), REALS + 1e5 * LABELS[:, None]),
-    "missing cells": (Gaussian(), with_holes(REALS, 0.1)),
+    "missing cells": (Gaussian(), with_missing(REALS, 0.1)),
     "student_t": (StudentT(), REALS),
-    "bernoulli": (Bernoulli(), with_holes(coins(N_ROWS, 20)[0], 0.1)),
+    "bernoulli": (Bernoulli(), with_missing(coins(N_ROWS, 20)[0], 0.1)),
     "categorical": (Categorical(), np.minimum(COUNTS // 4, 3)),
     "poisson": (Poisson(), COUNTS),
     "mixed": (Mixed({"poisson": [3]}), np.c_[REALS, COUNTS[:, 0], coins(N_ROWS, 3)[0]]),

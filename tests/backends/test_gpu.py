@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import blobs, coins, counts, with_holes
+from support import blobs, coins, counts, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM
@@ -53,12 +53,12 @@ def mixed(first):
 
 
 TABLE = np.hstack([blobs(600, 2)[0], counts(600, 1)[0], counts(600, 1, seed=1)[0] % 4])
-LATE_MISSING = np.vstack([blobs(500)[0], with_holes(blobs(100)[0])])
+LATE_MISSING = np.vstack([blobs(500)[0], with_missing(blobs(100)[0])])
 CASES = {
     "narrow": (Gaussian(), blobs(600, 2)[0], 3),
     "full": (Gaussian(), blobs(600, 11)[0] + np.random.default_rng(1).normal(size=(600, 11)), 3),
     "many": (Gaussian("diag"), blobs(600, 9)[0], 17),
-    "bernoulli": (Bernoulli(), with_holes(coins(600)[0]), 3),
+    "bernoulli": (Bernoulli(), with_missing(coins(600)[0]), 3),
     "mixed": (mixed("gaussian"), TABLE, 3),
     "categorical": (Categorical(), counts(600)[0] % 5, 3),
     "poisson": (Poisson(), counts(600)[0], 3),
@@ -67,7 +67,7 @@ CASES = {
     "student_t": (StudentT(), blobs(600)[0], 3),
     "mixed_t": (mixed("student_t"), TABLE, 3),
     "late_missing": (Gaussian(), LATE_MISSING, 3),
-    "all_missing": (StudentT(), with_holes(blobs(600)[0]), 3),
+    "all_missing": (StudentT(), with_missing(blobs(600)[0]), 3),
     "plugin": (NumPyOnly(), counts(600)[0], 3),
 }
 ON_DEVICE = list(CASES)[:11]

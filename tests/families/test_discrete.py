@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import logsumexp
-from support import coins, counts, with_holes
+from support import coins, counts, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.backends.cpu import LocalRows
@@ -51,7 +51,7 @@ def test_death_notices_in_under_a_hundred_passes(monkeypatch):
 
 
 def test_poisson_scores_match_scipy():
-    rows = with_holes(counts()[0])
+    rows = with_missing(counts()[0])
     model = Mixture(3, family="poisson").fit(rows)
     cells = stats.poisson(model.rates_).logpmf(rows[:, None])
     expected = logsumexp(np.nansum(cells, axis=2), axis=1, b=model.weights_)
@@ -59,7 +59,7 @@ def test_poisson_scores_match_scipy():
 
 
 def test_the_poisson_elbo_is_the_evidence_with_one_component():
-    rows, expected = with_holes(counts(40)[0]), 0.0
+    rows, expected = with_missing(counts(40)[0]), 0.0
     for column in rows.T:
         cells = column[~np.isnan(column)]
         shape, rate = 2 + cells.cumsum() - cells, 0.3 + np.arange(len(cells))
@@ -69,7 +69,7 @@ def test_the_poisson_elbo_is_the_evidence_with_one_component():
 
 
 def test_the_categorical_elbo_is_the_evidence_with_one_component():
-    rows, expected = with_holes(counts(40)[0] % [2, 3, 5]), 0.0
+    rows, expected = with_missing(counts(40)[0] % [2, 3, 5]), 0.0
     for column in rows.T:
         cells = column[~np.isnan(column)]
         urn = [

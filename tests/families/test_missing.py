@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 from scipy.special import logsumexp, softmax
 from sklearn.metrics import adjusted_rand_score
-from support import assert_never_falls, blobs, coins, counts, matrices, textbook, with_holes
+from support import assert_never_falls, blobs, coins, counts, matrices, textbook, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
@@ -42,7 +42,7 @@ def parameters(model):
 def test_scores_and_imputations_are_those_of_the_marginals(family, covariance, size):
     rows, labels = blobs(size=size, spacing=1)
     model = textbook(3, 3, family=family(covariance), init=labels).fit(rows)
-    holed = with_holes(rows, 0.3)
+    holed = with_missing(rows, 0.3)
     scores = marginal_scores(holed, **parameters(model))
     assert_allclose(model.score_samples(holed), logsumexp(scores, axis=1), atol=1e-10)
 
@@ -61,7 +61,7 @@ def test_scores_and_imputations_are_those_of_the_marginals(family, covariance, s
 @pytest.mark.parametrize("covariance", ["full", "diag"])
 def test_the_fit_is_a_maximum_of_the_observed_likelihood(family, covariance):
     rng = np.random.default_rng(0)
-    rows = with_holes(blobs(size=2, n_components=2)[0] + rng.standard_t(3, (300, 2)))
+    rows = with_missing(blobs(size=2, n_components=2)[0] + rng.standard_t(3, (300, 2)))
     model = Mixture(2, family=family(covariance), algorithm=EM(tol=1e-13)).fit(rows)
     fitted = parameters(model)
     for name in fitted.keys() - {"weights"}:
@@ -80,7 +80,7 @@ def test_the_fit_is_a_maximum_of_the_observed_likelihood(family, covariance):
 
 @given(st.integers(0, 999), st.sampled_from(CODES), st.sampled_from([Gaussian, StudentT]))
 def test_the_likelihood_never_falls_under_any_structure(seed, code, family):
-    rows = with_holes(blobs(seed=seed)[0], seed=seed)
+    rows = with_missing(blobs(seed=seed)[0], seed=seed)
     assert_never_falls(textbook(3, 15, family=family(code), random_state=seed).fit(rows).history_)
 
 
@@ -92,7 +92,7 @@ def test_the_likelihood_never_falls_under_any_structure(seed, code, family):
 )
 def test_default_fits_survive_holes(algorithm, family, make):
     rows, labels = make(900, size=12 if make is coins else 6)
-    holed = with_holes(rows)
+    holed = with_missing(rows)
     holed[0] = np.nan
     model = Mixture(family=family, algorithm=algorithm()).fit(holed)
     assert model.n_components_ == 3
@@ -107,7 +107,7 @@ def test_default_fits_survive_holes(algorithm, family, make):
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 def test_holes_in_clusters_very_far_apart(algorithm):
     rows = np.random.default_rng(0).normal(size=(800, 3)) + np.tile([[0], [1e8]], (400, 1))
-    model = Mixture(2, algorithm=algorithm).fit(with_holes(rows, 0.1))
+    model = Mixture(2, algorithm=algorithm).fit(with_missing(rows, 0.1))
     assert_allclose(model.covariances_, [np.eye(3)] * 2, atol=0.25)
 
 
@@ -134,7 +134,7 @@ def test_a_group_that_skips_a_column_does_not_collapse_in_it(covariance):
 
 
 def test_none_and_masks_are_missing():
-    rows = with_holes(blobs()[0])
+    rows = with_missing(blobs()[0])
     masked = np.ma.masked_equal(np.nan_to_num(rows, nan=-999), -999)
     expected = Mixture(2).fit(rows).log_likelihood_
     for form in (masked, masked.tolist()):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import adjusted_rand_score
-from support import assert_never_falls, blobs, coins, counts, textbook, with_holes
+from support import assert_never_falls, blobs, coins, counts, textbook, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
@@ -23,7 +23,7 @@ def table(n_rows=300, holes=0.0):
     cells = np.column_stack(
         [numbers[:, 0], counts(n_rows, 2)[0], coins(n_rows, 1)[0], numbers[:, 1]]
     )
-    frame = pd.DataFrame(with_holes(cells, holes), columns=["a", "visits", "colour", "flag", "b"])
+    frame = pd.DataFrame(with_missing(cells, holes), columns=["a", "visits", "colour", "flag", "b"])
     frame["colour"] = (frame["colour"] // 4).clip(0, 2).map({0: "red", 1: "green", 2: "blue"})
     return frame, labels
 

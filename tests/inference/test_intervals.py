@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.integrate import trapezoid
-from support import blobs, coins, counts, with_holes
+from support import blobs, coins, counts, with_missing
 
 from mixpipe import Data, MixpipeError, Mixture, kernels
 from mixpipe.algorithms import EM, VBEM, Gibbs
@@ -150,7 +150,7 @@ def test_the_table_is_arvizs_summary_of_the_stored_draws(tmp_path):
 
 @pytest.mark.parametrize("family", [Gaussian(), Gaussian("tied"), "poisson"])
 def test_threads_and_blocks_change_no_draw(family):
-    rows = with_holes((counts if family == "poisson" else blobs)()[0])
+    rows = with_missing((counts if family == "poisson" else blobs)()[0])
     weights = np.random.default_rng(0).choice([0, 1, 2.5, 300], 300)
     one, other = (
         Mixture(

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.special import logsumexp
 from sklearn.datasets import load_iris
-from support import assert_never_falls, blobs, coins, with_holes
+from support import assert_never_falls, blobs, coins, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import Gibbs
@@ -45,7 +45,7 @@ def test_known_rows_stay_in_their_class_and_a_new_group_comes_after(algorithm, t
     known = some(np.array(["z", "a", None])[labels], 2)
     known[1] = "z"  # Against all the evidence.
     model = Mixture(algorithm=algorithm)
-    found = model.fit_predict(rows := with_holes(rows, 0.05), known=known)
+    found = model.fit_predict(rows := with_missing(rows, 0.05), known=known)
     assert (model.classes_.tolist(), model.n_components_) == (["a", "z"], 3)
     assert found[1] == 1
     told = Mixture().fit(rows, known=np.array([1, 0, 2])[labels]).predict(rows)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.integrate import trapezoid
 from scipy.special import betaln
-from support import assert_never_falls, with_holes
+from support import assert_never_falls, with_missing
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import VBEM, Gibbs
@@ -30,7 +30,7 @@ def test_chevron_matches_mclust(shared_data):
 
 
 def test_the_density_is_the_plain_formula_with_counts_levels_and_missing_cells():
-    rng, x = np.random.default_rng(1), with_holes(field(1), 0.1)[:, 0]
+    rng, x = np.random.default_rng(1), with_missing(field(1), 0.1)[:, 0]
     visits, kind = rng.poisson(3, 600), rng.integers(3, size=600)
     frame = pd.DataFrame({"x": x, "visits": visits, "kind": np.array(list("abc"))[kind]})
     model = Mixture(2, family=Mixed({"poisson": ["visits"]}), noise=True).fit(frame)
@@ -60,7 +60,7 @@ def test_the_density_is_the_plain_formula_with_counts_levels_and_missing_cells()
     "algorithm", ["em", "vbem", Gibbs(chains=2, draws=300, burn_in=50)], ids=["em", "vbem", "gibbs"]
 )
 def test_every_algorithm_finds_the_clusters_and_the_noise(algorithm, tmp_path):
-    rows = with_holes(field(), 0.03)
+    rows = with_missing(field(), 0.03)
     model = Mixture(algorithm=algorithm, noise=True).fit(rows, sample_weight=np.full(600, 1.0))
     assert_allclose(
         [*np.sort(model.weights_), model.noise_weight_], [1 / 3, 1 / 2, 1 / 6], atol=0.02

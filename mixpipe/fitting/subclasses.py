@@ -3,7 +3,7 @@
 Each class is searched on its own rows. The final run then fits all the components together.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -56,8 +56,8 @@ class _Subclasses:
     limit: int
 
     def choose(self) -> tuple[Choice, Start]:
-        """A few known rows cannot tell how many components a class has, so the others help: each
-        is dealt to a class, as in stochastic EM, for as long as that improves the whole model."""
+        """A few known rows cannot tell how many components a class has, so where there are
+        others, the counts change for as long as that improves the fit to all the rows."""
 
         def known(code: int) -> Data:
             return self.data.changed(partial(_members, code), self.data.own_columns)
@@ -69,13 +69,28 @@ class _Subclasses:
         starts = [found] if self.plan.size else [found, self._separately(known, 1)]
 
         def improved(best: _Joint) -> _Joint | None:
-            dealt = self._dealt(sample, *best[1:])
-            other = self._jointly(sample, *self._separately(dealt, self.plan.size))
-            # Less than 2 units of BIC is no evidence (Kass and Raftery 1995).
-            return other if other[0] < (best[0][0], best[0][1] - 2) else None
+            for neighbour in self._neighbours(sample, *best[1:]):
+                other = self._jointly(sample, *neighbour)
+                # Less than 2 units of BIC is no evidence (Kass and Raftery 1995).
+                if other[0] < (best[0][0], best[0][1] - 2):
+                    return other
+            return None
 
-        first = min((self._jointly(sample, *each) for each in starts), key=lambda each: each[0])
-        return self.monitor.loop(first, improved)[1:]
+        ends = [self.monitor.loop(self._jointly(sample, *each), improved) for each in starts]
+        return min(ends, key=lambda each: each[0])[1:]
+
+    def _neighbours(
+        self, sample: Data, choice: Choice, start: Start
+    ) -> Iterator[tuple[Choice, Start]]:
+        """Without one class's lightest component; then with all classes searched afresh."""
+        owners, family = choice.owners, self.variants[choice.variant]
+        assert owners is not None
+        for code in () if self.plan.size else np.flatnonzero(np.bincount(owners) > 1):
+            lightest = np.where(owners == code, start.parameters["weights"], np.inf).argmin()
+            kept = np.delete(np.arange(len(owners)), lightest)
+            fewer = family.keeping(start.parameters, kept)
+            yield choice._replace(owners=owners[kept]), start._replace(parameters=fewer)
+        yield self._separately(self._dealt(sample, choice, start), self.plan.size)
 
     def _cost(self, model: Model, objective: float, rows: Data) -> float:
         bayesian = self.plan.algorithm.bayesian
@@ -127,7 +142,7 @@ class _Subclasses:
         return self.monitor.loop.once(work)
 
     def _dealt(self, sample: Data, choice: Choice, start: Start) -> Callable[[int], Data]:
-        """Each class's rows, when every row draws its class by its responsibilities."""
+        """Each class's rows, when every row draws its class, as in stochastic EM."""
         model = Model(with_owners(self.variants, choice)[choice.variant], start.parameters)
         known = model.family.term(Known)
         assert known

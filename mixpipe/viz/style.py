@@ -83,7 +83,7 @@ def caption(axes: Axes, text: str = "", changing: bool = False) -> Text:
     from matplotlib.text import Text
     from matplotlib.transforms import ScaledTranslation
 
-    from mixpipe.viz.artists import Readout
+    from mixpipe.viz.readout import Readout
 
     above = axes.transAxes + ScaledTranslation(0, 0.1, axes.figure.dpi_scale_trans)
     kind = Readout if changing else Text

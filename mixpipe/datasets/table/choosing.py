@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,18 +17,16 @@ from mixpipe.datasets.table.column import Column
 from mixpipe.datasets.table.encoding import Encoding, Spelling
 from mixpipe.datasets.table.grid import Grid
 from mixpipe.datasets.table.layout import HEADER
+from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.reading import describe
 from mixpipe.datasets.table.relevance import is_surely_kept, reason_to_leave_out
 from mixpipe.datasets.table.spellings import parse_numbers
-
-if TYPE_CHECKING:
-    from mixpipe.datasets.table.dataset import Table
 
 
 class Choice:
     """Made from the names and the options; the cells, or summaries of them, then `settle` it."""
 
-    def __init__(self, options: Table, grid: Grid) -> None:
+    def __init__(self, options: Options, grid: Grid) -> None:
         self.options, self.grid = options, grid
         self.spelling = Spelling(options.path, grid.names, options.missing, grid.decimal)
         self.text = {grid.index(name) for name in options.text or []}

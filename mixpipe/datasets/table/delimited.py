@@ -24,17 +24,16 @@ from mixpipe.datasets.table.footers import Footer
 from mixpipe.datasets.table.grid import Grid, no_rows
 from mixpipe.datasets.table.layout import HEAD, LAYOUT, find_layout, refuse_thousands
 from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
+from mixpipe.datasets.table.options import Options
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from mixpipe.datasets.table.dataset import Table
 
 
 class Delimited:
     """Columns that are wanted `as_written`, by index, are not turned into numbers."""
 
-    def __init__(self, path: Path, options: Table) -> None:
+    def __init__(self, path: Path, options: Options) -> None:
         self.path, self.options, self.lines_checked = path, options, False
         with self._readable():
             self.dialect = dialect = Dialect.open(path, options)

@@ -9,16 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 from mixpipe.datasets.table.layout import HEAD, Lines
-
-if TYPE_CHECKING:
-    from mixpipe.datasets.table.dataset import Table
+from mixpipe.datasets.table.options import Options
 
 # Left to choose among all code pages, the detector takes a few accents for Urdu or Czech.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -33,7 +30,7 @@ class Dialect:
     separator: str = ","
 
     @classmethod
-    def open(cls, path: Path, options: Table) -> Dialect:
+    def open(cls, path: Path, options: Options) -> Dialect:
         file = cls(path, options.encoding or _detect_encoding(path))
         file.separator = options.separator or file._detect_separator(options.skip or 0)
         return file

@@ -19,6 +19,7 @@ from mixpipe.datasets.table.encoding import Encoding
 from mixpipe.datasets.table.grid import no_rows
 from mixpipe.datasets.table.located import Located
 from mixpipe.datasets.table.memory import chunk_bytes
+from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.scratch import Scratch, Spool
 from mixpipe.datasets.table.stored import FileArray, Stored
 from mixpipe.datasets.table.summary import Summariser
@@ -26,7 +27,6 @@ from mixpipe.datasets.table.summary import Summariser
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mixpipe.datasets.table.dataset import Table
     from mixpipe.datasets.table.delimited import Delimited
 
 Chunks = Callable[[Sequence[int]], Iterable["pd.DataFrame"]]
@@ -35,7 +35,7 @@ Chunks = Callable[[Sequence[int]], Iterable["pd.DataFrame"]]
 STREAMED = "streamed, as it exceeds dataset.max_memory"
 
 
-def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[int]) -> Data:
+def stream_text(file: Delimited, options: Options, allowed: int, as_written: set[int]) -> Data:
     spool, footer = Spool(options.scratch), file.footer()
     survey = None
     for parsed in file.chunks(as_written, chunk_bytes(allowed)):
@@ -66,7 +66,7 @@ def stream_text(file: Delimited, options: Table, allowed: int, as_written: set[i
         return choice.data(_copied(choice, spool.chunks, options.scratch), footer.n_rows)
 
 
-def stream_typed(file: Typed, options: Table, allowed: int) -> Data:
+def stream_typed(file: Typed, options: Options, allowed: int) -> Data:
     choice, length = Choice(options, file.head(1)), _length(file, options, allowed)
     chunks = partial(file.chunks, slice(None), length=length)
     survey = Survey(choice, chunks, allowed)
@@ -79,7 +79,7 @@ def stream_typed(file: Typed, options: Table, allowed: int) -> Data:
     return choice.data(_copied(choice, chunks, options.scratch), file.n_rows)
 
 
-def locate(file: Typed, options: Table, allowed: int) -> Data:
+def locate(file: Typed, options: Options, allowed: int) -> Data:
     """Only the columns that the first rows leave undecided are read to their end."""
     choice = Choice(options, file.head(GLANCE))
     length = _length(file, options, allowed)
@@ -122,11 +122,11 @@ class Survey:
         return (self.choice.spelling.column(cells, index) for cells in self.again([index]))
 
 
-def _length(file: Typed, options: Table, allowed: int) -> int:
+def _length(file: Typed, options: Options, allowed: int) -> int:
     return max(1, int(chunk_bytes(allowed) / file.row_bytes(bool(options.missing))))
 
 
-def _as_they_stand(encoding: Encoding, file: Typed, options: Table) -> bool:
+def _as_they_stand(encoding: Encoding, file: Typed, options: Options) -> bool:
     every = [(index, "numbers") for index in range(len(file.names))]
     return list(encoding.kinds.items()) == every and not options.missing
 

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.datasets.table.footers import Footer
 from mixpipe.datasets.table.grid import Grid, choose_part
 from mixpipe.datasets.table.layout import HEAD, find_layout, refuse_thousands
-
-if TYPE_CHECKING:
-    from mixpipe.datasets.table.dataset import Table
+from mixpipe.datasets.table.options import Options
 
 
-def read_workbook(path: Path, options: Table) -> Grid:
+def read_workbook(path: Path, options: Options) -> Grid:
     import pandas as pd
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 

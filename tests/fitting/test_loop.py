@@ -49,6 +49,7 @@ def test_a_position_from_other_code_is_set_aside(monkeypatch):
 
 ROWS, LABELS = blobs(150, 2, spacing=2.0)
 KNOWN = Data(np.column_stack([ROWS, LABELS % 2]), known=np.array(["a", "b"]))
+SOME = Data(np.column_stack([ROWS, np.r_[LABELS[:30] % 2, [np.nan] * 120]]), known=KNOWN.known)
 TRAPPED = {"means": [[0, 0], [0.1, 0], [0, 0.1]]}
 CASES = {
     "selection": (Data(ROWS), Plan(Gaussian("auto"), max_components=4)),
@@ -59,6 +60,7 @@ CASES = {
     "bootstrap": (Data(ROWS), Plan(n_components=2, bootstrap=8, covariates=[1])),
     "batches": (Data(ROWS), Plan(algorithm=EM(batch_size=50, max_iter=5), n_components=2)),
     "subclasses": (KNOWN, Plan(subclasses=True, max_components=3)),
+    "some known": (SOME, Plan(subclasses=True, max_components=3)),
 }
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.datasets import load_iris, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import blobs, with_missing
 
@@ -88,3 +88,12 @@ def test_unknown_rows_help_to_count_a_classs_components(seed):
     model = Mixture(subclasses=True).fit(rows, known=known)
     assert list(model.component_classes_) == ["inner", "outer", "outer"]
     assert (model.component_classes_[model.predict(rows)] == classes).mean() > 0.99
+
+
+def test_a_sound_fit_beats_one_that_collapses_only_when_the_classes_are_joined(shared_data):
+    rows = pd.read_csv(shared_data / "labelled/banknote.csv")
+    labels = rows.pop("known_class")
+    seen, _, classes, _ = train_test_split(
+        rows, labels, test_size=0.4, random_state=0, stratify=labels
+    )
+    assert not MixtureClassifier().fit(seen, classes).mixture_.warnings_

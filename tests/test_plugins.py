@@ -246,3 +246,26 @@ def test_a_plugin_takes_a_built_ins_name_but_not_its_models(tmp_path, caplog):
     assert notice.startswith("The family 'bernoulli' is now") and "Coin" in notice
     with pytest.raises(MixpipeError, match="plugin 'bernoulli'"):
         Mixture.load(tmp_path / "own.h5")
+
+
+def test_a_family_that_says_nothing_of_spikes_does_not_choose_them():
+    @dataclass
+    class Wald(ExponentialFamily):
+        parameters = {"means": Parameter("positive"), "shapes": Parameter("positive")}
+
+        def features(self, rows):
+            return np.hstack([rows, 1 / rows])
+
+        def coefficients(self, parameters):
+            mean, shape = parameters["means"], parameters["shapes"]
+            return np.log(shape) / 2 + shape / mean, np.hstack([-shape / mean**2, -shape]) / 2
+
+        def from_averages(self, averages):
+            means, inverses = np.hsplit(averages, 2)
+            return {"means": means, "shapes": 1 / (inverses - 1 / means).clip(1e-12)}
+
+        def sample(self, parameters, labels, rng):
+            return rng.wald(parameters["means"][labels], parameters["shapes"][labels])
+
+    rows = np.random.default_rng(0).wald(np.tile([[2, 50], [5, 80]], (130, 1)), [200, 9000])
+    assert Mixture(family=Wald()).fit(rows.round(1)).n_components_ == 2

@@ -148,8 +148,19 @@ class Family(ABC):
         return sample.standardised()
 
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
-        """Which components owe their likelihood to a singularity. Such fits never win."""
-        return np.zeros(len(statistics), bool)
+        """Which components owe their likelihood to a singularity. Such fits never win.
+
+        By default those whose draws differ, unlike a point mass's, but by next to nothing beside
+        both their own size and the other components' spread.
+        """
+        size = len(statistics)
+        if any(each.role == "probability" for each in self.parameters.values()):
+            return np.zeros(size, bool)  # No probability is infinite.
+        labels, rng = np.repeat(np.arange(size), 8), np.random.default_rng(0)
+        draws = np.reshape(self.sample(parameters, labels, rng), (size, 8, -1)).astype(float)
+        spreads = np.ptp(draws, axis=1)
+        scales = np.minimum(np.abs(draws).max(axis=1), spreads.max(axis=0))
+        return ((spreads > 0) & (spreads < 1e-3 * scales)).any(axis=1)
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         """What the user should know about how this data suited the family."""

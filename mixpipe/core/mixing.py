@@ -6,6 +6,7 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Prior
 from mixpipe.core.features import Features
@@ -60,6 +61,9 @@ class Term(ABC):
     def normalise(self, parameters: Parameters) -> Parameters:
         """The same model, in the form in which it is reported."""
         return parameters
+
+    def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        return []
 
     def units(self) -> Parameters:
         """What counts as a large change in its parameters."""

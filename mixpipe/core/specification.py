@@ -293,8 +293,9 @@ class Specification:
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         weights = {"weights": parameters["weights"] / parameters["weights"].sum()}
+        found = [note for term in self.terms for note in term.notes(data, parameters)]
         data = data if data.columns == self.parts[0].family.columns else data.sample()
         each = (
             part.family.notes(part.of(data), part.own(parameters) | weights) for part in self.parts
         )
-        return [note for notes in each for note in notes]
+        return found + [note for notes in each for note in notes]

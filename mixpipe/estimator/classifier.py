@@ -53,6 +53,8 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Watcher | None = None
     ) -> Self:
+        from pandas import Categorical
+
         if y is None:
             raise MixpipeError(
                 "MixtureClassifier requires y to be passed, but the target y is None."
@@ -60,7 +62,9 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
         check_classification_targets(y)
         mixture = Mixture(**self.get_params(deep=False), subclasses=True)
-        self.mixture_ = mixture.fit(X, sample_weight=sample_weight, known=y, callback=callback)
+        self.mixture_ = mixture.fit(
+            X, sample_weight=sample_weight, known=Categorical(y), callback=callback
+        )
         return self
 
     def __getattr__(self, name: str) -> Any:

@@ -20,12 +20,22 @@ def coded(known: Any, weights: Any, classes: Array | None) -> tuple[Array, Array
     import pandas as pd
 
     labels = np.asarray(known, dtype=object)
+    if isinstance(known, str):
+        raise MixpipeError(f"known takes the labels themselves, as in known=frame.pop({known!r}).")
     if labels.ndim != 1:
         raise MixpipeError(f"known has shape {labels.shape}, not one label for each row.")
     if isinstance(weights, np.ndarray | list | pd.Series) and np.shape(weights) == labels.shape:
         if not np.any(weights):
             raise MixpipeError("All row weights are zero.")
         labels = np.where(np.asarray(weights) == 0, np.nan, labels)  # Such rows are not there.
+    if not isinstance(getattr(known, "dtype", None), pd.CategoricalDtype):
+        # NumPy turns NaN among text into "nan".
+        labels = np.where(pd.Index(labels).isin(["", "nan"]), np.nan, labels)
+        if classes is None and pd.Index(labels).isin([-1]).any():
+            raise MixpipeError(
+                "known holds -1, which may be a class or mean unknown. Mark unknown rows with None "
+                "or NaN, or pass a pandas.Categorical to keep -1 as a class."
+            )
     codes, found = pd.factorize(labels)
     if len({isinstance(label, str) for label in found}) > 1:
         raise MixpipeError("known mixes text and numbers. Mark a row of unknown class with None.")

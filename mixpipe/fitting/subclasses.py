@@ -56,14 +56,14 @@ class _Subclasses:
     limit: int
 
     def choose(self) -> tuple[Choice, Start]:
-        """A few known rows cannot tell how many components a class has, so where there are
-        others, the counts change for as long as that improves the fit to all the rows."""
+        """A class's own rows may be too few to count its components, so the counts then change
+        for as long as that improves the fit to all the rows."""
 
         def known(code: int) -> Data:
             return self.data.changed(partial(_members, code), self.data.own_columns)
 
         found = self._separately(known, self.plan.size)
-        if not has_unknown(self.data):
+        if self.plan.size and not has_unknown(self.data):
             return found
         sample = self.data.thin(self.limit, self.plan.seed)
         starts = [found] if self.plan.size else [found, self._separately(known, 1)]
@@ -90,7 +90,8 @@ class _Subclasses:
             kept = np.delete(np.arange(len(owners)), lightest)
             fewer = family.keeping(start.parameters, kept)
             yield choice._replace(owners=owners[kept]), start._replace(parameters=fewer)
-        yield self._separately(self._dealt(sample, choice, start), self.plan.size)
+        if has_unknown(sample):
+            yield self._separately(self._dealt(sample, choice, start), self.plan.size)
 
     def _cost(self, model: Model, objective: float, rows: Data) -> float:
         bayesian = self.plan.algorithm.bayesian

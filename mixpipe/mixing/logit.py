@@ -14,7 +14,7 @@ from mixpipe.core.features import Features
 from mixpipe.core.mixing import Term
 from mixpipe.core.parameters import Constraint, Parameter, Shape
 from mixpipe.core.scorer import Collector
-from mixpipe.core.source import Changed
+from mixpipe.core.source import Changed, Piece
 from mixpipe.core.types import Array, Parameters
 
 MAX_PREDICTORS = 200
@@ -108,10 +108,14 @@ class Logit(Term):
         )
         return (cells - self.centre) / self.scale
 
-    def attach(self, block: Features, rows: Array) -> Features:
+    def _with_intercept(self, rows: Array) -> Array:
+        """All zero for a row that lacks a covariate."""
         design = np.column_stack([np.ones(len(rows)), self.design(rows)])
         design[np.isnan(design).any(axis=1)] = 0
-        return block._replace(covariates=design)
+        return design
+
+    def attach(self, block: Features, rows: Array) -> Features:
+        return block._replace(covariates=self._with_intercept(rows))
 
     def _standardised(self, logits: Array) -> Array:
         slopes = logits[:, 1:]
@@ -168,6 +172,26 @@ class Logit(Term):
 
     def normalise(self, parameters: Parameters) -> Parameters:
         return parameters | {"logits": parameters["logits"] - parameters["logits"][0]}
+
+    def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        """Under separation the likelihood is flat along a logit (Albert and Anderson 1984)."""
+        logits = self._standardised(parameters["logits"])
+        if len(logits) == 1:
+            return []
+
+        def information(_: int, piece: Piece) -> Array:
+            design = self._with_intercept(piece.rows)
+            kernels.softmax(priors := logits @ design.T, np.empty(0))
+            variances = priors * (1 - priors) * (1 if piece.weights is None else piece.weights)
+            return np.array([(design.T * each) @ design for each in variances])
+
+        least = np.linalg.eigvalsh(data.source.fold(information, np.add))[:, 0] / data.one_row
+        if not (separated := np.flatnonzero(least < 0.01)).size:  # A standard error above 10.
+            return []
+        return [
+            f"The covariates rule component {', '.join(map(str, separated))} in or out for certain "
+            "in some rows, so the logits have no finite estimate and their size means nothing."
+        ]
 
     def units(self) -> Parameters:
         return {"logits": np.r_[1 + np.abs(self.centre / self.scale).sum(), 1 / self.scale]}

@@ -98,3 +98,14 @@ def test_y_stays_ignored():
 def test_bad_labels_are_named(known, message):
     with pytest.raises(MixpipeError, match=message):
         Mixture(2).fit(blobs()[0], known=known)
+
+
+def test_empty_text_is_unknown_and_minus_one_must_be_explained():
+    rows, labels = blobs(spacing=8)
+    names, hidden = np.array(list("abc"))[labels], np.arange(len(rows)) % 5 > 0
+    for blank in ("", "nan"):
+        model = Mixture(3).fit(rows, known=np.where(hidden, blank, names))
+        assert list(model.classes_) == list("abc")
+    with pytest.raises(MixpipeError, match="known holds -1"):
+        Mixture(3).fit(rows, known=np.where(hidden, -1, labels))
+    assert list(Mixture(3).fit(rows, known=pd.Categorical(labels - 1)).classes_) == [-1, 0, 1]

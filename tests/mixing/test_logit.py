@@ -121,3 +121,11 @@ def test_bad_covariates_are_named(settings, message):
     frame.loc[3, "wild"] = np.inf
     with pytest.raises(MixpipeError, match=message):
         Mixture(2, **{"covariates": COVARIATES} | settings).fit(frame)
+
+
+def test_separation_is_named():
+    frame, _, labels = study(spacing=12.0)
+    assert not Mixture(3, covariates=COVARIATES).fit(frame).warnings_
+    apart = frame[(labels != 1) | (frame.town != "q")]
+    model = Mixture(3, covariates=COVARIATES).fit(apart)
+    assert f"rule component {model.means_[:, 0].argmax()} in or out" in model.warnings_[0]

@@ -11,7 +11,7 @@ from scipy.special import digamma, gammaln, polygamma
 from scipy.stats import vonmises_fisher
 from support import COVARIANCES, blobs
 
-from mixpipe import Data, MixpipeError, register
+from mixpipe import Data, MixpipeError, Mixture, register
 from mixpipe.algorithms import EM
 from mixpipe.core import registry
 from mixpipe.families import (
@@ -358,3 +358,10 @@ def test_a_fault_in_a_dataset_is_named(load, words):
 def test_a_fault_in_a_visualisation_is_named(draw, words):
     with pytest.raises(ContractError, match=words):
         check_visualisation(type("Faulty", (Visualisation,), {"draw": staticmethod(draw)})())
+
+
+def test_a_family_of_whole_rows_is_not_split(whole):
+    model = Mixture(2, family="multinomial").fit(whole_rows("Multinomial", 3))
+    for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 20})):
+        with pytest.raises(MixpipeError, match="cannot do without some of its columns"):
+            narrow()

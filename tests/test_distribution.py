@@ -167,3 +167,38 @@ def test_bad_columns_and_values_are_named():
     ):
         with pytest.raises(MixpipeError, match=message):
             ask()
+
+
+def test_noise_is_named_as_what_parameters_cannot_give():
+    with pytest.raises(MixpipeError, match="cannot make a model with noise"):
+        Mixture.from_parameters(
+            "gaussian", weights=[0.2, 0.7], means=MEANS, covariances=COVARIANCES, noise_weight=0.1
+        )
+
+
+@pytest.mark.parametrize(
+    ("settings", "own"),
+    [
+        ({"n_components": 2, "subclasses": True, "noise": True}, [2, 3]),
+        ({"n_components": 2, "algorithm": Gibbs(chains=2, draws=20, burn_in=10)}, [1]),
+    ],
+)
+def test_a_known_class_is_drawn_from_by_name(settings, own):
+    groups = np.arange(400) % 4
+    rows = np.random.default_rng(0).normal(np.array([0, 10, 100, 110])[groups])[:, None]
+    model = Mixture(**settings).fit(rows, known=np.where(groups < 2, "low", "tall"))
+    drawn, components = model.sample(500, component="tall")
+    assert_array_equal(np.unique(components), own)
+    assert drawn.min() > 50
+    with pytest.raises(MixpipeError, match="Did you mean 'tall'"):
+        model.sample(component="tal")
+
+
+def test_mistakes_with_known_classes_are_answered_in_pythons_terms():
+    frame = pd.DataFrame({"x": np.arange(20.0), "species": ["a", "b"] * 10})
+    with pytest.raises(MixpipeError, match=r"known=X\['species'\]"):
+        Mixture(2).fit(frame, known="species")
+    with pytest.raises(MixpipeError, match=r"fit\(X, known=labels\)"):
+        Mixture(2, subclasses=True).fit(frame)
+    with pytest.raises(MixpipeError, match="no known class 'a'"):
+        Mixture(1).fit(frame).sample(component="a")

@@ -82,12 +82,18 @@ def check_key(key: str, other_groups: Iterable[str]) -> None:
     root, *nested = key.split(".")
     roots = {*GROUPS, *root_options(), *other_groups}
     if root not in roots:
+        if meant := [f"{group}.{key}" for group in GROUPS if f"{group}.{root}" in _options(group)]:
+            raise MixpipeError(
+                f"Unknown key {root!r}. Did you mean {' or '.join(map(repr, meant))}?"
+            )
         raise unknown("key", root, roots)
-    if root in GROUPS and nested:
-        plugins = registry.available(root).values()
-        options = {f"{root}.{name}" for cls in plugins for name in signature(cls)}
-        if (option := f"{root}.{nested[0]}") not in options:
-            raise unknown("option", option, options)
+    if root in GROUPS and nested and (option := f"{root}.{nested[0]}") not in _options(root):
+        raise unknown("option", option, _options(root))
+
+
+def _options(group: str) -> set[str]:
+    plugins = registry.available(group).values()
+    return {f"{group}.{name}" for cls in plugins for name in signature(cls)}
 
 
 def check_owners(group: str, plugin: str, options: Iterable[str]) -> None:

@@ -123,6 +123,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         known : a label for each row, which holds it to that class; None or NaN where unknown.
         callback : called with the `Progress` of every iteration, those of the search too.
         """
+        _refuse_column_name(known)
         plan, record = _placed(self._plan(), X), Record()
         watchers: list[Watcher] = [record, Lines()] if self.verbose else [record]
         history: dict[int, float] = {}
@@ -138,11 +139,12 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         reader = Mixture()  # It notes the columns, so that a failure leaves this model whole.
         with read_data(reader, X, sample_weight, known, plan.backend, None) as data:
             data = counted_rows(data, plan)
-            result, sample = fit(data, plan, watch), sample_for_figures(data)
+            result, (sample, known_codes) = fit(data, plan, watch), sample_for_figures(data)
         assert record.latest
         if self.verbose:
             print(f"{result.status}, {record.latest}", file=sys.stderr)
         course = record.to_tree() | {"status": result.status, "n_rows": data.n_rows}
+        course["known_codes"] = known_codes
         trace = Trace.of(
             course, result, replace(sample, rows=sample.rows.copy()), record.latest.run.moves
         )
@@ -160,6 +162,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         require_online(plan)
         if not fitted:
             return self.fit(X, sample_weight=sample_weight, known=known)
+        _refuse_column_name(known)
         with read_data(self, X, sample_weight, known, plan.backend, self._specification) as data:
             result = absorb(self._fit, counted_rows(data, plan), plan)
         history = np.append(self.history_, result.objective)
@@ -209,16 +212,20 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         return self._fitted().model.aic(self._total(X, sample_weight)[0])
 
     def sample(
-        self, n_samples: int = 1, *, component: int | None = None, random_state: Any = None
+        self, n_samples: int = 1, *, component: int | str | None = None, random_state: Any = None
     ) -> tuple[Any, Array]:
         """Rows drawn from the model or one component, as a data frame if some are text; and the
         component of each. Covariates are not drawn.
+
+        component : a component's number, or the name of a known class, for all of its components.
         """
         model, seed = (
             self._fitted().model,
             _seed(self.random_state if random_state is None else random_state),
         )
         n_samples, family = checked("n_samples", n_samples, Count), model.family.family
+        if isinstance(component, str):
+            model, component = distribution.of_class(model, component), None
         rows, labels = model.sample(n_samples, np.random.default_rng(seed), component)
         return decode_frame(rows, family.columns, family.levels) if family.levels else rows, labels
 
@@ -349,6 +356,15 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         with read_data(self, X, sample_weight, None, plan.backend, model.family) as data:
             data = counted_rows(data, plan)
             return model.log_likelihood(data), data.total_weight
+
+
+def _refuse_column_name(known: Any) -> None:
+    """The command line's `dataset.known` is one."""
+    if isinstance(known, str):
+        raise MixpipeError(
+            "known takes a label for each row, not a column's name: "
+            f"fit(X.drop(columns={known!r}), known=X[{known!r}])."
+        )
 
 
 def _seed(random_state: Any) -> Any:

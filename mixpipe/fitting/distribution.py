@@ -26,6 +26,11 @@ def from_parameters(
     """A family that no data has bound learns its columns from rows that it draws itself."""
     if "weights" not in given or len(given) < 2:
         raise MixpipeError("from_parameters needs the weights, and the family's parameters.")
+    if "noise_weight" in given:
+        raise MixpipeError(
+            "from_parameters cannot make a model with noise, whose box comes from a fit's rows. "
+            "Leave out noise_weight and divide the weights by their sum, or fit with noise=True."
+        )
     arrays = {name: as_array(f"parameters.{name}", value) for name, value in given.items()}
     weights, rng = np.atleast_1d(arrays.pop("weights")), np.random.default_rng(0)
     if hasattr(family, "columns"):
@@ -80,6 +85,23 @@ def _rows_like(
     )
 
 
+def of_class(model: Model, name: str) -> Model:
+    """A model to draw from, in which only one known class's components have weight."""
+    if not (known := model.family.term(Known)):
+        raise MixpipeError(f"This model has no known class {name!r}: give a component's number.")
+    if name not in (names := known.classes.astype(str).tolist()):
+        raise unknown("class", name, names)
+    own = known.allowed(np.array([names.index(name)]), model.n_components)[:, 0]
+
+    def masked(parameters: Parameters) -> Parameters:
+        weights = parameters["weights"] * np.resize(own, len(parameters["weights"]))
+        noise = {"noise_weight": 0 * weights} if "noise_weight" in parameters else {}
+        return parameters | {"weights": weights / weights.sum()} | noise
+
+    predictive = model.predictive and masked(model.predictive)
+    return replace(model, parameters=masked(model.parameters), predictive=predictive)
+
+
 def row_of(family: Specification, values: dict[int, Any]) -> Array:
     """A row with these cells, by index, and the others missing."""
     row = np.full(len(family.columns), np.nan)
@@ -112,6 +134,11 @@ def conditional(model: Model, row: Array, kept: list[int]) -> Model:
         raise MixpipeError(f"Name all of the covariates {names}, or none.")
     if logit and logit.columns[0] in kept and len(given):
         raise MixpipeError("Give the covariates too, since the components' weights depend on them.")
+    for part in family.parts:
+        cut = 0 < np.isin(part.indices, kept).sum() < len(part.indices)
+        unscored = len(given) and not np.isin(part.indices, given).all()
+        if (cut or unscored) and not part.family.takes_missing:
+            raise MixpipeError(f"The {part.name} family cannot do without some of its columns.")
     columns, moved = (
         tuple(family.columns[index] for index in kept),
         {old: new for new, old in enumerate(kept)},
@@ -129,10 +156,6 @@ def conditional(model: Model, row: Array, kept: list[int]) -> Model:
             if own := [
                 part.indices.tolist().index(index) for index in modelled if index in part.indices
             ]:
-                if not part.family.takes_missing and len(own) < len(part.indices):
-                    raise MixpipeError(
-                        f"The {part.name} family cannot do without some of its columns."
-                    )
                 own_parameters = {
                     name: values
                     for name, values in part.own(parameters).items()

@@ -89,7 +89,10 @@ def _require_evidence(data: Data, plan: Plan) -> None:
             "choice of a model. Scale them to average 1."
         )
     if plan.subclasses and data.known is None:
-        raise MixpipeError("subclasses needs known classes: name their column in dataset.known.")
+        raise MixpipeError(
+            "subclasses needs known classes: fit(X, known=labels) in Python, or "
+            "dataset.known=COLUMN on the command line."
+        )
     if data.known is not None and not plan.subclasses and (plan.size or np.inf) < len(data.known):
         raise MixpipeError(
             f"n_components={plan.size} is fewer than the {len(data.known)} known classes: "

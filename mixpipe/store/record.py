@@ -13,10 +13,10 @@ _MAX_FRAMES, _FRAME_BYTES, _MAX_HISTORY = 1024, 2**24, 8192
 _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 4_000_000
 
 
-def sample_for_figures(data: Data) -> Data:
-    return data.thin(
-        max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(data.columns)))
-    ).without_known()
+def sample_for_figures(data: Data) -> tuple[Data, Array | None]:
+    """Some rows, and apart from them the codes of their known classes."""
+    sample = data.thin(max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(data.columns))))
+    return sample.without_known(), None if data.known is None else sample.dense()[:, -1].copy()
 
 
 class Record:

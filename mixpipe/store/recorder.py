@@ -33,13 +33,15 @@ _WORK_PER_WRITE = 20  # Each write is followed by this many times its duration i
 class Recorder:
     def __init__(self, path: Path, data: Data, plan: Plan, config: dict[str, Any]) -> None:
         self.path, self.fingerprint, data = path, _fingerprint(data), counted_rows(data, plan)
+        sample, known_codes = sample_for_figures(data)
         self.constants = {
             "config": json.dumps(without_paths(config, config)),
             "plan": json.dumps(without_paths(json.loads(plan_to_json(plan)), config)),
             "n_rows": data.n_rows - data.n_empty,
             "named_columns": data.has_names,
             "fingerprint": self.fingerprint,
-            "sample": sample_to_tree(sample_for_figures(data)),
+            "sample": sample_to_tree(sample),
+            "known_codes": known_codes,
         }
         self.data, self.plan, self.record, self.checkpoint = data, plan, Record(), Checkpoint()
         self.finished: Fit | None = None

@@ -48,6 +48,8 @@ class Trace:
     """The columns of `posterior.csv`."""
     unlikely: dict[str, Array] | None = None
     """The least likely of all rows: `row` from 1, `component`, `log_density` and `cells`."""
+    known_codes: Array | None = None
+    """For each row of the sample, the index of its known class, or NaN."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -80,7 +82,13 @@ class Trace:
             draws=fit.draws,
             posterior=fit.posterior,
             unlikely=tree.get("unlikely"),
+            known_codes=tree.get("known_codes"),
         )
+
+    def rows_as_fitted(self) -> Array:
+        """The sample's rows for a model to assign: those of a known class stay in it."""
+        rows = self.sample.dense()
+        return rows if self.known_codes is None else np.column_stack([rows, self.known_codes])
 
     def model_at(self, frame: int) -> Model:
         return Model(self.model.family, unpadded(self.parameters, frame))

@@ -28,7 +28,7 @@ class Scene:
         sample = self.sample
         if len(self.indices) > 2 and np.isnan(sample.dense()).any():
             with suppress(MixpipeError):  # A family need not impute; column means then serve.
-                filled = self._trace.model.impute(self._trace.sample.dense())
+                filled = self._trace.model.impute(self._trace.rows_as_fitted())
                 sample = replace(sample, rows=filled[:, self.indices])
         return Plane.of(sample)
 

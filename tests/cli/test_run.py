@@ -72,6 +72,7 @@ def test_no_run_overwrites_another(cli):
     ("words", "message"),
     [
         ("n_component=2", "Did you mean 'n_components'"),
+        ("known=kind", "Did you mean 'dataset.known'?"),
         ("+n_component=2", "Did you mean 'n_components'"),
         ("algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),
         ("++algorithm.max_itr=2", "Did you mean 'algorithm.max_iter'"),

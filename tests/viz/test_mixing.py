@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from mixpipe import Data, viz
+from mixpipe import Data, Mixture, viz
 from mixpipe.algorithms import EM
 from mixpipe.core.registry import create
 from mixpipe.fitting.plan import Plan
@@ -15,6 +15,7 @@ from mixpipe.report import summary_html
 from mixpipe.report.run import write_run_page
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.recorder import Recorder
+from mixpipe.viz.artists import Dots
 from mixpipe.viz.figures.histogram import Histogram
 from mixpipe.viz.key import Key
 
@@ -149,3 +150,18 @@ def test_a_run_stopped_during_its_search_is_drawn(tmp_path):
     names = {path.name for path in viz.draw(trace, tmp_path)}
     assert names == {"objective.png", "clusters.png", "density.png", "density.tsv"}
     assert "did not finish" in page_of(trace, tmp_path)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_known_outlier_is_coloured_by_its_class(fit, monkeypatch, stored):
+    data = table(["real1", "real2", "real3"], known=True)
+    data.rows[199, :3] = 29, -29, 29
+    trace = fit(data, noise=True) if stored else Mixture(2, noise=True).fit(data)._trace
+    blended = []
+    monkeypatch.setattr(Dots, "blend", lambda self, found, colours: blended.append(found))
+    assert trace.model.labels(trace.sample.rows)[199] == -1
+    for name in ("pairs", "clusters"):
+        still(name, trace)
+        np.testing.assert_allclose(
+            blended.pop(), trace.model.responsibilities(data.rows), atol=1e-6
+        )

@@ -34,7 +34,7 @@ class Clusters(Visualisation):
     def draw(self, trace: Trace) -> Outputs:
         from mixpipe.viz.artists import Contours, Dots, Ellipses, dot_size
 
-        course, scene, rows = Course(trace), Scene(trace), trace.sample.dense()
+        course, scene, rows = Course(trace), Scene(trace), trace.rows_as_fitted()
         plane, part = scene.plane(), continuous_part(trace, 2)
         axes = plane.new_axes(scene.title, 6.2 if course.key.is_plain else 7.4)
         if not course.key.is_plain:

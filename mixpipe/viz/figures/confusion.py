@@ -61,14 +61,14 @@ class Confusion(Visualisation):
 
     def _animate(self, trace: Trace, classes: Array, order: Array) -> Animation:
         """The trace holds earlier counts for no rows but the sample's."""
-        course, sample = Course(trace), trace.sample
+        course, sample, rows = Course(trace), trace.sample, trace.rows_as_fitted()
         count = trace.model.n_components
         order = np.append(order[:count], np.arange(count, len(course.key.names)))
         axes, cells = _heatmap(classes, np.array(course.key.labels)[order])
         members = (classes[:, None] == sample.labels) * sample.row_weights()
 
         def show(frame: int) -> list[Artist]:
-            assigned = course.responsibilities(frame, sample.dense()).argmax(axis=1)
+            assigned = course.responsibilities(frame, rows).argmax(axis=1)
             cells.set_array(_proportions(members @ (assigned[:, None] == order)))
             return [cells]
 

@@ -27,7 +27,8 @@ class Exemplars(Visualisation):
     def draw(self, trace: Trace) -> Outputs:
         model, rows, shape = settled(trace).model, trace.sample.dense(), trace.sample.image_shape
         assert shape is not None
-        ranked = rank(model.log_density(rows), model.responsibilities(rows), self.n_images)
+        fitted = trace.rows_as_fitted()
+        ranked = rank(model.log_density(fitted), model.responsibilities(fitted), self.n_images)
         grid = len(ranked), 2 * self.n_images + 1
         tiles = np.full((*grid, rows.shape[1]), np.nan)
         for line, (typical, doubtful) in zip(tiles, ranked, strict=True):

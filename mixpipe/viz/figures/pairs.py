@@ -40,7 +40,7 @@ class Pairs(Visualisation):
 
         scene, key = Scene(trace), Key(trace.model)
         sample, parameters = scene.sample, trace.model.parameters
-        responsibilities = settled(trace).model.responsibilities(trace.sample.dense())
+        responsibilities = settled(trace).model.responsibilities(trace.rows_as_fitted())
         telling = most_telling(profiles_of(scene.parts, parameters), N_CHOSEN, self.columns)
         chosen = [scene.indices.index(profile.index) for profile in telling]
         if len(chosen) < 2:

@@ -70,7 +70,7 @@ class Responsibilities(Visualisation):
             raise MixpipeError(f"The sample's rows run from 0 to {sample.n_rows - 1}.")
         spread = np.unique(np.linspace(0, sample.n_rows - 1, 200).astype(int))
         candidates = np.array(self.rows) if self.rows else spread
-        rows = sample.dense(candidates)
+        rows = course.trace.rows_as_fitted()[candidates]
         paths = np.stack([course.responsibilities(frame, rows) for frame in frames], axis=1)
         if self.rows:
             return candidates, paths

@@ -196,7 +196,7 @@ def test_a_known_class_is_drawn_from_by_name(settings, own):
 
 def test_mistakes_with_known_classes_are_answered_in_pythons_terms():
     frame = pd.DataFrame({"x": np.arange(20.0), "species": ["a", "b"] * 10})
-    with pytest.raises(MixpipeError, match=r"known=X\['species'\]"):
+    with pytest.raises(MixpipeError, match=r"known=frame.pop\('species'\)"):
         Mixture(2).fit(frame, known="species")
     with pytest.raises(MixpipeError, match=r"fit\(X, known=labels\)"):
         Mixture(2, subclasses=True).fit(frame)

@@ -123,7 +123,6 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         known : a label for each row, which holds it to that class; None or NaN where unknown.
         callback : called with the `Progress` of every iteration, those of the search too.
         """
-        _refuse_column_name(known)
         plan, record = _placed(self._plan(), X), Record()
         watchers: list[Watcher] = [record, Lines()] if self.verbose else [record]
         history: dict[int, float] = {}
@@ -162,7 +161,6 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         require_online(plan)
         if not fitted:
             return self.fit(X, sample_weight=sample_weight, known=known)
-        _refuse_column_name(known)
         with read_data(self, X, sample_weight, known, plan.backend, self._specification) as data:
             result = absorb(self._fit, counted_rows(data, plan), plan)
         history = np.append(self.history_, result.objective)
@@ -356,15 +354,6 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         with read_data(self, X, sample_weight, None, plan.backend, model.family) as data:
             data = counted_rows(data, plan)
             return model.log_likelihood(data), data.total_weight
-
-
-def _refuse_column_name(known: Any) -> None:
-    """The command line's `dataset.known` is one."""
-    if isinstance(known, str):
-        raise MixpipeError(
-            "known takes a label for each row, not a column's name: "
-            f"fit(X.drop(columns={known!r}), known=X[{known!r}])."
-        )
 
 
 def _seed(random_state: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -185,7 +186,7 @@ class Logit(Term):
             variances = priors * (1 - priors) * (1 if piece.weights is None else piece.weights)
             return np.array([(design.T * each) @ design for each in variances])
 
-        least = np.linalg.eigvalsh(data.source.fold(information, np.add))[:, 0] / data.one_row
+        least = np.linalg.eigvalsh(data.source.fold(information, iadd))[:, 0] / data.one_row
         if not (separated := np.flatnonzero(least < 0.01)).size:  # A standard error above 10.
             return []
         return [

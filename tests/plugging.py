@@ -13,10 +13,12 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @contextmanager
 def plugged(*files):
-    """Meanwhile these files' plugins, and any others, are registered. Gives what they define."""
+    """Meanwhile these files' plugins are registered, and no other test's. Gives what they define."""
     with ExitStack() as stack:
         for kind in registry.KINDS:
-            stack.enter_context(patch.dict(registry.available(kind)))
+            plugins = registry.available(kind)
+            built_in = {name: cls for name, cls in plugins.items() if registry.is_built_in(cls)}
+            stack.enter_context(patch.dict(plugins, built_in, clear=True))
             stack.enter_context(patch.dict(registry._displaced[kind]))
         defined = [run_path(str(file), run_name=file.stem) for file in files]
         yield SimpleNamespace(**{name: each for own in defined for name, each in own.items()})

@@ -97,11 +97,16 @@ def coin(name, declared):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_a_parameters_name_changes_nothing(declared):
-    """On these pixels, 0.1.0 left `chances` 24 nats below the built-in."""
     pixels = load_digits().data > 7
-    families = "bernoulli", coin("chances", declared), coin("probabilities", declared)
-    built_in, chances, renamed = (Mixture(10, family=family).fit(pixels) for family in families)
-    assert_allclose(chances.log_likelihood_, built_in.log_likelihood_, rtol=0, atol=1e-3)
+    plugin = coin("chances", declared)
+    for seed in range(4):  # One start each: in a search, rounding decides between near ties.
+        built_in, own = (
+            Mixture(10, family=family, search=False, random_state=seed).fit(pixels)
+            for family in ("bernoulli", plugin)
+        )
+        assert_allclose(own.log_likelihood_, built_in.log_likelihood_, rtol=0, atol=1e-3)
+    chances = Mixture(10, family=plugin).fit(pixels)
+    renamed = Mixture(10, family=coin("probabilities", declared)).fit(pixels)
     assert_array_equal(chances.chances_, renamed.probabilities_)
     assert_array_equal(chances.history_, renamed.history_)
 

@@ -70,12 +70,12 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
 
 
 def _trimmed(points: Array, weights: Array) -> Array:
-    """Outliers draw k-means' centres to them, so the outermost tenth of the rows gets no weight
-    (Cuesta-Albertos and others 1997).
+    """Outliers draw k-means' centres to them, so they get no weight (Cuesta-Albertos and others
+    1997). They are the rows that lie twice as far out as nine in ten do.
     """
     distances = ((points - np.average(points, axis=0, weights=weights)) ** 2).sum(axis=1)
     limit = np.quantile(distances, 0.9, weights=weights, method="inverted_cdf")
-    return weights * (distances <= limit * (1 + 1e-9))
+    return weights * (distances <= 4 * limit * (1 + 1e-9))
 
 
 def _known(task: Task, n_components: int) -> Array:

@@ -134,7 +134,7 @@ def checkpoint_to_tree(checkpoint: Checkpoint) -> Tree:
         "stretch": state.pop("stretch"),
         "state": state,
         "moves": json.dumps(run.moves),
-        "abandoned": np.array(run.abandoned) if run.abandoned else None,
+        "abandoned": np.array(run.abandoned),
         **{name: getattr(run, name) for name in _RUN},
     }
 

@@ -13,7 +13,10 @@ from mixpipe import MixpipeError, Mixture, MixtureClassifier
 from mixpipe.algorithms import Gibbs
 from mixpipe.families import Gaussian
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+]
 
 
 @parametrize_with_checks([MixtureClassifier(max_components=2)])

@@ -166,7 +166,9 @@ class Selection:
         if leads:
             self._spread(candidate)
             neighbours[size + 1] = self._grown(candidate, proposals, size + 1)
-        if leads or candidate.scores.collapsed:  # Without its spike, it may well lead.
+        smaller = self.table.get((size - 1, label))
+        # Without its spike it may well lead, unless that size has been searched already.
+        if leads or (candidate.scores.collapsed and not (smaller and smaller.polished)):
             neighbours[size - 1] = self._shrunk(candidate, proposals)
         for other, offspring in neighbours.items():
             if other in self.sizes and (runs := list(offspring)):

@@ -64,6 +64,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_every_stage_resumes_exactly_and_repeats_little(name):
     (data, plan), seen = CASES[name], []

@@ -20,6 +20,9 @@ from mixpipe.viz.figures.histogram import Histogram
 from mixpipe.viz.key import Key
 
 
+pytestmark = pytest.mark.slow
+
+
 def table(columns, known=False):
     """Two clusters and some outliers. The last column would predict the cluster."""
     rng, side = np.random.default_rng(0), np.arange(200) % 2

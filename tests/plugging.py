@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @contextmanager
 def plugged(*files):
-    """Meanwhile these files' plugins are registered, and no other test's. Gives what they define."""
+    """Registers these files' plugins for a while, and no other test's. Gives what they define."""
     with ExitStack() as stack:
         for kind in registry.KINDS:
             plugins = registry.available(kind)

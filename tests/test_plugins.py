@@ -22,7 +22,6 @@ from mixpipe.cli import main
 from mixpipe.families import ExponentialFamily, Family, GeneralFamily, Parameter, Scorer
 from mixpipe.testing import check_dataset, check_family
 
-
 pytestmark = pytest.mark.slow
 GUIDE, RELEASED = ROOT / "docs/plugins.md", ROOT / "tests/fixtures/release-0.1"
 

@@ -14,7 +14,6 @@ from mixpipe.cli import main
 from mixpipe.store import recorder
 from mixpipe.store.folder import RunFolder
 
-
 pytestmark = pytest.mark.slow
 N_ROWS, N_OUTLIERS = 360, 30
 TABLE = ("dataset=table", "dataset.weight=w", "dataset.columns=[x,y]", "viz=none")

@@ -19,7 +19,6 @@ from mixpipe.viz.artists import Dots
 from mixpipe.viz.figures.histogram import Histogram
 from mixpipe.viz.key import Key
 
-
 pytestmark = pytest.mark.slow
 
 

@@ -28,18 +28,18 @@ def coded(known: Any, weights: Any, classes: Array | None) -> tuple[Array, Array
         if not np.any(weights):
             raise MixpipeError("All row weights are zero.")
         labels = np.where(np.asarray(weights) == 0, np.nan, labels)  # Such rows are not there.
-    if not isinstance(getattr(known, "dtype", None), pd.CategoricalDtype):
+    if not (declared := isinstance(getattr(known, "dtype", None), pd.CategoricalDtype)):
         # NumPy turns NaN among text into "nan".
         labels = np.where(pd.Index(labels).isin(["", "nan"]), np.nan, labels)
-        if classes is None and pd.Index(labels).isin([-1]).any():
-            raise MixpipeError(
-                "known holds -1, which may be a class or mean unknown. Mark unknown rows with None "
-                "or NaN, or pass a pandas.Categorical to keep -1 as a class."
-            )
     codes, found = pd.factorize(labels)
     if len({isinstance(label, str) for label in found}) > 1:
         raise MixpipeError("known mixes text and numbers. Mark a row of unknown class with None.")
     if classes is None:
+        if not declared and -1 in found.tolist():
+            raise MixpipeError(
+                "known holds -1, which may be a class or mean unknown. Mark unknown rows with None "
+                "or NaN, or pass a pandas.Categorical to keep -1 as a class."
+            )
         if not 0 < len(found) <= MAX_LEVELS:
             raise MixpipeError(f"known must name 1 to {MAX_LEVELS:,} classes, not {len(found):,}.")
         classes = np.sort(found.tolist())

@@ -335,12 +335,10 @@ def test_wide_binary_noise_is_one_component(algorithm):
     assert Mixture(algorithm=algorithm).fit(normal(200, 3000) > 0).n_components_ == 1
 
 
-def test_weights_that_sum_to_one_cannot_choose_a_model():
+def test_equal_weights_that_sum_to_one_change_nothing():
     rows, _ = three_clusters()
-    with pytest.raises(MixpipeError, match="Scale them to average 1"):
-        Mixture().fit(rows, sample_weight=np.full(900, 1 / 900))
-    weighted = Mixture(3).fit(rows, sample_weight=np.full(900, 1 / 900))
-    assert weighted.log_likelihood_ == pytest.approx(Mixture(3).fit(rows).score(rows))
+    weighted = Mixture().fit(rows, sample_weight=np.full(900, 1 / 900))
+    assert weighted.log_likelihood_ == pytest.approx(Mixture().fit(rows).log_likelihood_)
 
 
 def test_wide_data_is_regularised_for_its_own_rows_and_not_for_a_samples():

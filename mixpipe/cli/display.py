@@ -15,6 +15,7 @@ from mixpipe.cli.failures import warn
 from mixpipe.fitting import results
 from mixpipe.fitting.progress import Lines
 from mixpipe.kernels import announce_compiling
+from mixpipe.report.wording import row_weights
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
 from mixpipe.viz.candidates import Candidates
@@ -67,6 +68,7 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
     sampled = trace is not None and is_sampled(trace)
     lines = {
         "data": f"{summary['n_rows']:,} rows x {len(summary['columns']):,} columns",
+        **row_weights(summary),
         "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
         **_column_families(summary),
         **(_chains(summary, trace) if trace and sampled else _iterations(summary)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import add, iadd
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -23,6 +23,17 @@ def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"x{i}" for i in range(count))
 
 
+class Weighting(NamedTuple):
+    """What a fit took the rows' weights for."""
+
+    kind: str
+    """`counts` or `sampling`."""
+    unit: float = 1.0
+    """The given weight that is the evidence of one row. The weights were divided by it."""
+    doubtful: bool = False
+    """Whether the kind is a guess, and the other would give another answer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Data:
     """What a dataset plugin returns. Only `rows` is required."""
@@ -34,7 +45,7 @@ class Data:
     labels: Array | None = None
     """Known classes (numbers or text), used to judge a fit and never to make it."""
     weights: Array | None = None
-    """How many times each row counts."""
+    """How many times each row counts, or its sampling weight."""
     image_shape: tuple[int, int] | None = None
     """Height and width, where each row is a picture."""
     originals: Array | None = None
@@ -54,6 +65,8 @@ class Data:
     NaN where its class is not known."""
     covariates: tuple[int, ...] = ()
     """The columns that predict the component. A fit sets them from its plan."""
+    weighting: Weighting | None = None
+    """A fit sets this too, where the rows have weights."""
 
     def __post_init__(self) -> None:
         require_two_axes(len(getattr(self.rows, "shape", ())))
@@ -124,6 +137,34 @@ class Data:
         """The weight of one row's worth of data."""
         return min(1.0, self.total_weight / self.n_counted)
 
+    @property
+    def heaviest(self) -> float:
+        """The greatest weight."""
+        return self.source.fold(_greatest_weight, max) if self.source.weighted else 1.0
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.weighting is not None and self.weighting.kind == "sampling"
+
+    @property
+    def design_effect(self) -> float:
+        """How many rows it takes to give the evidence of one."""
+        return self.n_counted / self.total_weight if self.has_sampling_weights else 1.0
+
+    def scaled(self, weighting: Weighting) -> "Data":
+        """With the weights in its unit."""
+        divisor = weighting.unit / (self.weighting.unit if self.weighting else 1.0)
+        data = self if divisor == 1 else self._reweighted(partial(_divide_weights, divisor))
+        scaled = replace(data, weighting=weighting)
+        vars(scaled).update(n_empty=self.n_empty, _observed=None, _weighing=data._weighing)
+        return scaled
+
+    def _reweighted(self, change: Work[Piece]) -> "Data":
+        if isinstance(self.rows, Source):
+            return replace(self, rows=self.source.changed(change))
+        found = self.source.fold(lambda at, piece: [change(at, piece).weights], iadd)
+        return replace(self, weights=np.concatenate(found))
+
     def without_empty_rows(self) -> "Data":
         """Rows that lack a covariate, or every other cell, are no evidence: they get weight 0."""
         return self._observed or self
@@ -136,12 +177,7 @@ class Data:
     def _observed(self) -> "Data | None":
         if self.n_empty in (0, self.n_rows):  # With no cell at all, the family says so.
             return None
-        change = partial(_weigh_nothing_if_empty, self.covariates)
-        if isinstance(self.rows, Source):
-            observed = replace(self, rows=self.source.changed(change))
-        else:
-            found = self.source.fold(lambda at, piece: [change(at, piece).weights], iadd)
-            observed = replace(self, weights=np.concatenate(found))
+        observed = self._reweighted(partial(_weigh_nothing_if_empty, self.covariates))
         vars(observed).update(n_empty=self.n_empty, _observed=None)
         return observed
 
@@ -280,6 +316,15 @@ def _boost(boosts: Array, rows: Array) -> Array | float:
     if len(boosts) == 1:
         return 1.0
     return boosts[np.nan_to_num(rows[:, -1].astype(float), nan=-1).astype(int)]
+
+
+def _greatest_weight(_: int, piece: Piece) -> float:
+    return 1.0 if piece.weights is None else float(piece.weights.max())
+
+
+def _divide_weights(divisor: float, _: int, piece: Piece) -> Piece:
+    weights = np.ones(piece.rows.shape[0]) if piece.weights is None else piece.weights
+    return piece._replace(weights=np.divide(weights, divisor, dtype=float))
 
 
 def _weigh_nothing_if_empty(covariates: tuple[int, ...], _: int, piece: Piece) -> Piece:

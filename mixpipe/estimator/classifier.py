@@ -15,6 +15,8 @@ from mixpipe.estimator.settings import PluginOptions
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.results import Watcher
 
+_SHARED = "classes_", "n_features_in_", "feature_names_in_", "n_iter_", "converged_", "weight_kind_"
+
 
 class MixtureClassifier(ClassifierMixin, PluginOptions):
     """Classifies a row by Bayes' rule, from the density of each class.
@@ -37,6 +39,7 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         criterion: str = "bic",
         max_components: int = 100,
         backend: Any = "cpu",
+        weight_kind: str = "auto",
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
@@ -47,6 +50,7 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         self.criterion = criterion
         self.max_components = max_components
         self.backend = backend
+        self.weight_kind = weight_kind
         self.verbose = verbose
         self.random_state = random_state
 
@@ -68,7 +72,7 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "converged_"):
+        if name in _SHARED:
             return getattr(self.mixture_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

@@ -58,6 +58,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     covariates : columns of X, by name or position, that predict the component and are not modelled.
     noise : whether to add a flat component for outliers, numbered -1.
     subclasses : whether each known class gets `n_components` of its own, and not just one.
+    weight_kind : whether a `sample_weight` repeats its row ("counts"), or only says whom the row
+        stands for ("sampling"). "auto" judges by the weights and the rows.
     verbose : whether to print progress.
     random_state : seeds the start and `sample`.
 
@@ -69,6 +71,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     selection_ : the models that were compared, as a dict of columns; None if there was one.
     posterior_, draws_ : intervals, as a dict of columns; the draws behind them.
     classes_, noise_weight_, logits_, predictors_ : with known labels, noise or covariates.
+    weight_kind_ : what the weights were taken for; None if there were none.
     history_ : the objective at the start and after each iteration.
 
     Arrays are read-only. Assigning a parameter, as in `model.means_ = ...`, changes the model.
@@ -89,6 +92,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         covariates: Any = None,
         noise: bool = False,
         subclasses: bool = False,
+        weight_kind: str = "auto",
         verbose: bool = False,
         random_state: Any = 0,
     ) -> None:
@@ -104,6 +108,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         self.covariates = covariates
         self.noise = noise
         self.subclasses = subclasses
+        self.weight_kind = weight_kind
         self.verbose = verbose
         self.random_state = random_state
 
@@ -116,10 +121,11 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         known: Any = None,
         callback: Watcher | None = None,
     ) -> Self:
-        """Fit to an array, data frame or sparse matrix. A row of weight w counts as w rows.
+        """Fit to an array, data frame or sparse matrix.
 
         X may also be a Dask collection, a PyTorch tensor, or the `Data` that a dataset loads.
 
+        sample_weight : how many times each row counts, or its sampling weight: see `weight_kind`.
         known : a label for each row, which holds it to that class; None or NaN where unknown.
         callback : called with the `Progress` of every iteration, those of the search too.
         """
@@ -162,7 +168,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         if not fitted:
             return self.fit(X, sample_weight=sample_weight, known=known)
         with read_data(self, X, sample_weight, known, plan.backend, self._specification) as data:
-            result = absorb(self._fit, counted_rows(data, plan), plan)
+            result = absorb(self._fit, counted_rows(data, plan, self._fit.weighting), plan)
         history = np.append(self.history_, result.objective)
         return self._adopt(self._saved()._replace(fit=result, plan=plan, history=history))
 
@@ -289,6 +295,11 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         return self._adopt(Saved(result, self._plan(), np.empty(0), named))
 
     @property
+    def weight_kind_(self) -> str | None:
+        weighting = self._fitted().weighting
+        return weighting.kind if weighting else None
+
+    @property
     def posterior_(self) -> dict[str, Array] | None:
         return read_only(intervals(self._fitted(), self._fitted_plan))
 
@@ -352,7 +363,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         model, plan = self._fitted().model, _placed(self._fitted_plan, X)
         model = replace(model, backend=plan.backend) if is_collection(X) else model
         with read_data(self, X, sample_weight, None, plan.backend, model.family) as data:
-            data = counted_rows(data, plan)
+            data = counted_rows(data, plan, self._fit.weighting)
             return model.log_likelihood(data), data.total_weight
 
 

@@ -22,14 +22,18 @@ Refits = tuple[list[Parameters], int]
 
 
 def bootstrapped(fit: Fit, data: Data, plan: Plan, monitor: Monitor) -> Fit:
-    """Each repeat of a row gets an exponential weight, so no refit loses a rare row altogether."""
+    """Each repeat of a row gets an exponential weight, so no refit loses a rare row altogether.
+
+    A row with a sampling weight was drawn once, whatever that weight.
+    """
+    unit = None if data.has_sampling_weights else data.one_row
     family, best, plan = fit.model.family, fit.model.parameters, with_tolerance(plan, 1e-8)
     algorithm = plan.algorithm
     require_room(plan.bootstrap, best, "Lower bootstrap.")
 
     def refit(found: Refits, count: int) -> Refits:
         monitor.stage = f"bootstrap {count + 1} of {plan.bootstrap}"
-        reweighted = data.changed(partial(_reweigh, data.one_row, [plan.seed, count]), data.columns)
+        reweighted = data.changed(partial(_reweigh, unit, [plan.seed, count]), data.columns)
         with opened(reweighted, family, plan, data, monitor) as task:
             run = Run(algorithm.start(task.at(algorithm.warm_up), best), skipped=algorithm.warm_up)
             run = iterate(task, run, lambda run: run.iteration >= algorithm.max_iter)
@@ -59,7 +63,9 @@ def bootstrapped(fit: Fit, data: Data, plan: Plan, monitor: Monitor) -> Fit:
     return replace(fit, draws=draws, posterior=tabulate(family, draws))
 
 
-def _reweigh(one_row: float, seed: list[int], first_row: int, piece: Piece) -> Piece:
-    repeats = 1.0 if piece.weights is None else piece.weights / one_row
+def _reweigh(unit: float | None, seed: list[int], first_row: int, piece: Piece) -> Piece:
+    """`unit` is the weight of one repeat; with none, each row is one."""
+    weights = 1.0 if piece.weights is None else piece.weights
+    repeats, each = (1.0, weights) if unit is None else (weights / unit, unit)
     draws = np.random.default_rng([*seed, first_row]).standard_gamma(repeats, piece.rows.shape[0])
-    return piece._replace(weights=draws * one_row)
+    return piece._replace(weights=draws * each)

@@ -14,6 +14,7 @@ from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
 from mixpipe.fitting.runner import measured, reordered
 from mixpipe.fitting.task import opened
+from mixpipe.fitting.weighting import joined
 
 
 def require_online(plan: Plan) -> None:
@@ -32,6 +33,8 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
             "Pass them as `init` to a new Mixture."
         )
     family, algorithm = fit.model.family, plan.algorithm
+    factor, data = joined(fit.weighting, statistics[:, 0].sum(), data)
+    statistics = statistics if factor == 1 else family.scaled(statistics, factor)
     evidence = stand_in(fit.model, plan.seed) if algorithm.bayesian else data
     near = replace(plan, n_components=len(statistics), backend=for_one_pass(plan.backend, data))
     with opened(data, family, near, evidence) as task:
@@ -54,13 +57,15 @@ def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:
     # The heaviest rows so far are among the heaviest of the earlier rows and of the new ones.
     counts, earlier = statistics[result.kept, 0], np.zeros((len(statistics), 2))
     if fit.influence is not None and fit.statistics is not None:
-        earlier[fit.kept] = fit.influence * fit.statistics[fit.kept, :1] * (1 - share)
+        earlier[fit.kept] = fit.influence * fit.statistics[fit.kept, :1] * factor * (1 - share)
     influence = two_largest(
         earlier[result.kept] / np.maximum(counts, 1e-300)[:, None],
         heaviest_rows(result.model, data, counts / (2 - share)),
     )
     return replace(
         result,
+        log_likelihood=result.log_likelihood * data.design_effect,
+        weighting=data.weighting or fit.weighting,
         n_iter=fit.n_iter + 1,
         converged=fit.converged,
         selection=fit.selection,

@@ -38,6 +38,7 @@ class Plan:
     covariates: list[str | int] | None = None
     noise: bool = False
     subclasses: bool = False
+    weight_kind: Literal["auto", "counts", "sampling"] = "auto"
 
     def __post_init__(self) -> None:
         for kind, method in (("family", "variants"), ("algorithm", "step"), ("backend", "open")):
@@ -65,7 +66,7 @@ class Plan:
         self.seed = checked("seed", self.seed, Whole)
         if isinstance(self.covariates, str | int):
             self.covariates = [self.covariates]
-        for name in ("search", "criterion", "covariates", "noise", "subclasses"):
+        for name in ("search", "criterion", "covariates", "noise", "subclasses", "weight_kind"):
             setattr(
                 self, name, checked(name, getattr(self, name), signature(Plan)[name].annotation)
             )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixpipe.core.algorithm import Algorithm, Problem, State
+from mixpipe.core.data import Weighting
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Numbers, Parameters
 from mixpipe.fitting.loop import Call
@@ -137,6 +138,7 @@ class Fit:
     """Whether a component is a spike on tied values or too few rows, which inflates the fit."""
     influence: Array | None = None
     """K x 2: the share of each component that its two heaviest rows hold, or 0 if it is small."""
+    weighting: Weighting | None = None
 
     @property
     def status(self) -> str:

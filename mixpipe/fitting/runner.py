@@ -21,6 +21,7 @@ from mixpipe.fitting.search import Search
 from mixpipe.fitting.specify import counted_rows, notes_on_rows, specify
 from mixpipe.fitting.subclasses import choose_subclasses, with_owners
 from mixpipe.fitting.task import Monitor, Task
+from mixpipe.fitting.weighting import as_reported
 
 _NEGLIGIBLE_MODE = 5  # An optimum so many nats below the best has next to no posterior mass.
 
@@ -29,7 +30,7 @@ def fit(data: Data, plan: Plan, watch: Watcher = ignore, resume: Checkpoint | No
     """`watch` is shown every iteration of every run, each with a checkpoint to `resume` from."""
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
         data, monitor = counted_rows(hosted, plan), Monitor(plan.seed, watch, resume)
-        result = _fit(data, specify(data, plan), plan, monitor)
+        result = as_reported(_fit(data, specify(data, plan), plan, monitor), data, plan)
         return bootstrapped(result, data, plan, monitor) if plan.bootstrap else result
 
 

@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from mixpipe.core.data import Data
+from mixpipe.core.data import Data, Weighting
 from mixpipe.core.errors import MixpipeError, counted, listed, unknown
 from mixpipe.core.family import is_conjugate
 from mixpipe.core.mixing import Term
@@ -14,11 +14,12 @@ from mixpipe.core.part import parts_of
 from mixpipe.core.source import Piece
 from mixpipe.core.specification import Specification
 from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.weighting import weighted
 from mixpipe.mixing import Known, Logit, Noise
 
 
-def counted_rows(data: Data, plan: Plan) -> Data:
-    """The data with its covariates marked, and no weight on rows that are no evidence."""
+def counted_rows(data: Data, plan: Plan, earlier: Weighting | None = None) -> Data:
+    """The data with its covariates marked, and each row weighted by the evidence that it is."""
     covariates = tuple(
         dict.fromkeys(
             column_index(data.own_columns, column, "covariate") for column in plan.covariates or ()
@@ -27,7 +28,7 @@ def counted_rows(data: Data, plan: Plan) -> Data:
     if len(covariates) == len(data.own_columns):
         raise MixpipeError("Every column is a covariate, which leaves none to model.")
     marked = data if data.covariates == covariates else replace(data, covariates=covariates)
-    return marked.without_empty_rows()
+    return weighted(marked.without_empty_rows(), plan.weight_kind, earlier)
 
 
 def column_index(names: tuple[str, ...], column: str | int, what: str) -> int:
@@ -82,11 +83,6 @@ def _require_evidence(data: Data, plan: Plan) -> None:
     if (plan.size or 1) > max(data.n_rows, data.total_weight):
         raise MixpipeError(
             f"n_components={plan.size} is more than the rows (n_samples={data.n_rows})."
-        )
-    if (plan.size is None or plan.algorithm.bayesian) and data.one_row < 0.2:
-        raise MixpipeError(
-            f"Weights count rows, and these average {data.one_row:.3g}, which would mislead the "
-            "choice of a model. Scale them to average 1."
         )
     if plan.subclasses and data.known is None:
         raise MixpipeError(

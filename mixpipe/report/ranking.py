@@ -87,6 +87,8 @@ class Rows(NamedTuple):
     fingerprint: int
     measures: frozenset[tuple[str, str]]
     """Each column, and whether it is modelled as discrete or continuous."""
+    sampled: bool
+    """Whether the weights, if any, were taken as sampling weights."""
 
 
 def _measure(part: Part) -> str:
@@ -110,7 +112,8 @@ class Entrant:
                     for part in fit_from_tree(trace["model"]).model.family.parts
                     for column in part.family.columns
                 )
-                self.rows = Rows(trace["fingerprint"], measures)
+                sampled = self.summary.get("weight_kind") == "sampling"
+                self.rows = Rows(trace["fingerprint"], measures, sampled)
 
     def basis(self) -> Basis | None:
         criterion = self.config.get("sweep_metric", "bic")
@@ -126,6 +129,7 @@ class Entrant:
         # Each algorithm has an objective of its own, even where two have the same name.
         name = name or f"{self.objective_name} under {self.summary['algorithm']}"
         description = f"{rows} of {counted(len(self.rows.measures), 'column')}, modelled as {kinds}"
+        description += ", with sampling weights" * self.rows.sampled
         return Basis(criterion, name, description, self.rows)
 
 

@@ -9,7 +9,7 @@ from mixpipe.report.command import run_command
 from mixpipe.report.pages import write_page
 from mixpipe.report.pictures import CAPTIONS, gather
 from mixpipe.report.profiles import Profiles
-from mixpipe.report.wording import SCORE_NAMES
+from mixpipe.report.wording import SCORE_NAMES, row_weights
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.trace import Trace
@@ -59,6 +59,7 @@ def _facts(trace: Trace, summary: dict[str, Any]) -> dict[str, Any]:
         "family": " + ".join(part.name for part in trace.model.family.parts),
         "covariance": summary.get("covariance"),
         "algorithm": summary.get("algorithm"),
+        **row_weights(summary),
         "iterations": summary.get("n_iter"),
         "parameters": trace.model.n_parameters,
         trace.objective_name: summary.get("objective"),

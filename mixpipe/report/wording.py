@@ -16,6 +16,14 @@ SCORE_NAMES = {
 }
 
 
+def row_weights(summary: dict[str, Any]) -> dict[str, str]:
+    """A line on what a run took its weights for, if it had any."""
+    if not (kind := summary.get("weight_kind")):
+        return {}
+    words = "sampling weights, with the evidence of" if kind == "sampling" else "counts, of"
+    return {"row weights": f"{words} {summary['n_effective_rows']:,.0f} rows"}
+
+
 def percent(share: float) -> str:
     """Never 0% or 100% for what is merely close."""
     if 1e-6 < share < 0.005:

@@ -56,7 +56,9 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
         "log_density": lowest[:, 0],
         "cells": data.dense(indices)[:, : len(data.own_columns)].astype(float),
     }
-    confusion = {"classes": classes, "counts": counts} if len(classes) else None
+    confusion = (
+        {"classes": classes, "counts": counts * data.design_effect} if len(classes) else None
+    )
     return Tallies(float(entropy), confusion, unlikely)
 
 

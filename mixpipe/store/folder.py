@@ -113,7 +113,7 @@ class RunFolder:
             self.write_config(config | {"invocation": noted})
         for leftover in self.path.glob(PARTIAL):
             leftover.unlink(missing_ok=True)
-        data = recorder.data
+        data, plan = recorder.data, recorder.plan
 
         def observe(progress: Progress) -> None:
             recorder(progress)

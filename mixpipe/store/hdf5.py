@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +44,8 @@ def write_tree(path: Path, tree: Tree) -> None:
 
 def _version_of(tree: Tree) -> int:
     """The lowest that has all that the file holds."""
-    added = tree["model"].get("mixing"), tree.get("checkpoint", {}).get("position")
+    kind = json.loads(tree.get("plan", "{}")).get("weight_kind")
+    added = tree["model"].get("mixing"), tree.get("checkpoint", {}).get("position"), kind
     return 1 if all(each is None for each in added) else FORMAT_VERSION
 
 

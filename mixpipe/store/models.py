@@ -9,7 +9,7 @@ import numpy as np
 
 from mixpipe.core import registry
 from mixpipe.core.algorithm import State
-from mixpipe.core.data import Data
+from mixpipe.core.data import Data, Weighting
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import bound
 from mixpipe.core.options import options_of, plain
@@ -43,6 +43,8 @@ def describe(kind: str, plugin: Any) -> dict[str, Any]:
 
 def plan_to_json(plan: Plan) -> str:
     settings = {name: value for name, value in vars(plan).items() if name not in _MIXING or value}
+    if plan.weight_kind == "auto":  # Like those, it is left out so that 0.1.0 can read the plan.
+        del settings["weight_kind"]
     return json.dumps(
         plain(settings | {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS})
     )
@@ -90,6 +92,7 @@ def fit_to_tree(fit: Fit, plan: Plan | None = None) -> Tree:
         "kept": fit.kept,
         "warnings": np.array(fit.warnings, dtype=str),
         "predictive": fit.model.predictive,
+        "weighting": fit.weighting and {"kind": fit.weighting.kind, "unit": fit.weighting.unit},
         **{name: getattr(fit, name) for name in _OPTIONAL},
     }
 
@@ -114,6 +117,7 @@ def fit_from_tree(tree: Tree) -> Fit:
         **outcome,
         warnings=tree["warnings"].tolist(),
         collapsed=tree.get("collapsed", False),
+        weighting=Weighting(**tree["weighting"]) if tree.get("weighting") else None,
     )
 
 
@@ -166,6 +170,7 @@ def sample_to_tree(sample: Data) -> Tree:
         "columns": None,
         "levels": None,
         "covariates": None,
+        "weighting": None,
         "image_shape": shape,
         "truth": truth,
     }

@@ -3,6 +3,7 @@
 import json
 import logging
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -13,7 +14,7 @@ from mixpipe.core.scans import checksum
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Checkpoint, Fit, Progress, provisional
 from mixpipe.fitting.specify import counted_rows
-from mixpipe.store.hdf5 import Tree, read_tree, write_tree
+from mixpipe.store.hdf5 import Tree, read_attributes, read_tree, write_tree
 from mixpipe.store.models import (
     checkpoint_from_tree,
     checkpoint_to_tree,
@@ -32,12 +33,15 @@ _WORK_PER_WRITE = 20  # Each write is followed by this many times its duration i
 
 class Recorder:
     def __init__(self, path: Path, data: Data, plan: Plan, config: dict[str, Any]) -> None:
+        if data.source.weighted and path.exists() and "weight_kind" not in read_attributes(path):
+            plan = replace(plan, weight_kind="counts")  # It was begun when all weights were.
         self.path, self.fingerprint, data = path, _fingerprint(data), counted_rows(data, plan)
         sample, known_codes = sample_for_figures(data)
         self.constants = {
             "config": json.dumps(without_paths(config, config)),
             "plan": json.dumps(without_paths(json.loads(plan_to_json(plan)), config)),
             "n_rows": data.n_rows - data.n_empty,
+            "weight_kind": data.weighting and data.weighting.kind,
             "named_columns": data.has_names,
             "fingerprint": self.fingerprint,
             "sample": sample_to_tree(sample),

@@ -16,7 +16,8 @@ from mixpipe.mixing import Logit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (
-    "status collapsed mixed n_rows n_empty_rows columns family column_families categories "
+    "status collapsed mixed n_rows n_empty_rows weight_kind n_effective_rows "
+    "columns family column_families categories "
     "covariance classes component_classes predictors noise_weight "
     "algorithm n_components n_iter log_likelihood "
     "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
@@ -41,12 +42,13 @@ def summarise(
     model = fit.model
     parts, logit = model.family.parts, model.family.term(Logit)
     options = [options_of(part.family) for part in parts]
-    bic = model.bic(fit.log_likelihood, data.total_weight)
+    evidence = fit.log_likelihood / data.design_effect
+    bic = model.bic(evidence, data.total_weight)
     numbers = {
         "log_likelihood": fit.log_likelihood,
         "objective": fit.objective,
         "bic": bic,
-        "aic": model.aic(fit.log_likelihood),
+        "aic": model.aic(evidence),
         "icl": bic + 2 * tallies.entropy if tallies else float("nan"),
     }
     return blank_summary(status) | {
@@ -54,6 +56,8 @@ def summarise(
         "mixed": fit.converged if fit.model.predictive else None,
         "n_rows": data.n_rows - data.n_empty,
         "n_empty_rows": data.n_empty + (0 if data.skipped is None else len(data.skipped)),
+        "weight_kind": data.weighting and data.weighting.kind,
+        "n_effective_rows": data.total_weight,
         "columns": list(model.family.columns),
         "family": name_of("family", model.family.family),
         "column_families": {part.name: list(part.family.columns) for part in parts},

@@ -73,6 +73,15 @@ def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):
         fit(Data(blobs(3000)[0]), plan, lambda _: cluster.scheduler.kill())
 
 
+def test_sampling_weights_are_scaled_where_they_are(client):
+    rows, weights = blobs(900)[0], np.random.default_rng(0).gamma(1, 900, 900)
+    array = da.from_array(rows, chunks=(400, 3))
+    model = Mixture(3).fit(array, sample_weight=da.from_array(weights, 300))
+    expected = Mixture(3).fit(rows, sample_weight=weights)
+    assert model.log_likelihood_ == pytest.approx(expected.log_likelihood_)
+    assert model.bic(array, weights) == pytest.approx(expected.bic(rows, weights))
+
+
 def test_an_array_is_fitted_and_scored_where_it_is(client):
     rows, _ = blobs(3000)
     weights, array = np.arange(3000) % 4, da.from_array(rows, chunks=(700, 2))

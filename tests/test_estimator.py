@@ -24,6 +24,17 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+def test_each_sample_is_new_and_a_new_fit_repeats_the_sequence():
+    rows = blobs()[0]
+    model = Mixture(2).fit(rows)
+    first, copy, second = model.sample(100)[0], pickle.dumps(model), model.sample(100)[0]
+    assert not np.isin(first, second).any()
+    assert_array_equal(pickle.loads(copy).sample(100)[0], second)
+    assert_array_equal(model.fit(rows).sample(100)[0], first)
+    assert_array_equal(*(model.sample(100, random_state=5)[0] for _ in range(2)))
+    assert_array_equal(model.sample(100)[0], second)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("covariance", COVARIANCES)

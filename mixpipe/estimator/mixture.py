@@ -77,6 +77,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     Arrays are read-only. Assigning a parameter, as in `model.means_ = ...`, changes the model.
     """
 
+    _times_sampled = 0
+
     def __init__(
         self,
         n_components: int | str = "auto",
@@ -155,7 +157,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         )
         for message in result.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        named = hasattr(reader, "feature_names_in_")
+        named, self._times_sampled = hasattr(reader, "feature_names_in_"), 0
         return self._adopt(Saved(result, plan, np.array([*history.values()]), named), trace)
 
     def partial_fit(
@@ -222,15 +224,17 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         component of each. Covariates are not drawn.
 
         component : a component's number, or the name of a known class, for all of its components.
+        random_state : makes this call repeatable. Without it each call gives new rows, in a
+            sequence that the model's own `random_state` fixes and that a new fit begins again.
         """
-        model, seed = (
-            self._fitted().model,
-            _seed(self.random_state if random_state is None else random_state),
-        )
+        model = self._fitted().model
         n_samples, family = checked("n_samples", n_samples, Count), model.family.family
         if isinstance(component, str):
             model, component = distribution.of_class(model, component), None
+        own = random_state is None
+        seed = [_seed(self.random_state), self._times_sampled] if own else _seed(random_state)
         rows, labels = model.sample(n_samples, np.random.default_rng(seed), component)
+        self._times_sampled += own
         return decode_frame(rows, family.columns, family.levels) if family.levels else rows, labels
 
     def impute(self, X: Any) -> Any:

@@ -1,5 +1,6 @@
 """Where a run starts. Starts are made of responsibilities, so they suit every family."""
 
+from dataclasses import replace
 from functools import reduce
 from math import log
 from typing import Any
@@ -10,10 +11,13 @@ from mixpipe import kernels
 from mixpipe.algorithms import EM
 from mixpipe.backends.block import one_hot
 from mixpipe.core.algorithm import State
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import runs
 from mixpipe.core.types import Array, Parameters
 from mixpipe.fitting.task import Task, blank, pooled
+
+_ROWS_PER_CELL = 10
 
 
 def start(task: Task, init: Any, n_components: int, rng: np.random.Generator) -> State:
@@ -50,6 +54,9 @@ def _tallied(task: Task, labels: Array, n_components: int) -> Array:
 
 
 def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -> Array:
+    wanted = min(_ROWS_PER_CELL * n_components, task.data.n_counted)
+    if init != "random" and task.data.sample().n_rows < wanted:
+        return _finely_drawn(task, task.data.thin(wanted).distinct(), n_components, rng)
     weights, known = task.sample.row_weights(), _known(task, n_components)
     if init == "random":
         responsibilities = rng.dirichlet(np.ones(n_components), len(weights)).T
@@ -67,6 +74,14 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
     if (held := task.problem.family.held.get("weights")) is not None and not known.any():
         statistics[np.argsort(held)] = statistics[np.argsort(statistics[:, 0])]
     return statistics
+
+
+def _finely_drawn(task: Task, sample: Data, n_components: int, rng: np.random.Generator) -> Array:
+    """k-means on more rows than the usual sample has, and so with no K x n array."""
+    family = task.problem.family
+    labels = kmeans_labels(family.coordinates(sample), sample.row_weights(), n_components, rng)
+    statistics = _tallied(replace(task, data=sample), labels, n_components)
+    return family.scaled(statistics, task.data.total_weight / sample.total_weight)
 
 
 def _trimmed(points: Array, weights: Array) -> Array:

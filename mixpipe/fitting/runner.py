@@ -22,6 +22,7 @@ from mixpipe.fitting.specify import counted_rows, notes_on_rows, specify
 from mixpipe.fitting.subclasses import choose_subclasses, with_owners
 from mixpipe.fitting.task import Monitor, Task
 from mixpipe.fitting.weighting import as_reported
+from mixpipe.inference.identification import notes_on_identification
 
 _NEGLIGIBLE_MODE = 5  # An optimum so many nats below the best has next to no posterior mass.
 
@@ -131,6 +132,7 @@ def _reported(
     result, at_model = measured(task, plan, state, conclusion)
     model = result.model
     warnings = [*notes_on_rows(data), *choice.notes, *model.family.notes(data, model.parameters)]
+    warnings += notes_on_identification(model.family, data, model.n_components)
     if model.n_components < size and not algorithm.bayesian:  # Which is meant to empty some.
         emptied = size - model.n_components
         warnings.append(f"{emptied} of {size} components held no rows and were dropped.")

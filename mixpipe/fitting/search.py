@@ -20,6 +20,7 @@ from mixpipe.fitting.runs import ROUGH, iterate
 from mixpipe.fitting.selection import Selection
 from mixpipe.fitting.starts import start
 from mixpipe.fitting.task import TYPICAL_SIZE, Monitor, Task, is_batched, opened
+from mixpipe.inference.identification import most_identified
 
 
 def subsample_size(data: Data, family: Specification, plan: Plan) -> int:
@@ -114,7 +115,10 @@ class Search:
         fewest = max(1, len(task.problem.family.owners))
         if task.data.known is not None and not has_unknown(task.data):
             return range(fewest, fewest + 1)  # No row could belong to another.
-        return range(fewest, max(fewest, min(self.plan.max_components, task.data.n_rows)) + 1)
+        most = min(self.plan.max_components, task.data.n_rows)
+        if not self.plan.subclasses:  # Of a class's components, only their sum matters.
+            most = most_identified(task.problem.family, self.subsample, most)
+        return range(fewest, max(fewest, most) + 1)
 
     @contextmanager
     def opened(self, family: Specification) -> Iterator[Task]:

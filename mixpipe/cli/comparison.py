@@ -18,7 +18,7 @@ from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.privacy import without_paths
 
 SCORES = ("n_iter", "log_likelihood", "objective", "bic", "aic", "icl")
-SHOWN = ("status", "n_components_found", "n_iter", "bic", "ari")
+SHOWN = ("status", "n_components_found", "n_iter", "bic", "held_out", "ari")
 
 
 def report(path: Path) -> list[dict[str, Any]]:
@@ -59,6 +59,7 @@ def _collect(path: Path, folders: list[RunFolder]) -> tuple[list[dict[str, Any]]
     swept = [key for key in keys if any(other.get(key) != typed[0].get(key) for other in typed)]
     summaries = [folder.summary() or {"status": "interrupted"} for folder, _ in runs]
     metrics = dict.fromkeys(name for summary in summaries for name in summary.get("metrics") or ())
+    scores = (*SCORES, *["held_out"] * any(each.get("held_out") is not None for each in summaries))
     columns = {key: _shortened([each.get(key) for each in typed]) for key in swept}
     jobs = []
     for index, ((folder, config), summary) in enumerate(zip(runs, summaries, strict=True)):
@@ -68,7 +69,7 @@ def _collect(path: Path, folders: list[RunFolder]) -> tuple[list[dict[str, Any]]
             "status": summary["status"],
             "algorithm": config["algorithm"]["plugin"],
             "n_components_found": summary.get("n_components"),
-            **{name: summary.get(name) for name in SCORES},
+            **{name: summary.get(name) for name in scores},
             **{name: (summary.get("metrics") or {}).get(name) for name in metrics},
             "seconds": round(sum((summary.get("seconds") or {}).values()), 3),
             "error": without_paths(error, config, folder.path),

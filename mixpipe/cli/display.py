@@ -82,6 +82,8 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
     # A sampler's objective is only that of its last draw.
     if sampled or scores["objective"] == scores["log_likelihood"]:
         del scores["objective"]
+    if summary.get("held_out") is not None:
+        scores["held_out"] = summary["held_out"]
     scores |= summary["metrics"] or {}
     table = Table(show_header=False, box=None, pad_edge=False)
     table.add_column(style="bold")

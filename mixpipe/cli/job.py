@@ -32,6 +32,7 @@ class Job:
             raise unknown("key", key, [*GROUPS, *root_options()])
         reporting = {key: values.pop(key) for key in signature(Reporting) if key in values}
         self.figures = Figures(Reporting(**reporting))
+        self.holds_out = reporting.get("sweep_metric") == "held_out"
         plugins = {group: _create(group, **config[group]) for group in GROUPS}
         self.dataset = plugins.pop("dataset")
         self.plan = Plan(**plugins, **values)
@@ -64,7 +65,9 @@ class Job:
                 print(*data.reading, sep="\n", end="\n\n", flush=True)
             number = self.config["invocation"].get("job")
             with nullcontext(display.job_lines(number)) if quiet else display.fitting() as watch:
-                summary = folder.fit(data, self.plan, watch, loading_seconds, self.config)
+                summary = folder.fit(
+                    data, self.plan, watch, loading_seconds, self.config, self.holds_out
+                )
         if not quiet:
             display.result(summary, folder)
         started = perf_counter()

@@ -28,7 +28,7 @@ class Reporting:
     viz: str | list[str] | None = "auto"
     viz_options: dict[str, dict[str, Any]] | None = None
     sweep_metric: Literal[
-        "bic", "aic", "icl", "log_likelihood", "objective", "accuracy", "ari", "nmi"
+        "bic", "aic", "icl", "held_out", "log_likelihood", "objective", "accuracy", "ari", "nmi"
     ] = "bic"
 
     def __post_init__(self) -> None:

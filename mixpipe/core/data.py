@@ -154,12 +154,13 @@ class Data:
     def scaled(self, weighting: Weighting) -> "Data":
         """With the weights in its unit."""
         divisor = weighting.unit / (self.weighting.unit if self.weighting else 1.0)
-        data = self if divisor == 1 else self._reweighted(partial(_divide_weights, divisor))
+        data = self if divisor == 1 else self.reweighted(partial(_divide_weights, divisor))
         scaled = replace(data, weighting=weighting)
         vars(scaled).update(n_empty=self.n_empty, _observed=None, _weighing=data._weighing)
         return scaled
 
-    def _reweighted(self, change: Work[Piece]) -> "Data":
+    def reweighted(self, change: Work[Piece]) -> "Data":
+        """With other weights, and all else as it is."""
         if isinstance(self.rows, Source):
             return replace(self, rows=self.source.changed(change))
         found = self.source.fold(lambda at, piece: [change(at, piece).weights], iadd)
@@ -177,7 +178,7 @@ class Data:
     def _observed(self) -> "Data | None":
         if self.n_empty in (0, self.n_rows):  # With no cell at all, the family says so.
             return None
-        observed = self._reweighted(partial(_weigh_nothing_if_empty, self.covariates))
+        observed = self.reweighted(partial(_weigh_nothing_if_empty, self.covariates))
         vars(observed).update(n_empty=self.n_empty, _observed=None)
         return observed
 

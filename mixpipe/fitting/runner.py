@@ -31,11 +31,11 @@ def fit(data: Data, plan: Plan, watch: Watcher = ignore, resume: Checkpoint | No
     """`watch` is shown every iteration of every run, each with a checkpoint to `resume` from."""
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
         data, monitor = counted_rows(hosted, plan), Monitor(plan.seed, watch, resume)
-        result = as_reported(_fit(data, specify(data, plan), plan, monitor), data, plan)
+        result = as_reported(fit_among(data, specify(data, plan), plan, monitor), data, plan)
         return bootstrapped(result, data, plan, monitor) if plan.bootstrap else result
 
 
-def _fit(data: Data, variants: dict[str, Specification], plan: Plan, monitor: Monitor) -> Fit:
+def fit_among(data: Data, variants: dict[str, Specification], plan: Plan, monitor: Monitor) -> Fit:
     algorithm, run, choice = plan.algorithm, monitor.run, monitor.choice
     is_sampler = isinstance(algorithm, Sampler)
     search = Search(data, variants, plan, monitor, plain=is_sampler or plan.subclasses)

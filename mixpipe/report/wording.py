@@ -10,6 +10,7 @@ SCORE_NAMES = {
     "bic": "BIC",
     "aic": "AIC",
     "icl": "ICL",
+    "held_out": "held-out log-likelihood",
     "accuracy": "accuracy",
     "ari": "adjusted Rand index",
     "nmi": "normalised mutual information",

@@ -18,8 +18,9 @@ from mixpipe.core.options import plain
 from mixpipe.core.types import Array
 from mixpipe.fitting.intervals import intervals
 from mixpipe.fitting.plan import Plan
-from mixpipe.fitting.results import Progress, Watcher, provisional
+from mixpipe.fitting.results import Progress, Watcher, ignore, provisional
 from mixpipe.fitting.runner import fit
+from mixpipe.fitting.validation import held_out_score
 from mixpipe.store.assignments import write_assignments
 from mixpipe.store.atomic import PARTIAL, write_atomically
 from mixpipe.store.guard import Ledger, inputs_of, require_free
@@ -99,10 +100,12 @@ class RunFolder:
         watch: Watcher | None = None,
         loading_seconds: float = 0.0,
         config: dict[str, Any] | None = None,
+        hold_out: bool = False,
     ) -> dict[str, Any]:
         """Fit, or continue from the checkpoint; write the results, and return the summary.
 
         A `config` takes the place of the folder's, once the data has proved to be the same.
+        `hold_out` adds a second fit, to some of the rows, for the score of the others.
         """
         began, stored = perf_counter(), self.config()
         config, known = config or stored, stored.get("invocation", {})
@@ -123,6 +126,7 @@ class RunFolder:
         try:
             with numbered_as_in_file(data.skipped):
                 result = recorder.finished or fit(data, plan, observe, checkpoint)
+            held_out = held_out_score(data, plan, watch or ignore) if hold_out else None
             fitted, checkpointing = perf_counter(), recorder.seconds
             tallies = write_assignments(self.files.claim("assignments.csv"), result.model, data)
             result = replace(result, posterior=intervals(result, plan))
@@ -137,7 +141,7 @@ class RunFolder:
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
             raise
-        summary = plain(summarise(result.status, data, plan, result, tallies))
+        summary = plain(summarise(result.status, data, plan, result, tallies, held_out))
         summary["seconds"] = {
             "loading": loading_seconds,
             "fitting": fitted - began - checkpointing,

@@ -20,7 +20,7 @@ _KEYS = (
     "columns family column_families categories "
     "covariance classes component_classes predictors noise_weight "
     "algorithm n_components n_iter log_likelihood "
-    "objective n_parameters bic aic icl parameters metrics warnings seed versions seconds"
+    "objective n_parameters bic aic icl held_out parameters metrics warnings seed versions seconds"
 )
 
 
@@ -37,7 +37,12 @@ def blank_summary(status: str) -> dict[str, Any]:
 
 
 def summarise(
-    status: str, data: Data, plan: Plan, fit: Fit, tallies: Tallies | None = None
+    status: str,
+    data: Data,
+    plan: Plan,
+    fit: Fit,
+    tallies: Tallies | None = None,
+    held_out: float | None = None,
 ) -> dict[str, Any]:
     model = fit.model
     parts, logit = model.family.parts, model.family.term(Logit)
@@ -50,6 +55,7 @@ def summarise(
         "bic": bic,
         "aic": model.aic(evidence),
         "icl": bic + 2 * tallies.entropy if tallies else float("nan"),
+        "held_out": float("nan") if held_out is None else held_out,
     }
     return blank_summary(status) | {
         "collapsed": fit.collapsed,

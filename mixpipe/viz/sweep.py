@@ -23,11 +23,12 @@ MEASURES = {
     "n_components_found": "components found",
     "log_likelihood": "log-likelihood",
     "bic": "BIC (smaller is better)",
+    "held_out": "held-out log-likelihood",
     "n_iter": "iterations",
     "accuracy": "accuracy",
     "ari": "adjusted Rand index",
 }
-LIKELIHOODS = ("log_likelihood", "bic")
+LIKELIHOODS = ("log_likelihood", "bic", "held_out")
 UNSCORED = ("collapsed", "not mixed", "interrupted")
 """The statuses of jobs whose scores would mislead. Only their counts are drawn."""
 MARKERS = "osD^vP<X>"

@@ -19,6 +19,7 @@ from mixpipe.core.source import Piece, Source
 from mixpipe.families import Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.runner import fit
+from mixpipe.fitting.validation import held_out_score
 
 pytestmark = pytest.mark.slow
 
@@ -71,6 +72,12 @@ def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):
     with Cluster(tmp_path, 1) as cluster, pytest.raises(ConnectionError, match="scheduler"):
         plan = Plan(n_components=5, search=False, backend=Dask(cluster.address))
         fit(Data(blobs(3000)[0]), plan, lambda _: cluster.scheduler.kill())
+
+
+def test_the_same_rows_are_held_out_on_a_cluster(cluster):
+    data = Data(blobs(900)[0])
+    remote = held_out_score(data, Plan(n_components=3, backend=Dask(cluster.address)))
+    assert remote == pytest.approx(held_out_score(data, Plan(n_components=3)))
 
 
 def test_sampling_weights_are_scaled_where_they_are(client):

@@ -286,6 +286,14 @@ def test_a_sweeper_that_maximises_gets_the_metric_or_minus_infinity(optimise, da
     assert returned == [-math.inf, *map(float, scores[1:])]
 
 
+def test_held_out_rows_rank_the_jobs_and_reach_a_sweeper(optimise, data, tmp_path):
+    outcome = optimise(*TABLE, "sweep_metric=held_out", "hydra.sweeper.direction=maximize")
+    scores = [float(job["held_out"] or -math.inf) for job in lines(outcome.folder)]
+    assert json.loads((tmp_path / "returned.json").read_text()) == scores
+    assert np.isfinite(scores).tolist() == [False, True, True]
+    assert f"By held-out log-likelihood, the best is job {np.argmax(scores)}." in outcome.out
+
+
 def test_callbacks_see_failed_jobs_and_runs(cli, statuses):
     assert cli("-m", "n_components=0,1", *QUICK, WITNESS).status == 1
     assert "absent.csv" in cli("dataset=table", "dataset.path=absent.csv", WITNESS).refusal

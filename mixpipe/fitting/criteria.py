@@ -90,8 +90,8 @@ def tabulated(
 
 
 def hold_out(data: Data, rng: np.random.Generator) -> tuple[Data, Data]:
-    """70% of the rows to fit and 30% to judge. The repeats of a weighted row go their own ways."""
-    repeats, fractions = np.divmod(data.row_weights(), 1)
+    """70% of the rows to fit and 30% to judge. The repeats of a counted row go their own ways."""
+    repeats, fractions = np.divmod(data.row_weights(), np.inf if data.has_sampling_weights else 1)
     unseen = rng.binomial(repeats.astype(np.int64), 0.3) + fractions * (
         rng.random(data.n_rows) < 0.3
     )

@@ -60,7 +60,8 @@ class Search:
                 data.source.fold(
                     lambda at, piece: family.check_rows(piece.rows, at), lambda *_: None
                 )
-            self.subsample = subsample.distinct()
+            apart = data.has_sampling_weights and plan.criterion == "held_out"  # Each is one draw.
+            self.subsample = subsample if apart else subsample.distinct()
             if data.n_rows <= limit and not is_batched(plan.algorithm, data):
                 self.rows = self.subsample  # Then the order of the rows cannot change a digit.
 

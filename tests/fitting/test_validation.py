@@ -7,6 +7,7 @@ from support import blobs
 from mixpipe import Data
 from mixpipe.core.source import Piece, Source
 from mixpipe.families import Gaussian
+from mixpipe.fitting.criteria import hold_out
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.specify import counted_rows
 from mixpipe.fitting.validation import held_out_score, split
@@ -50,6 +51,8 @@ def test_only_counted_rows_are_on_both_sides(kind):
     data = counted_rows(data, Plan(weight_kind=kind))
     seen, unseen = (part.weights for part in split(data))
     assert_array_equal(seen + unseen, data.weights)
+    first, second = hold_out(data, np.random.default_rng(0))
+    assert (first.n_rows + second.n_rows > data.n_rows) == (kind == "counts")
     if kind == "counts":
         assert unseen[100:] / data.weights[100:] == pytest.approx(0.3, abs=0.06)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import Changed, Piece, Work
 from mixpipe.core.types import Array
 from mixpipe.fitting.plan import Plan
@@ -27,8 +28,14 @@ def held_out_score(data: Data, plan: Plan, watch: Watcher = ignore) -> float:
     """
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
         data = counted_rows(hosted, plan)
-        seen, unseen = split(data)
-        model = fit_among(seen, specify(data, plan), plan, Monitor(plan.seed, watch)).model
+        try:
+            seen, unseen = split(data)
+            model = fit_among(seen, specify(data, plan), plan, Monitor(plan.seed, watch)).model
+        except MixpipeError as error:
+            raise MixpipeError(
+                f"With {_HELD_OUT:.0%} of the rows held out, the others cannot be fitted; a class "
+                f"or the table may be too small. {error}"
+            ) from error
         return model.log_likelihood(unseen) / unseen.total_weight
 
 

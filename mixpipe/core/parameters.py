@@ -11,7 +11,7 @@ from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import as_array
 from mixpipe.core.types import Array, Numbers, Parameters
 
-Role = Literal["mean", "variance", "probability", "location", "scale"]
+Role = Literal["mean", "variance", "probability", "location", "scale", "loadings"]
 Shape = tuple[int, ...]
 
 

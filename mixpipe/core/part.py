@@ -140,6 +140,9 @@ class Part:
         declared = self.declared[spread]
         if declared.role == "scale" and not isinstance(declared.constraint, Covariance):
             return dict.fromkeys((centre, spread), variables[spread])
+        if (loadings := self.with_role("loadings")) in variables:
+            scales = np.sqrt(variables[spread] + (variables[loadings] ** 2).sum(axis=2))
+            return {centre: scales, spread: scales**2, loadings: scales[:, :, None]}
         scales = np.sqrt(variances_of(variables[spread]))
         return {centre: scales, spread: outer(scales, variables[spread].ndim == 2)}
 

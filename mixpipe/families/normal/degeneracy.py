@@ -84,7 +84,7 @@ def causes(
     if not structure.diagonal and facts["n_rows"] <= len(names):
         notes.append(
             f"{data.n_rows} rows are too few for full covariances of {len(names)} columns, so "
-            "those were regularised. family.covariance=diag needs far fewer."
+            "those were regularised. family.covariance=factor or diag needs far fewer."
         )
     elif (
         not structure.diagonal and (dependent := _collinear(data, facts, average) & ~constant).any()

@@ -165,7 +165,7 @@ FAULTS = [
     # This one drifts to the upper bound, where nothing nearby is better.
     ("sample_then_fit", StudentT, "estimate", scaled("degrees_of_freedom", 1.02)),
     ("update_maximises", Poisson, "log_normaliser", lambda z, _, sums: z + 0.5 * gammaln(sums)),
-    ("sample_then_fit", Gaussian, "normal_rows", lambda x, m, _, k, __: 1.1 * x - 0.1 * m[k]),
+    ("sample_then_fit", Gaussian, "normal_rows", lambda x, p, k, _: 1.1 * x - 0.1 * p["means"][k]),
     ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows.clip(1)),
     ("sample_then_fit", Poisson, "sample", lambda rows, *_: rows + 0.5),
     ("prior_fades", Poisson, "expected_coefficients", lambda own, _, s: (own[0], digamma(s))),

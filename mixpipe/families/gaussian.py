@@ -13,10 +13,7 @@ from mixpipe.core.registry import register
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
 from mixpipe.families.normal.elliptical import Elliptical
-from mixpipe.families.normal.geometry import (
-    gaussian_scorer,
-    whiten,
-)
+from mixpipe.families.normal.geometry import CentredScorer, gaussian_scorer, whiten
 from mixpipe.families.normal.scale import cluster_covariance
 from mixpipe.families.normal.wishart import NormalWishart
 
@@ -33,12 +30,14 @@ class Gaussian(Elliptical):
     """The Normal-Wishart prior of the Bayesian algorithms; what is unset follows the data."""
 
     def scorer(self, parameters: Parameters) -> Scorer:
+        if self._analysers:
+            return CentredScorer(self._geometry(parameters))
         whiteners, log_scales = whiten(parameters["covariances"])
         centre = self.facts["centre"]
         return gaussian_scorer(parameters["means"], whiteners, log_scales, centre, self.pairs)
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        return self.normal_rows(parameters["means"], parameters["covariances"], labels, rng)
+        return self.normal_rows(parameters, labels, rng)
 
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma, gammaln, ndtri, stdtrit, zeta
 
-from mixpipe import kernels
 from mixpipe.core.family import Family, bound
 from mixpipe.core.features import Features
 from mixpipe.core.parameters import Parameter
@@ -14,10 +13,11 @@ from mixpipe.core.registry import register
 from mixpipe.core.scorer import Collector, Scorer
 from mixpipe.core.types import Array, Parameters, Positive, Scales, per_component
 from mixpipe.families.normal.elliptical import Elliptical
-from mixpipe.families.normal.geometry import Offsets, whiten
+from mixpipe.families.normal.geometry import Geometry
 
 _FREEDOM = "degrees_of_freedom"
 _LEAST, _FIRST, _MOST = 1.0, 8.0, 200.0
+_POWERS = {"covariances": 1, "noise_variances": 1, "loadings": 0.5}  # Of a scale matrix's size.
 
 
 @register("family", "student_t")
@@ -41,7 +41,7 @@ class StudentT(Elliptical):
 
     def scorer(self, parameters: Parameters) -> Scorer:
         freedom = np.maximum(parameters[_FREEDOM], 1e-3)[:, None]
-        return _Scorer(parameters["means"], *whiten(parameters["covariances"]), freedom, self.pairs)
+        return _Scorer(self._geometry(parameters), freedom)
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         moments = super().statistics(block, responsibilities)
@@ -77,7 +77,7 @@ class StudentT(Elliptical):
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         half = parameters[_FREEDOM][labels, None] / 2
-        noise = self.normal_rows(0 * parameters["means"], parameters["covariances"], labels, rng)
+        noise = self.normal_rows(parameters | {"means": 0 * parameters["means"]}, labels, rng)
         return parameters["means"].take(labels, 0) + noise * np.sqrt(
             half / rng.standard_gamma(half)
         )
@@ -89,15 +89,20 @@ class StudentT(Elliptical):
         family, narrowed = super().conditional(parameters, row, kept)
         if not (n_given := (row == row).sum()):
             return family, narrowed
-        whiteners, freedom = whiten(parameters["covariances"])[0], parameters[_FREEDOM]
-        distances = Offsets(self.encode(row[None]), parameters["means"], whiteners).distances()[
-            :, 0
-        ]
-        scales = narrowed["covariances"]
-        scales = scales * per_component((freedom + distances) / (freedom + n_given), scales)
-        loose = {"covariance": "diag" if self.structure.diagonal else "full", _FREEDOM: None}
-        family = bound(family, family.columns, family.facts, {}, **loose)
-        return family, narrowed | {"covariances": scales, _FREEDOM: freedom + n_given}
+        offsets, freedom = (
+            self._geometry(parameters).offsets(self.encode(row[None])),
+            parameters[_FREEDOM],
+        )
+        widening = (freedom + offsets.distances()[:, 0]) / (freedom + n_given)
+        for name in narrowed.keys() & _POWERS:
+            narrowed[name] = narrowed[name] * per_component(
+                widening ** _POWERS[name], narrowed[name]
+            )
+        loose = "factor" if self._analysers else "diag" if self.structure.diagonal else "full"
+        family = bound(
+            family, family.columns, family.facts, {}, covariance=loose, **{_FREEDOM: None}
+        )
+        return family, narrowed | {_FREEDOM: freedom + n_given}
 
 
 def _excess(half: Array | float) -> Array:
@@ -106,20 +111,19 @@ def _excess(half: Array | float) -> Array:
 
 @dataclass
 class _Scorer(Scorer):
-    means: Array
-    whiteners: Array
-    log_scales: Array
+    geometry: Geometry
     freedom: Array
-    pairs: Array
 
-    portable = True
+    @property
+    def portable(self) -> bool:
+        return self.geometry.portable
 
     def score(self, block: Features) -> tuple[Array, Collector]:
-        offsets, freedom = Offsets(block, self.means, self.whiteners), self.freedom
-        n_seen = self.means.shape[1] - offsets.n_missing
+        offsets, means, freedom = self.geometry.offsets(block), self.geometry.means, self.freedom
+        n_seen = means.shape[1] - offsets.n_missing
         shape = (freedom + n_seen) / 2
         peaks = gammaln(shape) - gammaln(freedom / 2) - n_seen / 2 * np.log(np.pi * freedom)
-        peaks += self.log_scales[:, None] + offsets.log_spread / 2
+        peaks += self.geometry.log_scales[:, None] + offsets.log_spread / 2
         stretch, library = offsets.distances(), block.library
         stretch /= block.place(freedom)
         log_stretch = library.log1p(stretch)
@@ -132,7 +136,7 @@ class _Scorer(Scorer):
             library.divide(responsibilities, room, out=room)
             room *= offsets.by_row(2 * shape / freedom)
             sums, counts = (
-                offsets.sums(self.means, responsibilities, room),
+                offsets.sums(means, responsibilities, room),
                 responsibilities.sum(axis=1),
             )
             log_peak = offsets.by_row(digamma(shape) - np.log(freedom / 2))
@@ -143,4 +147,4 @@ class _Scorer(Scorer):
         return scores, collect
 
     def finish(self, sums: Array) -> Array:
-        return np.hstack([sums[:, :2], kernels.moments(sums[:, 2:].copy(), self.means, self.pairs)])
+        return np.hstack([sums[:, :2], self.geometry.finish(sums[:, 2:].copy())])

@@ -1,6 +1,6 @@
 """What Gaussian and Student-t components share: a mean, and a structured covariance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -13,10 +13,12 @@ from mixpipe.core.features import Features
 from mixpipe.core.missing import MissingCells
 from mixpipe.core.parameters import Parameter, Role, outer
 from mixpipe.core.random import new_key
-from mixpipe.core.types import Array, Parameters, Scales
+from mixpipe.core.types import Array, Count, Parameters, Scales
 from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
+from mixpipe.families.normal.factors import Analysers
 from mixpipe.families.normal.geometry import (
-    Offsets,
+    Geometry,
+    WhitenedGeometry,
     combine_moments,
     first_moments,
     pairs_of,
@@ -28,10 +30,11 @@ from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure, Str
 
 MAX_FULL_COLUMNS = 2000
 _FEW_COLUMNS = 16  # Beyond, sorting drawn rows by component for BLAS pays.
+_STAND_INS = {"auto": "full", "factor": "diag"}
 if TYPE_CHECKING:
     Covariance = str
 else:
-    Covariance = Literal[(*STRUCTURES, "auto")]
+    Covariance = Literal[(*STRUCTURES, "factor", "auto")]
 
 
 @dataclass
@@ -41,13 +44,20 @@ class Elliptical(Family):
     """
 
     covariance: Covariance = "full"
+    n_factors: Count | None = field(default=None, kw_only=True)
+    """For `covariance=factor`. If unset, the criterion chooses among a few."""
 
     takes_missing = True
     _roles: ClassVar[tuple[Role, Role]] = "mean", "variance"
 
     @property
     def structure(self) -> Structure:
-        return STRUCTURES["full" if self.covariance == "auto" else self.covariance]
+        """For factor analysers, that of their noise."""
+        return STRUCTURES[_STAND_INS.get(self.covariance, self.covariance)]
+
+    @property
+    def _analysers(self) -> Analysers | None:
+        return Analysers(self, self.n_factors) if self.covariance == "factor" else None
 
     @property
     def pairs(self) -> Array:
@@ -55,6 +65,8 @@ class Elliptical(Family):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
+        if self._analysers:
+            return self._analysers.parameters(*self._roles)
         axes = ("columns",) * (1 if self.structure.diagonal else 2)
         shared: Any = "E" in self.structure and "partly"
         return {
@@ -70,11 +82,15 @@ class Elliptical(Family):
             raise MixpipeError(
                 f"Full covariances of {size:,} columns would need about {80e-9 * size**2:,.1f} GB "
                 f"of memory for each component; the limit is {MAX_FULL_COLUMNS:,} columns. "
-                "Use family.covariance=diag or spherical."
+                "Use family.covariance=factor, diag or spherical."
             )
         return survey_columns(data)
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
+        if self._analysers:
+            return self._analysers.variants(data, bayesian)
+        if self.n_factors:
+            raise MixpipeError("family.n_factors needs family.covariance=factor.")
         size, names, surveyed = len(data.columns), [self.covariance], bound_to(self, data).facts
         conjugate = [code for code in CODES if STRUCTURES[code].conjugate]
         if self.covariance == "auto":
@@ -104,9 +120,14 @@ class Elliptical(Family):
         return block._replace(missing=MissingCells.find(block.values))
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
-        return first_moments(block, responsibilities, self.facts["variance"])
+        moments = first_moments(block, responsibilities, self.facts["variance"])
+        if self._analysers:
+            return self._analysers.statistics(block, responsibilities, moments)
+        return moments
 
     def combine(self, first: Array, second: Array, scales: Scales = (1, 1)) -> Array:
+        if self._analysers:
+            return self._analysers.combine(first, second, scales)
         return combine_moments(first, second, scales, len(self.columns))
 
     def moments(self, statistics: Array) -> tuple[Array, Array, Array]:
@@ -118,6 +139,8 @@ class Elliptical(Family):
         return self.moments(statistics)[1] - means
 
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        if self._analysers:
+            return self._analysers.estimate(statistics)
         structure, (counts, means, spreads) = self.structure, self.moments(statistics)
         if "means" in self.held:
             spreads = spreads + outer(
@@ -127,9 +150,15 @@ class Elliptical(Family):
         covariances = structure.estimate(counts, spreads, self.facts["floor"], last)
         return {"means": means.copy(), "covariances": covariances}
 
-    def normal_rows(
-        self, means: Array, covariances: Array, labels: Array, rng: np.random.Generator
-    ) -> Array:
+    def _geometry(self, parameters: Parameters) -> Geometry:
+        if self._analysers:
+            return self._analysers.geometry(parameters)
+        return WhitenedGeometry(parameters["means"], *whiten(parameters["covariances"]), self.pairs)
+
+    def normal_rows(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
+        if self._analysers:
+            return self._analysers.normal_rows(parameters, labels, rng)
+        means, covariances = parameters["means"], parameters["covariances"]
         if self.structure.diagonal:
             return kernels.draw_normals(
                 means, np.sqrt(covariances)[:, :, None], labels, new_key(rng)
@@ -144,17 +173,14 @@ class Elliptical(Family):
         return rows
 
     def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
-        offsets = Offsets(
-            self.encode(rows), parameters["means"], whiten(parameters["covariances"])[0]
-        )
-        rows, (row, column, index) = rows.copy(), offsets.block.missing_cells.T
-        rows[row, column] = np.vecdot(responsibilities[row], offsets.filled.T[index])
-        return rows
+        return self._geometry(parameters).offsets(self.encode(rows)).imputed(responsibilities)
 
     def conditional(
         self, parameters: Parameters, row: Array, kept: Array
     ) -> tuple[Family, Parameters]:
         """The regression of the kept columns on those given (PRML 2.81 and 2.82)."""
+        if self._analysers:
+            return self._analysers.conditional(parameters, row, kept)
         family, narrowed = super().conditional(parameters, row, kept)
         given, covariances = np.flatnonzero(row == row), parameters["covariances"]
         if len(given) and not self.structure.diagonal:
@@ -170,8 +196,21 @@ class Elliptical(Family):
         return bound(family, family.columns, family.facts, {}, covariance=name), narrowed
 
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
-        if "covariances" in self.held:
+        if self.held.keys() & {"covariances", "noise_variances"}:
             return super().collapsed(parameters, statistics)
+        counts = statistics[:, 0]
+        if self._analysers:
+            thin = self._analysers.thin(parameters, counts)
+            parameters = self._analysers.as_diagonal(parameters)
+        else:
+            thin = self._thin(parameters, statistics)
+        return (
+            unjustified(thin, self._as_gaussians(parameters), counts, self.facts["step"])
+            if thin.any()
+            else thin
+        )
+
+    def _thin(self, parameters: Parameters, statistics: Array) -> Array:
         structure, floor = self.structure, self.facts["floor"]
         counts, means, spreads = self.moments(statistics)
         if structure.round:
@@ -185,16 +224,13 @@ class Elliptical(Family):
             flat -= flat_directions(
                 np.average(spreads + between, axis=0, weights=counts)[None], floor
             )
-        thin = (flat > 0) | thin_by_chance(parameters["covariances"], counts, structure)
-        return (
-            unjustified(thin, self._as_gaussians(parameters), counts, self.facts["step"])
-            if thin.any()
-            else thin
-        )
+        return (flat > 0) | thin_by_chance(parameters["covariances"], counts, structure)
 
     def _as_gaussians(self, parameters: Parameters) -> Parameters:
         """The Gaussians that reach as far as these components do."""
         return parameters
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        if self._analysers:
+            return self._analysers.notes(data, parameters)
         return causes(data, self.facts, self.structure, parameters)

@@ -1,5 +1,6 @@
 """Gaussian log-densities and moments, by whichever route is both exact and fastest."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import log, pi
@@ -13,7 +14,7 @@ from mixpipe.core.scorer import Collector, LinearScorer, Scorer
 from mixpipe.core.types import Array, Scales
 
 LOG_TWO_PI = log(2 * pi)
-_MAX_CANCELLED = 1e6  # Expanded forms lose this times 1e-16 in each row's log-density.
+MAX_CANCELLED = 1e6  # Expanded forms lose this times 1e-16 in each row's log-density.
 _MAX_PAIRS = 5000  # Beyond this, a tile of products no longer fits in the cache.
 
 
@@ -38,15 +39,77 @@ def split_moments(statistics: Array, size: int, diagonal: bool) -> tuple[Array, 
     return statistics[:, 0], statistics[:, 1 : 1 + size], spreads.reshape(shape)
 
 
-class Offsets:
+class Offsets(ABC):
     """A block's rows as seen from each component, with missing cells at their expectations."""
 
+    block: Features
+    log_spread: Array
+    """K x P: the log-determinant of each pattern's missing cells, given the others."""
+
+    @property
+    def n_missing(self) -> Array:
+        """For each pattern."""
+        return (
+            np.zeros(1) if self.block.missing is None else self.block.missing.patterns.sum(axis=1)
+        )
+
+    def by_row(self, by_pattern: Array) -> Array:
+        missing = self.block.missing
+        return (
+            by_pattern.take(missing.pattern_of, axis=1) if missing else self.block.place(by_pattern)
+        )
+
+    @abstractmethod
+    def distances(self) -> Array:
+        """K x B squared Mahalanobis distances over the observed cells."""
+
+    @abstractmethod
+    def sums(self, origins: Array, responsibilities: Array, scaled: Array | None = None) -> Array:
+        """Expected sums of the quadratic features. A t scales each row's share of the values."""
+
+    @abstractmethod
+    def imputed(self, responsibilities: Array) -> Array:
+        """The rows, with each missing cell at its expectation under B x K responsibilities."""
+
+
+class Geometry(ABC):
+    """The components' means and covariances, in the form that measures rows against them."""
+
+    means: Array
+    log_scales: Array
+    """-ln |covariance| / 2."""
+    portable = False
+
+    @abstractmethod
+    def offsets(self, block: Features) -> Offsets: ...
+
+    @abstractmethod
+    def finish(self, sums: Array) -> Array:
+        """Statistics, from sums about the means."""
+
+
+@dataclass
+class WhitenedGeometry(Geometry):
+    means: Array
+    whiteners: Array
+    log_scales: Array
+    pairs: Array
+
+    portable = True
+
+    def offsets(self, block: Features) -> Offsets:
+        return WhitenedOffsets(block, self.means, self.whiteners)
+
+    def finish(self, sums: Array) -> Array:
+        return kernels.moments(sums, self.means, self.pairs)
+
+
+class WhitenedOffsets(Offsets):
     def __init__(self, block: Features, means: Array, whiteners: Array) -> None:
         self.block, self.means, self.whiteners = block, means, whiteners
         self.filled = np.empty((len(means), 0))
         self.diagonal = whiteners.shape[2] == 1
-        self.log_spread: Array = np.zeros((len(means), 1))
-        """K x P: the log-determinant of each pattern's missing cells, given the others."""
+        self.log_spread = np.zeros((len(means), 1))
         if (missing := block.missing) is None:
             return
         if self.diagonal:
@@ -69,25 +132,10 @@ class Offsets:
             return self.whiteners**2 * np.eye(self.means.shape[1])
         return self.whiteners @ self.whiteners.mT
 
-    @property
-    def n_missing(self) -> Array:
-        """For each pattern."""
-        return (
-            np.zeros(1) if self.block.missing is None else self.block.missing.patterns.sum(axis=1)
-        )
-
-    def by_row(self, by_pattern: Array) -> Array:
-        missing = self.block.missing
-        return (
-            by_pattern.take(missing.pattern_of, axis=1) if missing else self.block.place(by_pattern)
-        )
-
     def distances(self) -> Array:
-        """K x B squared Mahalanobis distances over the observed cells."""
         return self.block.distances(self.means, self.whiteners, self.filled)
 
     def sums(self, origins: Array, responsibilities: Array, scaled: Array | None = None) -> Array:
-        """Expected sums of the quadratic features. A t scales each row's share of the values."""
         block, missing, unseen = self.block, self.block.missing, None
         first, second = block.pairs.T
         if missing and block.key is not None:
@@ -113,6 +161,11 @@ class Offsets:
             sums[:, -len(block.pairs) :] += unseen
         return sums
 
+    def imputed(self, responsibilities: Array) -> Array:
+        rows, (row, column, index) = self.block.values.copy(), self.block.missing_cells.T
+        rows[row, column] = np.vecdot(responsibilities[row], self.filled.T[index])
+        return rows
+
 
 def first_moments(block: Features, responsibilities: Array, overall: Array) -> Array:
     """Statistics before there are parameters: a missing cell is like its column's others.
@@ -137,9 +190,8 @@ def first_moments(block: Features, responsibilities: Array, overall: Array) -> A
     whiteners, origins = variances[:, :, None] ** -0.5, block.centre + averages
     if block.missing and len(block.pairs) > size:
         whiteners = whiteners * np.eye(size)
-    return kernels.moments(
-        Offsets(block, origins, whiteners).sums(origins, responsibilities), origins, block.pairs
-    )
+    sums = WhitenedOffsets(block, origins, whiteners).sums(origins, responsibilities)
+    return kernels.moments(sums, origins, block.pairs)
 
 
 def combine_moments(first: Array, second: Array, scales: Scales, size: int) -> Array:
@@ -157,14 +209,13 @@ def gaussian_scorer(
     means: Array, whiteners: Array, log_scales: Array, centre: Array, pairs: Array
 ) -> Scorer:
     """Scores rows as log_scale - (|(x - mean) U|^2 + D ln 2 pi) / 2."""
-    peaks = log_scales - 0.5 * len(centre) * LOG_TWO_PI
-    centred = CentredScorer(means, whiteners, peaks, pairs)
+    centred = CentredScorer(WhitenedGeometry(means, whiteners, log_scales, pairs))
     if whiteners.shape[2] == 1 or len(pairs) <= _MAX_PAIRS:
         coefficients, cancelled = kernels.quadratic_coefficients(
-            means, whiteners, peaks, centre, pairs
+            means, whiteners, centred.peaks, centre, pairs
         )
-        if cancelled < _MAX_CANCELLED:
-            return ExpandedScorer(coefficients, centre, centred)
+        if cancelled < MAX_CANCELLED:
+            return ExpandedScorer(coefficients, centre, pairs, centred)
     return centred
 
 
@@ -172,16 +223,19 @@ def gaussian_scorer(
 class CentredScorer(Scorer):
     """Each component about its own mean: for wide data, and tight components far from the rest."""
 
-    means: Array
-    whiteners: Array
-    peaks: Array
-    pairs: Array
+    geometry: Geometry
 
-    portable = True
+    @property
+    def portable(self) -> bool:
+        return self.geometry.portable
+
+    @property
+    def peaks(self) -> Array:
+        return self.geometry.log_scales - 0.5 * self.geometry.means.shape[1] * LOG_TWO_PI
 
     def score(self, block: Features, origin: Array | None = None) -> tuple[Array, Collector]:
-        offsets = Offsets(block, self.means, self.whiteners)
-        origins = self.means if origin is None else np.tile(origin, (len(self.means), 1))
+        offsets, means = self.geometry.offsets(block), self.geometry.means
+        origins = means if origin is None else np.tile(origin, (len(means), 1))
         peaks = self.peaks[:, None] + 0.5 * (offsets.log_spread + offsets.n_missing * LOG_TWO_PI)
         scores = offsets.distances()
         scores *= -0.5
@@ -189,7 +243,7 @@ class CentredScorer(Scorer):
         return scores, lambda responsibilities: offsets.sums(origins, responsibilities)
 
     def finish(self, sums: Array) -> Array:
-        return kernels.moments(sums, self.means, self.pairs)
+        return self.geometry.finish(sums)
 
 
 @dataclass
@@ -197,6 +251,7 @@ class ExpandedScorer(LinearScorer):
     """All components in one product with the quadratic features, where no cell is missing."""
 
     centre: Array
+    pairs: Array
     centred: CentredScorer
 
     portable = True
@@ -205,4 +260,4 @@ class ExpandedScorer(LinearScorer):
         return self.centred.score(block, self.centre)
 
     def finish(self, sums: Array) -> Array:
-        return kernels.moments(sums, self.centre[None], self.centred.pairs)
+        return kernels.moments(sums, self.centre[None], self.pairs)

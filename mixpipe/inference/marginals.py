@@ -6,6 +6,7 @@ rows that it draws. `parameters` are a whole model's.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from inspect import signature
 from itertools import count
 
 import numpy as np
@@ -30,14 +31,25 @@ def log_densities(part: Part, parameters: Parameters, cells: Array) -> Array:
     return found
 
 
-def moments(part: Part, parameters: Parameters) -> tuple[Array | None, Array | None]:
-    """The K x D centres, and K x D or K x D x D squared spreads, where no draws are needed."""
+def moments(
+    part: Part, parameters: Parameters, diagonal: bool = False
+) -> tuple[Array | None, Array | None]:
+    """The K x D centres, and K x D or K x D x D squared spreads, where no draws are needed.
+
+    A family may state them as `component_moments(parameters)`. If only their `diagonal` is
+    needed, it is told so, provided that it has an argument of that name.
+    """
+    if stated := getattr(part.family, "component_moments", None):
+        asked = {"diagonal": diagonal} if "diagonal" in signature(stated).parameters else {}
+        return stated(part.own(parameters), **asked)
     shape = len(parameters["weights"]), len(part.indices)
     centres = _declared(part, parameters, "probability") if part.kind == "binary" else None
     if centres is not None:
         return centres, centres * (1 - centres)
     centres = _declared(part, parameters, "mean", "location")
     spreads = _declared(part, parameters, "variance", "scale")
+    if spreads is not None and (name := part.with_role("loadings")):
+        spreads = _with_loadings(spreads, parameters[name], diagonal)
     if centres is None or spreads is None:
         masses = None if part.kind == "real" else _summed(part, parameters, np.arange(shape[1]))
         if masses is not None:
@@ -89,6 +101,14 @@ def _declared(part: Part, parameters: Parameters, *roles: Role) -> Array | None:
     if not declared.axes:
         return values[:, None].repeat(len(part.indices), axis=1)
     return values if set(declared.axes) == {"columns"} else None
+
+
+def _with_loadings(noise: Array, loadings: Array, diagonal: bool) -> Array:
+    if diagonal:
+        return noise + np.vecdot(loadings, loadings)
+    covariances, columns = loadings @ loadings.mT, np.arange(noise.shape[1])
+    covariances[:, columns, columns] += noise
+    return covariances
 
 
 def _summed(part: Part, parameters: Parameters, columns: Array) -> Array | None:

@@ -74,7 +74,7 @@ def _profiles(part: Part, parameters: Parameters) -> Iterator[Profile]:
             spreads = np.sqrt((own * (1 - own)).clip(0))
             yield Profile(part, position, weights, own, spreads, [*map(cell_text, levels)])
         return
-    centres, squares = moments(part, parameters)
+    centres, squares = moments(part, parameters, diagonal=True)
     simulated = centres is None, squares is None
     if centres is None or squares is None:
         drawn = np.array(

@@ -1,6 +1,6 @@
 """What a fit leaves on an estimator: attributes that always describe the model that scores."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -10,11 +10,13 @@ from mixpipe.core.types import Array
 from mixpipe.estimator.views import read_only
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
+from mixpipe.inference.moments import component_covariances, component_means, is_numeric
 from mixpipe.mixing import Logit
 from mixpipe.store.saved import Saved
 from mixpipe.store.trace import Trace
 
 _COLUMNS = ("n_features_in_", "feature_names_in_")
+_MOMENTS = {"means_": component_means, "covariances_": component_covariances}
 
 
 class Fitted(BaseEstimator):
@@ -22,6 +24,8 @@ class Fitted(BaseEstimator):
     _fitted_plan: Plan
     _trace: Trace | None
     _shown: tuple[str, ...]
+    _derivable: tuple[str, ...] = ()
+    _moments: dict[str, Array]
     history_: Array
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -43,12 +47,23 @@ class Fitted(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is passed on carries none of the data's rows."""
         state = super().__getstate__()
-        return state | {"_trace": None} if "_trace" in state else state
+        return state | {"_trace": None, "_moments": {}} if "_trace" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_fit" in state:  # Copied arrays can be written to again.
             self._adopt(self._saved())
+
+    if not TYPE_CHECKING:  # Which would then take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Array:
+            """Moments that are not parameters may be large, so they wait until they are wanted."""
+            if name not in self._derivable:
+                return super().__getattribute__(name)  # For its error.
+            if name not in self._moments:
+                model = self._fit.model
+                self._moments[name] = _MOMENTS[name](model.family, model.parameters)
+            return read_only(self._moments[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A parameter takes effect. Anything else that a fit sets would only mislead."""
@@ -116,5 +131,7 @@ class Fitted(BaseEstimator):
             "_fitted_plan": saved.plan,
             "_trace": trace,
             "_shown": tuple(shown),
+            "_derivable": tuple(_MOMENTS) if is_numeric(model.family) else (),
+            "_moments": {},
         }
         return self

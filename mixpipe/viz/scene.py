@@ -7,7 +7,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
-from mixpipe.inference.marginals import moments
+from mixpipe.inference.moments import projected_moments
 from mixpipe.store.trace import Trace
 from mixpipe.viz.columns import narrowed, numeric_indices, numeric_parts
 from mixpipe.viz.plane import Plane
@@ -47,11 +47,9 @@ class Scene:
             if not basis.any():
                 continue
             # Binary pixels vary together, which their own variances would hide.
-            centre, spread = (None, None) if part.kind == "binary" else moments(part, own)
-            if centre is None or spread is None:
+            if part.kind == "binary" or not (found := projected_moments(part, own, basis)):
                 return plane.moments(responsibilities[:, : len(present)])
             # The parts are independent within a component, so their moments add.
-            scaled = spread @ basis if spread.ndim == 3 else spread[..., None] * basis
-            centres[present] += centre @ basis
-            spreads[present] += basis.T @ scaled
+            centres[present] += found[0]
+            spreads[present] += found[1]
         return centres, spreads

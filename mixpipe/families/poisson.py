@@ -48,6 +48,9 @@ class Poisson(ConjugateFamily):
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(parameters["rates"].take(labels, axis=0)).astype(float)
 
+    def component_moments(self, parameters: Parameters) -> tuple[Array, Array]:
+        return parameters["rates"], parameters["rates"]
+
     def imaginary_rows(self, sample: Data) -> tuple[Array, Array]:
         means = np.maximum(sample.mean_and_variance()[0], 1 / max(1, sample.total_weight))
         return np.full(len(means), self.b0 or self.a0 / means), np.full(len(means), self.a0)

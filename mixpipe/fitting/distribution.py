@@ -153,9 +153,8 @@ def conditional(model: Model, row: Array, kept: list[int]) -> Model:
             if "noise_weight" in result:
                 result["noise_weight"] = np.full(len(found) - 1, found[-1])
         for part in family.parts:
-            if own := [
-                part.indices.tolist().index(index) for index in modelled if index in part.indices
-            ]:
+            positions = {index: at for at, index in enumerate(part.indices.tolist())}
+            if own := [positions[index] for index in modelled if index in positions]:
                 own_parameters = {
                     name: values
                     for name, values in part.own(parameters).items()

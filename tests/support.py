@@ -40,6 +40,16 @@ def blobs(n_rows=300, size=3, n_components=3, seed=0, spacing=3.0):
     return centres[labels] + noise, labels
 
 
+def analysed(n_rows=300, size=8, n_components=2, n_factors=2, seed=0, spacing=2.0):
+    """Rows from factor analysers, and the component of each."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % n_components
+    loadings = rng.normal(size=(n_components, size, n_factors))
+    common = np.einsum("ndq,nq->nd", loadings[labels], rng.normal(size=(n_rows, n_factors)))
+    noise = rng.normal(0, rng.uniform(0.5, 1, size), (n_rows, size))
+    return rng.normal(0, spacing, (n_components, size))[labels] + common + noise, labels
+
+
 def coins(n_rows=300, size=12, n_components=3, seed=0):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_rows) % n_components

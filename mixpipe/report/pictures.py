@@ -11,6 +11,7 @@ CAPTIONS = {
     "clusters": "Rows, coloured by the components they belong to.",
     "histogram": "The data, under the components and their sum.",
     "components": "Each component as a picture.",
+    "loadings": "The factors along which each component's rows vary.",
     "profiles": "Each component's probability of each answer.",
     "counts": "Each column of counts, under the components and their sum.",
     "density": "Where the model expects rows to lie.",

@@ -11,6 +11,7 @@ from mixpipe.viz.figures import (  # noqa: F401
     histogram,
     images,
     intervals,
+    loadings,
     marginals,
     objective,
     pairs,

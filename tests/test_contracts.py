@@ -9,7 +9,7 @@ import pytest
 from plugging import EXAMPLES, plugged
 from scipy.special import digamma, gammaln, polygamma
 from scipy.stats import vonmises_fisher
-from support import COVARIANCES, blobs
+from support import COVARIANCES, analysed, blobs
 
 from mixpipe import Data, MixpipeError, Mixture, register
 from mixpipe.algorithms import EM
@@ -40,6 +40,7 @@ rng, GROUPS = np.random.default_rng(0), np.arange(400) % 2
 POINTS = blobs(400, size=2, n_components=2)[0]
 WIDE = blobs(400, size=4, n_components=2)[0]
 HEAVY = POINTS + rng.standard_t(3, POINTS.shape)
+FACTORED = analysed(400, size=5)[0]
 COUNTS = rng.poisson(np.array([[1, 9], [6, 2]])[GROUPS])
 FLAGS = rng.random((400, 5)) < np.array([0.2, 0.75])[GROUPS, None]
 ANSWERS = pd.DataFrame(rng.binomial([1, 2, 3, 2], np.array([0.25, 0.7])[GROUPS, None])).map(
@@ -49,18 +50,24 @@ TABLE = pd.DataFrame(
     {"size": POINTS[:, 0], "visits": COUNTS[:, 0], "member": FLAGS[:, 0], "answer": ANSWERS[1]}
 )
 
+HEAVY_FACTORED = (
+    analysed(400, size=4, n_factors=1)[0] + np.random.default_rng(0).standard_t(3, (400, 4)) / 2
+)
+
 FAMILY_CASES = {
     "auto": [({}, TABLE), ({}, ANSWERS.join(pd.DataFrame(WIDE).add_prefix("x")))],
     "bernoulli": [({}, FLAGS)],
     "categorical": [({}, ANSWERS)],
-    "gaussian": [({"covariance": code}, POINTS) for code in CODES] + [({}, WIDE)],
+    "gaussian": [({"covariance": code}, POINTS) for code in CODES]
+    + [({}, WIDE), ({"covariance": "factor", "n_factors": 2}, FACTORED)],
     "mixed": [
         ({"groups": {"poisson": ["visits"]}}, TABLE),
         ({"groups": {"poisson": ["visits"], "student_t": ["size"]}}, TABLE),
     ],
     "poisson": [({}, COUNTS), ({}, COUNTS[::2])],  # One group lets VBEM empty a component.
     "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
-    + [({"degrees_of_freedom": 1}, HEAVY)],
+    + [({"degrees_of_freedom": 1}, HEAVY)]
+    + [({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED)],
 }
 
 

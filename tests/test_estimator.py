@@ -93,7 +93,7 @@ def test_family_options_can_be_searched_over():
 def test_refitting_forgets_the_last_family():
     model = Mixture(2).fit(blobs()[0]).fit(coins()[0])
     assert model.probabilities_.shape == (2, 12)
-    assert not hasattr(model, "means_")
+    assert np.array_equal(model.means_, model.probabilities_)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ FAMILIES = {
     "far apart": (Gaussian("diag"), REALS + 1e5 * LABELS[:, None]),
     "missing cells": (Gaussian(), with_missing(REALS, 0.1)),
     "student_t": (StudentT(), REALS),
+    "factor": (Gaussian("factor", n_factors=2), blobs(N_ROWS, size=6, spacing=5.0)[0]),
     "bernoulli": (Bernoulli(), with_missing(coins(N_ROWS, 20)[0], 0.1)),
     "categorical": (Categorical(), np.minimum(COUNTS // 4, 3)),
     "poisson": (Poisson(), COUNTS),
@@ -44,7 +45,7 @@ PAIRS = [
     (family, name)
     for family in FAMILIES
     for name, algorithm in ALGORITHMS.items()
-    if not (algorithm.bayesian and family in ("VEV", "student_t"))
+    if not (algorithm.bayesian and family in ("VEV", "student_t", "factor"))
 ]
 # Missing cells are drawn block by block, so these chains agree only in distribution.
 DRAWN_BY_BLOCK = ("missing cells", "gibbs")

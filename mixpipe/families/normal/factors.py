@@ -22,6 +22,7 @@ from mixpipe.families.normal.sketch import (
     communalities,
     first_sketch,
     improved,
+    whitened_axes,
 )
 from mixpipe.families.normal.structures import STRUCTURES
 from mixpipe.families.normal.woodbury import LowRankGeometry
@@ -172,30 +173,29 @@ class Analysers:
         """The components that are flat in a direction in which the data is not, or nearly so
         for want of rows.
         """
-        noise = parameters["noise_variances"]
-        each = zip(parameters["loadings"], noise, strict=True)
-        flat = np.array([self._flatness(*own).sum().round() for own in each])
+        loadings, noise = parameters["loadings"], parameters["noise_variances"]
+        each = zip(loadings, noise, self._limits(loadings), strict=True)
+        flat = np.array([_flatness(*own).sum().round() for own in each])
         if flat.any():
-            flat -= self._flatness(*_pooled(parameters, counts)).sum().round()
+            flat -= self._flatness_of_all(parameters, counts).sum().round()
         spare = np.maximum(counts - self._rank, 1e-9)  # Each factor uses up a row.
         return (flat > 0) | thin_by_chance(noise, spare, STRUCTURES["diag"])
 
-    def _flatness(self, loadings: Array, noise: Array) -> Array:
-        """Each column's share in the directions whose variance is the floor; they add up to the
-        number of those. A Heywood case has none, since the factors give the column its spread.
-        """
-        limits = np.maximum(self._floor, 1e-11 * np.vecdot(loadings, loadings))
-        shares = (floored := noise <= 1.001 * limits).astype(float)
-        if floored.any():
-            white = loadings[floored] / np.sqrt(limits[floored, None])
-            axes, strengths, _ = np.linalg.svd(white, full_matrices=False)
-            shares[floored] -= axes**2 @ (strengths > 1)
-        return shares
+    def _limits(self, loadings: Array) -> Array:
+        """K x D: the variances that count as being at the floor."""
+        return 1.001 * np.maximum(self._floor, 1e-11 * communalities(loadings))
+
+    def _flatness_of_all(self, parameters: Parameters, counts: Array) -> Array:
+        """That of the whole mixture's covariance."""
+        shares, means, loadings = counts / counts.sum(), parameters["means"], parameters["loadings"]
+        roots = np.dstack([loadings, means - shares @ means]) * np.sqrt(shares)[:, None, None]
+        noise = shares @ parameters["noise_variances"]
+        return _flatness(np.hstack([*roots]), noise, shares @ self._limits(loadings))
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         facts = self.family.facts
         notes = causes(data, facts, STRUCTURES["diag"], self.as_diagonal(parameters))
-        flat = self._flatness(*_pooled(parameters, parameters["weights"])) > 0.01
+        flat = self._flatness_of_all(parameters, parameters["weights"]) > 0.01
         if (flat := flat & (facts["n_values"] > 1)).sum() > 1:
             notes.append(
                 f"The factors explain columns {listed(np.array(data.columns)[flat])} exactly "
@@ -204,10 +204,12 @@ class Analysers:
         return notes
 
 
-def _pooled(parameters: Parameters, counts: Array) -> tuple[Array, Array]:
-    """The loadings and noise variances that give the whole mixture's covariance."""
-    shares, means = counts / counts.sum(), parameters["means"]
-    roots = np.dstack([parameters["loadings"], means - shares @ means])
-    return np.hstack([*roots * np.sqrt(shares)[:, None, None]]), shares @ parameters[
-        "noise_variances"
-    ]
+def _flatness(loadings: Array, noise: Array, limits: Array) -> Array:
+    """Each column's share in the directions whose variance is at the floor; they add up to the
+    number of those. A Heywood case has none, since the factors give the column its spread.
+    """
+    shares = (floored := noise <= limits).astype(float)
+    if floored.any():
+        axes, strengths, _ = whitened_axes(loadings[None, floored], limits[None, floored])
+        shares[floored] -= axes[0] ** 2 @ (strengths[0] > 1)
+    return shares

@@ -15,7 +15,8 @@ from mixpipe.core.features import Features
 from mixpipe.core.types import Array, Parameters, Scales, unflattened
 from mixpipe.families.normal.geometry import combine_moments, split_moments
 
-_SUBSPACE_STEPS, _SPARE_DIRECTIONS = 3, 5
+_SUBSPACE_STEPS, _SPARE_DIRECTIONS = 5, 5
+_FIRST_NOISE = 1e-3  # The least share of a variance that a start leaves to the noise.
 _RESOLVED = 1e-12  # The least share of a variance that is still known after a subtraction.
 _HEYWOOD = 1e-8  # A smaller share of a column's variance gains nothing, and costs digits.
 
@@ -188,35 +189,44 @@ def _principal(loadings: Array, variances: Array, like: Array) -> Array:
 def first_sketch(
     block: Features, responsibilities: Array, moments: Array, floor: Array, n_factors: int
 ) -> Array:
-    """Statistics before there are parameters: anchored at each component's probabilistic PCA of
-    its standardised rows (PRML 12.45 and 12.46), found by subspace iteration.
-    """
+    """Statistics before there are parameters, given those of a diagonal Gaussian."""
     size, lines = len(floor), []
-    guess = np.random.default_rng(0).normal(size=(size, min(size, n_factors + _SPARE_DIRECTIONS)))
-    for weights, line in zip(responsibilities, moments, strict=True):
-        count, means, variances = (each[0] for each in split_moments(line[None], size, True))
-        members, scales = np.flatnonzero(weights), np.sqrt(variances + floor)
+    span = np.random.default_rng(0).normal(size=(size, min(size, n_factors + _SPARE_DIRECTIONS)))
+    for weights, line in zip(responsibilities, moments[:, None], strict=True):
+        count, means, variances = split_moments(line, size, True)
+        members = np.flatnonzero(weights)
         rows = block.values[members]
         rows -= means
         if block.missing:
             np.copyto(rows, 0, where=np.isnan(rows))
-        rows *= np.sqrt(weights[members] / max(count, 1e-300))[:, None]
-        span = guess
-        for _ in range(_SUBSPACE_STEPS):
-            span = np.linalg.qr(rows.T @ (rows @ (span / scales[:, None])) / scales[:, None])[0]
-        within = rows @ (span / scales[:, None])
-        values, axes = (
-            each[..., : -n_factors - 1 : -1] for each in np.linalg.eigh(within.T @ within)
-        )
-        directions, values = span @ axes, values.clip(0)
-        rest = ((variances / scales**2).sum() - values.sum()) / max(1, size - n_factors)
-        # Loadings of zero would stay zero, and noise of zero would be a Heywood case.
-        lengths = np.sqrt((values - rest).clip(0.01 * values, 0.99 * values))
-        lengths *= np.where(directions.sum(axis=0) < 0, -1, 1)
-        loadings = (scales[:, None] * directions * lengths)[None]
-        anchor = Anchor.at(loadings, np.maximum(variances - communalities(loadings), floor))
-        lines.append(Sketch.of_low_rank(line[None], rows.T[None], anchor).lines())
+        rows *= np.sqrt(weights[members] / count.clip(1e-300))[:, None]
+        loadings, noise = _principal_factors(rows, variances[0], floor, span, n_factors)
+        anchor = Anchor.at(loadings[None], noise[None])
+        lines.append(Sketch.of_low_rank(line, rows.T[None], anchor).lines())
     return np.vstack(lines)
+
+
+def _principal_factors(
+    rows: Array, variances: Array, floor: Array, span: Array, n_factors: int
+) -> tuple[Array, Array]:
+    """Rough loadings and noise variances for the scatter rows' rows.
+
+    Given the noise, the best loadings are leading eigenvectors of the whitened scatter (Jöreskog
+    1967). Each step of a subspace iteration toward those also revises the noise.
+    """
+    least = np.maximum(floor, _FIRST_NOISE * variances)
+    noise = np.maximum(variances, least)
+    span = rows.T @ (rows @ (span / np.sqrt(noise)[:, None]))
+    for _ in range(_SUBSPACE_STEPS):
+        deviations = np.sqrt(noise)[:, None]
+        basis = np.linalg.qr(span / deviations)[0]
+        within = rows @ (basis / deviations)
+        values, axes = np.linalg.eigh(within.T @ within)
+        values, directions = values[::-1][:n_factors], basis @ axes[:, ::-1][:, :n_factors]
+        # Loadings of zero would stay zero.
+        loadings = deviations * directions * np.sqrt(np.maximum(values - 1, 0.01 * abs(values)))
+        noise, span = np.maximum(variances - np.vecdot(loadings, loadings), least), rows.T @ within
+    return loadings * np.where(directions.sum(axis=0) < 0, -1, 1), noise
 
 
 def combine_sketches(

@@ -51,12 +51,13 @@ class _Expansion:
 
     def __init__(self, geometry: LowRankGeometry) -> None:
         inverse, size = 1 / geometry.noise, geometry.means.shape[1]
-        # The origin that cancels least.
-        self.origin = (geometry.means * inverse).sum(axis=0) / inverse.sum(axis=0)
+        # The median, so that a tight component on a stray row costs the others nothing.
+        self.origin = np.sort(geometry.means, axis=0)[len(inverse) // 2]
         means = geometry.means - self.origin
         constants = np.vecdot(means * inverse, means)
         cancelled = constants + geometry.precisions.sum(axis=1)
-        self.exact = exact = cancelled < MAX_CANCELLED * max(1, size / 1000)
+        # A log-density grows with the columns, and so may its rounding.
+        self.exact = exact = cancelled < MAX_CANCELLED * max(1, size / 10)
         directions = geometry.white.mT / geometry.deviations[:, None]
         directions /= np.sqrt(geometry.precisions)[:, :, None]
         self.linear = np.hstack([-2 * (means * inverse)[:, None], directions])[exact]
@@ -104,10 +105,10 @@ class LowRankOffsets(Offsets):
     def distances(self) -> Array:
         geometry, values = self.geometry, self.block.values
         distances = np.empty((len(geometry.means), len(values)))
-        left = np.ones(len(distances), bool)
-        if not self.block.missing and (exact := geometry.expansion.exact).any():
-            distances[exact], left = geometry.expansion.distances(values), ~exact
-        for k in np.flatnonzero(left).tolist():  # As a sum of squares, in which nothing cancels.
+        exact = np.zeros(len(distances), bool) if self.block.missing else geometry.expansion.exact
+        if exact.any():
+            distances[exact] = geometry.expansion.distances(values)
+        for k in np.flatnonzero(~exact).tolist():  # As a sum of squares, in which nothing cancels.
             residuals, factors = self.posterior(k)
             residuals -= factors @ geometry.white[k].T
             distances[k] = np.vecdot(residuals, residuals) + np.vecdot(factors, factors)
@@ -117,23 +118,26 @@ class LowRankOffsets(Offsets):
         """About the components' own means. In many columns a row belongs to few components, so
         each visits only its own rows.
         """
-        geometry, probes = self.geometry, self.geometry.anchor.probes
+        probes = self.geometry.anchor.probes
         weights = responsibilities if scaled is None else scaled
         sums, (counts, firsts, squares, products) = Sketch.blank_sums(probes)
         counts[:] = weights.sum(axis=1)
         for k in np.flatnonzero(responsibilities.any(axis=1)).tolist():
-            rows = np.flatnonzero(responsibilities[k])
+            members = np.flatnonzero(responsibilities[k])
             if self.block.missing:
-                offsets = self.posterior(k, rows)[0] * geometry.deviations[k]
-                squares[k], products[k] = self._unseen(k, rows, responsibilities[k, rows])
-            else:
-                offsets = self.block.values[rows]
-                offsets -= geometry.means[k]
-            own = weights[k, rows]
+                squares[k], products[k] = self._unseen(k, members, responsibilities[k, members])
+            offsets, own = self._filled(k, members), weights[k, members]
             firsts[k] = own @ offsets
             products[k] += offsets.T @ (own[:, None] * (offsets @ probes[k]))
             squares[k] += own @ np.square(offsets, out=offsets)
         return sums
+
+    def _filled(self, k: int, rows: Array) -> Array:
+        """The rows' offsets from a component's mean."""
+        if self.block.missing:
+            return self.posterior(k, rows)[0] * self.geometry.deviations[k]
+        offsets = self.block.values[rows]
+        return np.subtract(offsets, self.geometry.means[k], out=offsets)
 
     def _unseen(self, k: int, rows: Array, weights: Array) -> tuple[Array, Array]:
         """The missing cells' total covariance given the others: its diagonal, and its product
@@ -158,11 +162,10 @@ class LowRankOffsets(Offsets):
         )
 
     def imputed(self, responsibilities: Array) -> Array:
-        geometry, expected = self.geometry, responsibilities @ self.geometry.means
+        expected = responsibilities @ self.geometry.means
         for k in np.flatnonzero(responsibilities.any(axis=0)).tolist():
             rows = np.flatnonzero(responsibilities[:, k])
-            offsets = self.posterior(k, rows)[0] * geometry.deviations[k]
-            expected[rows] += responsibilities[rows, k, None] * offsets
+            expected[rows] += responsibilities[rows, k, None] * self._filled(k, rows)
         return np.where(np.isnan(self.block.values), expected, self.block.values)
 
 

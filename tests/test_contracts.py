@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-from plugging import EXAMPLES, plugged
+from plugging import plugged
 from scipy.special import digamma, gammaln, polygamma
 from scipy.stats import vonmises_fisher
 from support import COVARIANCES, blobs
@@ -20,9 +20,11 @@ from mixpipe.families import (
     Gaussian,
     GeneralFamily,
     Mixed,
+    Multinomial,
     Parameter,
     Poisson,
     StudentT,
+    VonMisesFisher,
 )
 from mixpipe.families.normal.structures import CODES
 from mixpipe.testing import (
@@ -49,18 +51,43 @@ TABLE = pd.DataFrame(
     {"size": POINTS[:, 0], "visits": COUNTS[:, 0], "member": FLAGS[:, 0], "answer": ANSWERS[1]}
 )
 
+AMOUNTS = rng.gamma(4, np.array([[1, 9], [7, 2]])[GROUPS])
+OVERDISPERSED = rng.poisson(AMOUNTS)
+PRESENT = rng.random((400, 2)) < np.array([0.6, 0.85])[GROUPS, None]
+INFLATED = {"zero_inflated": True}
+
+
+def whole_rows(name, size):
+    rng = np.random.default_rng(0)
+    shapes = rng.uniform(1, 9, (2, size))
+    if name == "VonMisesFisher":
+        axes = np.eye(size)[:2]
+        return np.vstack([vonmises_fisher(axis, 4 * size).rvs(200, rng) for axis in axes])
+    if name == "Multinomial":
+        chances = shapes / shapes.sum(axis=1, keepdims=True)
+        return rng.multinomial(rng.poisson(8 * size, 400), chances[GROUPS])
+    return np.vstack([rng.dirichlet(each, 200) for each in shapes])
+
+
 FAMILY_CASES = {
     "auto": [({}, TABLE), ({}, ANSWERS.join(pd.DataFrame(WIDE).add_prefix("x")))],
     "bernoulli": [({}, FLAGS)],
     "categorical": [({}, ANSWERS)],
+    "gamma": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "gaussian": [({"covariance": code}, POINTS) for code in CODES] + [({}, WIDE)],
+    "lognormal": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "mixed": [
         ({"groups": {"poisson": ["visits"]}}, TABLE),
         ({"groups": {"poisson": ["visits"], "student_t": ["size"]}}, TABLE),
     ],
-    "poisson": [({}, COUNTS), ({}, COUNTS[::2])],  # One group lets VBEM empty a component.
+    "multinomial": [],  # Checked below, as is the other family over whole rows.
+    "negative_binomial": [({}, OVERDISPERSED), (INFLATED, OVERDISPERSED * PRESENT)],
+    "ordinal": [({}, ANSWERS)],
+    # One group lets VBEM empty a component.
+    "poisson": [({}, COUNTS), ({}, COUNTS[::2]), (INFLATED, COUNTS * PRESENT)],
     "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
     + [({"degrees_of_freedom": 1}, HEAVY)],
+    "von_mises_fisher": [],
 }
 
 
@@ -256,20 +283,9 @@ class Shares(GeneralFamily):
 @pytest.fixture
 def whole():
     """Families over whole rows, by the names of their classes."""
-    with plugged(EXAMPLES / "multinomial.py", EXAMPLES / "von_mises_fisher.py") as defined:
-        yield vars(defined) | {"Shares": register("family", "shares")(Shares)}
-
-
-def whole_rows(name, size):
-    rng = np.random.default_rng(0)
-    shapes = rng.uniform(1, 9, (2, size))
-    if name == "VonMisesFisher":
-        axes = np.eye(size)[:2]
-        return np.vstack([vonmises_fisher(axis, 4 * size).rvs(200, rng) for axis in axes])
-    if name == "Multinomial":
-        chances = shapes / shapes.sum(axis=1, keepdims=True)
-        return rng.multinomial(rng.poisson(8 * size, 400), chances[GROUPS])
-    return np.vstack([rng.dirichlet(each, 200) for each in shapes])
+    with plugged():
+        shares = register("family", "shares")(Shares)
+        yield {"Multinomial": Multinomial, "VonMisesFisher": VonMisesFisher, "Shares": shares}
 
 
 @pytest.mark.parametrize("size", [2, 3, 20])
@@ -278,19 +294,23 @@ def test_a_family_over_whole_rows_needs_no_contract_skipped(whole, name, size):
     check_family(whole[name](), whole_rows(name, size))
 
 
+def raised(by):
+    return lambda block, rows: block._replace(log_base=block.log_base + by(rows))
+
+
 def test_whole_rows_are_checked_beside_other_columns(whole, monkeypatch):
     rows = np.hstack([whole_rows("Multinomial", 3), POINTS[:, :1]])
     check_family(family := Mixed({"multinomial": [0, 1, 2]}), rows)
-    spoil(monkeypatch, whole["Multinomial"], "log_base", lambda base, _: base + 0.01)
-    assert list(broken(check_family, family, rows)) == ["normalised"]
+    spoil(monkeypatch, whole["Multinomial"], "encode", raised(lambda _: 0.01))
+    assert list(broken(check_family, family, rows)) == ["normalised", "missing_cells"]
 
 
 @pytest.mark.parametrize("size", [3, 20])
 @pytest.mark.parametrize(
     ("name", "method", "fault"),
     [
-        ("Multinomial", "log_base", lambda base, _: base + 0.01),
-        ("Multinomial", "log_base", lambda base, rows: base - gammaln(rows.sum(axis=1) + 1)),
+        ("Multinomial", "encode", raised(lambda _: 0.01)),
+        ("Multinomial", "encode", raised(lambda rows: -gammaln(np.nansum(rows, axis=1) + 1))),
         ("VonMisesFisher", "coefficients", lambda own, _: (own[0] + 0.01, own[1])),
         ("VonMisesFisher", "coefficients", lambda own, _: (1.01 * own[0], own[1])),
         ("Shares", "log_density", lambda scores, *_: scores - 0.01),
@@ -360,8 +380,8 @@ def test_a_fault_in_a_visualisation_is_named(draw, words):
         check_visualisation(type("Faulty", (Visualisation,), {"draw": staticmethod(draw)})())
 
 
-def test_a_family_of_whole_rows_is_not_split(whole):
-    model = Mixture(2, family="multinomial").fit(whole_rows("Multinomial", 3))
-    for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 20})):
+def test_a_family_of_whole_rows_that_takes_no_missing_cell_is_not_split(whole):
+    model = Mixture(2, family="shares", search=False).fit(whole_rows("Shares", 3))
+    for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 0.2})):
         with pytest.raises(MixpipeError, match="cannot do without some of its columns"):
             narrow()

@@ -75,7 +75,7 @@ def _pass(
 
 
 def _is_fused(scorer: Scorer, block: Features) -> TypeGuard[LinearScorer]:
-    return isinstance(scorer, LinearScorer) and not block.missing and block.subjects is None
+    return isinstance(scorer, LinearScorer) and block.is_plain and block.subjects is None
 
 
 def _normalise(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mixpipe.backends.local import LocalRows, block_length
+from mixpipe.backends.local import LocalRows, block_length, sparse_block_length
 from mixpipe.backends.threads import Workers, single_threaded_blas
 from mixpipe.core.backend import Backend
 from mixpipe.core.data import Data
@@ -24,7 +24,10 @@ class CPU(Backend):
 
     @contextmanager
     def open(self, data: Data, family: Specification, n_components: int) -> Iterator[LocalRows]:
-        size = self.block_rows or block_length(data.n_rows, family, n_components)
+        if data.source.row_cells < data.source.shape[1]:
+            size = self.block_rows or sparse_block_length(data.source, n_components)
+        else:
+            size = self.block_rows or block_length(data.n_rows, family, n_components)
         workers = Workers(self.threads)
         with single_threaded_blas():
             try:

@@ -14,6 +14,7 @@ from mixpipe.core.backend import Assignment, Detail
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.source import InMemory, Piece, Source, even_length, runs
+from mixpipe.core.sparse import is_sparse
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array
 
@@ -35,6 +36,13 @@ def block_length(n_rows: int, family: Specification, n_components: int) -> int:
     for_threads = min(64, isqrt(2 * family.work(n_rows, n_components) // _GRAIN))
     n_blocks = min(max(-(-n_rows // longest), for_threads), max(1, n_rows // shortest))
     return even_length(n_rows, n_blocks)
+
+
+def sparse_block_length(source: Source, n_components: int) -> int:
+    """Long enough that a block's stored cells outweigh its own K x D sums."""
+    n_rows, size = source.shape
+    length = min(max(16 * size, _GRAIN // n_components) // source.row_cells, 2**22 // n_components)
+    return even_length(n_rows, max(1, n_rows // max(1, length)))
 
 
 class Block(NamedTuple):
@@ -75,7 +83,8 @@ class LocalRows:
 
     def _read(self, rows: slice) -> Piece:
         piece = self.source.read(rows)
-        if not piece.rows.flags.c_contiguous:  # Once, and not by each step that follows.
+        if not (is_sparse(piece.rows) or piece.rows.flags.c_contiguous):
+            # Once, and not by each step that follows.
             piece = piece._replace(rows=np.ascontiguousarray(piece.rows))
         if not self.is_checked:
             self.family.check_rows(piece.rows, self.first_row + rows.start)

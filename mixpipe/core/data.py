@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from mixpipe.core import scans
+from mixpipe.core import scans, sparse
 from mixpipe.core.errors import MixpipeError, require_two_axes
 from mixpipe.core.missing import is_ordinary
 from mixpipe.core.source import InMemory, Piece, Source, Work, runs
@@ -147,7 +147,7 @@ class Data:
 
     def dense(self, selection: slice | Array = slice(None)) -> Array:
         """Some rows as an array, in their own dtype."""
-        return self._piece(selection).rows
+        return sparse.as_dense(self._piece(selection).rows)
 
     def _piece(self, selection: slice | Array) -> Piece:
         if not isinstance(self.rows, Source):
@@ -212,6 +212,8 @@ class Data:
 
     def mean_and_variance(self) -> tuple[Array, Array]:
         """Those of each column's observed cells."""
+        if sparse.is_sparse(self.rows):
+            return sparse.mean_and_variance(self.rows, self.row_weights())
         rows, weights = self.dense().astype(float, copy=False), self.row_weights()
         # From one of its own values, a constant is exact.
         if is_ordinary(rows):
@@ -240,24 +242,11 @@ class Data:
 
     def distinct(self) -> "Data":
         """Each distinct row once, weighted, in an order that ignores their order and units."""
-        rows = self.dense()
-        low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
-        spans = np.where(high > low, high - low, 1)
-        direction = np.random.default_rng(0).normal(size=len(low)) / spans
-        cuts = runs(len(rows), max(1, 2**18 // len(low)))
-        offsets = (np.subtract(rows[run], low, order="C") for run in cuts)
-        # fmax turns a missing cell into a value below all the others.
-        keys = [
-            np.einsum("nd,d->n", np.fmax(each, -spans / np.e, out=each), direction)
-            for each in offsets
-        ]
-        order = np.argsort(np.concatenate(keys), kind="stable")
-        rows = rows[order]
-        differs = (rows[1:] != rows[:-1]) & ((rows[1:] == rows[1:]) | (rows[:-1] == rows[:-1]))
-        firsts = np.flatnonzero(np.r_[True, differs.any(axis=1)])
+        rows = self.rows if sparse.is_sparse(self.rows) else self.dense()
+        order, firsts = sparse.distinct(rows) if sparse.is_sparse(rows) else _distinct(rows)
         weights = np.add.reduceat(self.row_weights()[order], firsts)
         return Data(
-            rows[firsts], self.columns, weights=weights, levels=self.levels, known=self.known
+            rows[order[firsts]], self.columns, weights=weights, levels=self.levels, known=self.known
         )
 
     def sample(self) -> Self:
@@ -266,14 +255,31 @@ class Data:
 
     @cached_property
     def _sample(self) -> Self | None:
-        limit = max(1000, min(5000, 2_000_000 // len(self.columns)))
+        limit = max(1000, min(5000, 2_000_000 // sparse.cells_per_row(self.rows)))
         is_one = isinstance(self.rows, np.ndarray) and self.weights is None and self.n_rows <= limit
         return None if is_one else self.thin(limit)
 
     def few(self, count: int) -> Array:
         """About so many rows of the sample, from all over it."""
         rows = self.sample().rows
-        return rows[:: max(1, len(rows) // count)]
+        return sparse.as_dense(rows[:: max(1, rows.shape[0] // count)])
+
+
+def _distinct(rows: Array) -> tuple[Array, Array]:
+    """An order that puts equal rows together, and where each run of them begins."""
+    low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
+    spans = np.where(high > low, high - low, 1)
+    direction = np.random.default_rng(0).normal(size=len(low)) / spans
+    cuts = runs(len(rows), max(1, 2**18 // len(low)))
+    offsets = (np.subtract(rows[run], low, order="C") for run in cuts)
+    # fmax turns a missing cell into a value below all the others.
+    keys = [
+        np.einsum("nd,d->n", np.fmax(each, -spans / np.e, out=each), direction) for each in offsets
+    ]
+    order = np.argsort(np.concatenate(keys), kind="stable")
+    rows = rows[order]
+    differs = (rows[1:] != rows[:-1]) & ((rows[1:] == rows[1:]) | (rows[:-1] == rows[:-1]))
+    return order, np.flatnonzero(np.r_[True, differs.any(axis=1)])
 
 
 def _boost(boosts: Array, rows: Array) -> Array | float:

@@ -6,16 +6,18 @@ A family over whole rows sets `takes_missing = False`, and may then have one off
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
+from mixpipe.core import sparse
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import CannotDraw, Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.linear_prior import LinearPrior
 from mixpipe.core.missing import is_ordinary
-from mixpipe.core.scorer import LinearScorer
+from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.types import Array, Parameters
 
 _FEW_FLAGS = 32  # So few are multiplied faster than their ones are looked up.
@@ -26,6 +28,9 @@ class ExponentialFamily(Family):
     """Write `coefficients`, `from_averages` and `sample`; the pass is derived from them."""
 
     takes_missing = True
+    takes_sparse: ClassVar[bool] = False
+    """Whether a wide sparse matrix may stay so. That needs T(0) = 0 and h(0) = 1, with the same T
+    and h in every column; a sample's `rows` are then sparse too."""
 
     def features(self, rows: Array) -> Array:
         """T(x): B x D, or several such side by side. A wide boolean result is kept sparse."""
@@ -43,18 +48,42 @@ class ExponentialFamily(Family):
     def from_averages(self, averages: Array) -> Parameters:
         """The parameters under which T(x) has these K x F means."""
 
+    def expand(self, rows: Array) -> tuple[Array, Array | None]:
+        """T(x) and ln h(x), which are rubbish where a cell is missing."""
+        with np.errstate(invalid="ignore"):
+            return self.features(rows), self.log_base(rows)
+
+    def supports_sparse(self, rows: Any) -> Array:
+        """Which of the rows of a sparse matrix it can model."""
+        sound = self.supports(rows.data[:, None])[:, 0] | (np.isnan(rows.data) & self.takes_missing)
+        return sparse.row_sums(sparse.with_stored(rows, ~sound)) == 0
+
     def encode(self, rows: Array) -> Features:
         """The features, then a flag for each missing cell, which takes its offset back out."""
         rows = rows.astype(float, copy=False)  # Plugins need not think about integer overflow.
-        with np.errstate(invalid="ignore"):
-            features, log_base = self.features(rows), self.log_base(rows)
+        if sparse.is_sparse(rows):
+            return self._encode_sparse(rows)
+        features, log_base = self.expand(rows)
         if self.takes_missing:
             return encode_cells(rows, features, log_base)
         if log_base is not None and log_base.ndim == 2:
             log_base = log_base.sum(axis=1)
         return Features.dense(features)._replace(log_base=log_base)
 
-    def scorer(self, parameters: Parameters) -> LinearScorer:
+    def _encode_sparse(self, rows: Any) -> Features:
+        from scipy.sparse import hstack
+
+        features, log_base = self.expand(sparse.zero_filled(rows).data[:, None])
+        each = [sparse.with_stored(rows, np.ascontiguousarray(own)) for own in features.T]
+        width = (len(each) + self.takes_missing) * rows.shape[1]
+        if (flags := sparse.missing_flags(rows)) is not None:
+            each.append(flags)
+        if log_base is not None:
+            log_base = sparse.row_sums(sparse.with_stored(rows, log_base[:, 0]))
+        matrix = hstack(each, format="csr") if len(each) > 1 else each[0]
+        return Features.of_sparse(matrix, width)._replace(log_base=log_base)
+
+    def scorer(self, parameters: Parameters) -> Scorer:
         return LinearScorer(self._laid_out(*self.coefficients(parameters)))
 
     def _laid_out(self, offsets: Array, slopes: Array) -> Array:
@@ -74,6 +103,10 @@ class ExponentialFamily(Family):
         """The K x D expected cells, where no parameter is declared to be them."""
         return None
 
+    def variances(self, parameters: Parameters) -> Array | None:
+        """Their K x D variances, which spare a report from drawing rows to find them."""
+        return None
+
     def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
         if (means := self.means(parameters)) is None:
             return super().impute(parameters, rows, responsibilities)
@@ -87,14 +120,16 @@ class ExponentialFamily(Family):
         return statistics[:, :1] - statistics[:, -size:], statistics[:, 1:-size]
 
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
-        counts, sums = self.observed(statistics)
-        counts = np.tile(counts, sums.shape[1] // counts.shape[1])
-        # A component that sees nothing of a column takes the average of all.
-        blind = counts <= 1e-12 * statistics[:, :1]
-        if blind.any():
-            sums = np.where(blind, sums.sum(axis=0), sums)
-            counts = np.where(blind, counts.sum(axis=0), counts).clip(1e-300)
-        return self.from_averages(sums / counts)
+        return self.from_averages(averaged(*self.observed(statistics), statistics[:, :1]))
+
+
+def averaged(counts: Array, sums: Array, totals: Array) -> Array:
+    """A component that sees next to nothing of a column takes the average of all."""
+    counts = np.tile(counts, sums.shape[1] // counts.shape[1])
+    if (blind := counts <= 1e-12 * totals).any():
+        sums = np.where(blind, sums.sum(axis=0), sums)
+        counts = np.where(blind, counts.sum(axis=0), counts).clip(1e-300)
+    return sums / counts
 
 
 def encode_cells(rows: Array, features: Array, log_base: Array | None = None) -> Features:

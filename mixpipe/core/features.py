@@ -43,6 +43,10 @@ class Features(NamedTuple):
     """Each row's score under the noise component."""
     subjects: Array | None = None
     """The first row of each run of rows that share one component."""
+    sparse: Any = None
+    """A SciPy CSR matrix of any numbers, which stands for the first of the binary columns."""
+    absent: Any = None
+    """B x D sparse flags, for missing cells that make the scores other than linear."""
 
     @classmethod
     def dense(cls, values: Array, centre: Array | None = None, pairs: Array = _NO_PAIRS) -> Self:
@@ -57,12 +61,22 @@ class Features(NamedTuple):
         empty = cls.dense(np.empty((len(flags), 0)))
         return empty._replace(starts=starts, ones=ones, n_binary=flags.shape[1])
 
+    @classmethod
+    def of_sparse(cls, matrix: Any, width: int) -> Self:
+        return cls.dense(np.empty((matrix.shape[0], 0)))._replace(sparse=matrix, n_binary=width)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the first five fields are all that a linear scorer needs, as in a fused pass."""
+        return not self.missing and self.sparse is None and self.absent is None
+
     def bytes_beside(self, rows: Any) -> int:
         """The memory that this takes beyond that of the rows that it was made from."""
         is_view = isinstance(rows, np.ndarray) and np.may_share_memory(self.values, rows)
         arrays = self.starts, self.ones, *(self.missing or ()), *([] if is_view else [self.values])
         carried = (each for each in (self.covariates, self.known, self.noise) if each is not None)
         own = sum(array.nbytes for array in (*arrays, *carried))
+        own += sum(12 * each.nnz for each in (self.sparse, self.absent) if each is not None)
         return own + sum(part.bytes_beside(rows) for part in self.parts)
 
     @property
@@ -82,16 +96,18 @@ class Features(NamedTuple):
         """W T(x) as K x B: the plain form of the compiled pass's first product."""
         dense = self._dense_part()
         scores = coefficients[:, : len(dense)] @ dense
-        if len(self.ones):
-            scores += (self._binary_part() @ coefficients[:, len(dense) :].T).T
+        if (matrix := self._sparse_part()) is not None:
+            scores += (matrix @ coefficients[:, len(dense) : len(dense) + matrix.shape[1]].T).T
         return scores
 
     def sums(self, responsibilities: Array) -> Array:
         """The sum over rows of r[k, n] T(x_n), as K x F: the plain form of the second product."""
-        sums = responsibilities @ self._dense_part().T
-        if len(self.ones):
-            return np.hstack([sums, (self._binary_part().T @ responsibilities.T).T])
-        return np.hstack([sums, np.zeros((len(sums), self.n_binary))])
+        dense = self._dense_part()
+        sums = np.zeros((len(responsibilities), len(dense) + self.n_binary))
+        sums[:, : len(dense)] = responsibilities @ dense.T
+        if (matrix := self._sparse_part()) is not None:
+            sums[:, len(dense) : len(dense) + matrix.shape[1]] = (matrix.T @ responsibilities.T).T
+        return sums
 
     def distances(self, means: Array, whiteners: Array, filled: Array) -> Array:
         """K x B squared lengths of (x - mean) U, with the missing cells `filled`."""
@@ -110,7 +126,9 @@ class Features(NamedTuple):
         products = columns[self.pairs[:, 0]] * columns[self.pairs[:, 1]]
         return np.vstack([np.ones(len(self.values)), columns, products])
 
-    def _binary_part(self) -> Any:
+    def _sparse_part(self) -> Any:
+        if not len(self.ones):
+            return self.sparse
         from scipy.sparse import csr_array
 
         shape = (len(self.values), self.n_binary)

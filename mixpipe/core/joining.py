@@ -35,6 +35,7 @@ def joined(blocks: list[Features]) -> Features:
         n_binary=n_binary,
         log_base=np.sum(bases, axis=0) if bases else None,
         missing=next((block.missing for block in blocks if block.missing), None),
+        absent=next((block.absent for block in blocks if block.absent is not None), None),
         parts=tuple(blocks),
     )
 

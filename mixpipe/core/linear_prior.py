@@ -20,6 +20,7 @@ class LinearPrior(Prior):
     """ln Z of K x F statistics, over all components."""
     expected_coefficients: Callable[[Array], Array]
     draw_from: Callable[[Array, np.random.Generator], Parameters]
+    scorer: Callable[[Array], Scorer] = LinearScorer
 
     def __post_init__(self) -> None:
         self.log_normaliser0 = self.log_normaliser(self.statistics[None])
@@ -34,7 +35,7 @@ class LinearPrior(Prior):
         coefficients = self.expected_coefficients(statistics)
         growth = self.log_normaliser(statistics) - len(statistics) * self.log_normaliser0
         divergence = np.vdot(statistics - self.statistics, coefficients) - growth
-        return LinearScorer(coefficients), float(divergence)
+        return self.scorer(coefficients), float(divergence)
 
     def _expect_held(self, posterior: Parameters) -> tuple[Scorer, float]:
         point = self.point(posterior)

@@ -11,6 +11,7 @@ import numpy as np
 from mixpipe.core import registry
 from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, RowError
+from mixpipe.core.exponential import ExponentialFamily
 from mixpipe.core.family import Family, categories_of, has_levels
 from mixpipe.core.missing import is_ordinary
 from mixpipe.core.parameters import (
@@ -22,6 +23,7 @@ from mixpipe.core.parameters import (
     outer,
     variances_of,
 )
+from mixpipe.core.sparse import is_sparse
 from mixpipe.core.types import Array, Numbers, Parameters
 
 Kind = Literal["real", "count", "binary", "level"]
@@ -104,7 +106,12 @@ class Part:
             return supported | np.isnan(cells)
         return supported
 
-    def check(self, cells: Array, first_row: int) -> None:
+    def check(self, cells: Any, first_row: int) -> None:
+        if is_sparse(cells):
+            assert isinstance(self.family, ExponentialFamily)
+            for row in np.flatnonzero(~self.family.supports_sparse(cells))[:1]:
+                self.check(cells[[row]].toarray(), first_row + row)
+            return
         if (self.supports_any_number and is_ordinary(cells)) or (
             supported := self.supported(cells)
         ).all():
@@ -112,7 +119,7 @@ class Part:
         row, column = np.argwhere(~supported)[0]
         value = f"{cells[row, column]:g}".replace("nan", "NaN")
         fault = f", column {self.family.columns[column]!r} holds {value}"
-        if self.whole_rows and not supported[row].any():
+        if self.whole_rows and not (supported[row] & (cells[row] == cells[row])).any():
             fault = " is not valid"
         name = type(self.family).__name__
         raise RowError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import Piece, Source
+from mixpipe.core.sparse import as_dense, is_sparse, mapped
 from mixpipe.core.types import Array
 
 MAX_LEVELS = 1000
@@ -37,7 +38,7 @@ def distinct_values(source: Source, indices: Sequence[int]) -> list[Array]:
 
     if not len(indices):
         return []
-    return source.fold(lambda _, piece: [*map(few, piece.counted.T[indices])], merge)
+    return source.fold(lambda _, piece: [*map(few, as_dense(piece.counted[:, indices]).T)], merge)
 
 
 def are_binary(source: Source, indices: Array) -> Array:
@@ -100,7 +101,7 @@ def priority_sample(
         return indices[kept], priorities[kept]
 
     def work(first_row: int, piece: Piece) -> tuple[Array, Array]:
-        count = len(piece.rows)
+        count = piece.rows.shape[0]
         uniform = np.random.Generator(np.random.PCG64(seed).advance(first_row)).random(count)
         weights = boost(piece.rows) * (1.0 if piece.weights is None else piece.weights)
         return best(first_row + np.arange(count), weights / (1 - uniform))
@@ -121,7 +122,8 @@ def checksum(source: Source) -> int:
         return bits ^ (bits >> np.uint64(32))
 
     def work(first_row: int, piece: Piece) -> int:
-        hashes = np.einsum("nd,d->n", stirred(piece.rows.astype(float, copy=False)), keys[3:])
+        bits = mapped(stirred, piece.rows.astype(float, copy=False))
+        hashes = bits @ keys[3:] if is_sparse(bits) else np.einsum("nd,d->n", bits, keys[3:])
         hashes += np.arange(first_row, first_row + len(hashes), dtype=np.uint64) * keys[0]
         if piece.weights is not None:
             hashes += stirred(piece.weights.astype(float, copy=False)) * keys[1]

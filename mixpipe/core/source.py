@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from mixpipe.core.sparse import as_dense, cells_per_row, is_sparse
 from mixpipe.core.types import Array
 
 Result = TypeVar("Result")
@@ -25,9 +26,9 @@ class Piece(NamedTuple):
     """Indices among the source's `classes`."""
 
     def at(self, selection: slice | Array) -> "Piece":
-        """Some of them, as arrays."""
+        """Some of them, as arrays unless they are `SparseRows`."""
         rows, *others = (None if values is None else values[selection] for values in self)
-        return Piece(rows.toarray() if hasattr(rows, "toarray") else rows, *others)  # type: ignore[union-attr]
+        return Piece(rows if is_sparse(rows) else as_dense(rows), *others)
 
     @property
     def counted(self) -> Array:
@@ -39,8 +40,12 @@ class Piece(NamedTuple):
         others = np.delete(np.arange(self.rows.shape[1]), covariates) if covariates else slice(None)
         empty = np.isnan(self.rows[:, 0 if isinstance(others, slice) else others[0]])
         if empty.any():
-            empty[empty] = np.isnan(self.rows[empty][:, others]).all(axis=1)
-        return empty | np.isnan(self.rows[:, covariates]).any(axis=1) if covariates else empty
+            empty[empty] = np.isnan(as_dense(self.rows[empty][:, others])).all(axis=1)
+        return (
+            empty | np.isnan(as_dense(self.rows[:, covariates])).any(axis=1)
+            if covariates
+            else empty
+        )
 
     @staticmethod
     def join(pieces: Sequence["Piece"]) -> "Piece":
@@ -64,6 +69,11 @@ class Source(ABC):
     cuts: Sequence[int] | None = None
     """The rows at which reading is cheap to begin, from 0, if that is not all of them."""
 
+    @property
+    def row_cells(self) -> int:
+        """How many cells are stored for a row that is read, on average."""
+        return self.shape[1]
+
     @abstractmethod
     def read(self, rows: slice) -> Piece:
         """A run of rows. Several threads may call this at once."""
@@ -79,7 +89,7 @@ class Source(ABC):
 
     def fold(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         """`work` on all the rows, a few megabytes at a time and where they are; merged in order."""
-        cuts = runs(self.shape[0], max(1, _SCAN_CELLS // self.shape[1]))
+        cuts = runs(self.shape[0], max(1, _SCAN_CELLS // self.row_cells))
         return reduce(merge, (work(rows.start, self.read(rows)) for rows in cuts))
 
     def count_empty(self, covariates: tuple[int, ...]) -> int:
@@ -94,6 +104,10 @@ class InMemory(Source):
     def __init__(self, piece: Piece, classes: Array | None = None) -> None:
         self.piece, self.classes = piece, classes
         self.shape, self.weighted = piece.rows.shape, piece.weights is not None
+
+    @property
+    def row_cells(self) -> int:
+        return cells_per_row(self.piece.rows)
 
     def read(self, rows: slice) -> Piece:
         return self.piece.at(rows)

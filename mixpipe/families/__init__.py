@@ -9,10 +9,16 @@ from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.families.auto import Auto
 from mixpipe.families.bernoulli import Bernoulli
 from mixpipe.families.categorical import Categorical
+from mixpipe.families.gamma import Gamma
 from mixpipe.families.gaussian import Gaussian
+from mixpipe.families.lognormal import LogNormal
 from mixpipe.families.mixed import Mixed
+from mixpipe.families.multinomial import Multinomial
+from mixpipe.families.negative_binomial import NegativeBinomial
+from mixpipe.families.ordinal import Ordinal
 from mixpipe.families.poisson import Poisson
 from mixpipe.families.student_t import StudentT
+from mixpipe.families.von_mises_fisher import VonMisesFisher
 
 __all__ = [
     "Auto",
@@ -23,13 +29,19 @@ __all__ = [
     "ExponentialFamily",
     "Family",
     "Features",
+    "Gamma",
     "Gaussian",
     "GeneralFamily",
     "LinearScorer",
+    "LogNormal",
     "Mixed",
+    "Multinomial",
+    "NegativeBinomial",
+    "Ordinal",
     "Parameter",
     "Poisson",
     "Prior",
     "Scorer",
     "StudentT",
+    "VonMisesFisher",
 ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import log
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -23,23 +24,12 @@ from mixpipe.core.types import Array, Parameters, Positive
 _FLOOR = 1e-10  # The probability of a level that a component, or all of the data, never had.
 
 
-@register("family", "categorical")
 @dataclass
-class Categorical(Family):
-    """Text or numbers as unordered levels, independent within a component.
-
-    `probabilities` is K x D x L, in the order of `categories` and padded with zeros.
-    """
-
-    a0: Positive = 0.5
-    """The Dirichlet(a0, ...) prior of the Bayesian algorithms."""
+class Levelled(Family):
+    """`probabilities` is K x D x L, in the order of `categories` and padded with zeros."""
 
     takes_missing = True
-
-    @property
-    def parameters(self) -> dict[str, Parameter]:
-        axes = "columns", "levels"
-        return {"probabilities": Parameter(Simplex(self._real), axes, role="probability")}
+    least_probability: ClassVar[float] = _FLOOR
 
     def survey(self, data: Data) -> Parameters:
         found = distinct_values(data.source, [*range(len(data.columns))])
@@ -75,12 +65,6 @@ class Categorical(Family):
         """D x L: the levels that are not padding."""
         return np.arange(self.facts["sizes"].max()) < self.facts["sizes"][:, None]
 
-    def _totals(self, sums: Array) -> Array:
-        return np.add.reduceat(sums, self._firsts, axis=1)
-
-    def _spread(self, totals: Array) -> Array:
-        return np.repeat(totals, self.facts["sizes"], axis=1)
-
     def encode(self, rows: Array) -> Features:
         values, block = self.facts["values"], Features.dense(np.empty((len(rows), 0)))
         cells, firsts = Features.dense(rows).values, np.append(self._firsts, len(values))
@@ -89,17 +73,13 @@ class Categorical(Family):
         return block._replace(starts=starts, ones=ones, n_binary=len(values), log_base=log_base)
 
     def scorer(self, parameters: Parameters) -> LinearScorer:
-        slopes = np.log(np.maximum(parameters["probabilities"][:, self._real], _FLOOR))
+        slopes = np.log(
+            np.maximum(parameters["probabilities"][:, self._real], self.least_probability)
+        )
         return LinearScorer(_without_offset(slopes))
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         return block.sums(responsibilities)
-
-    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
-        sums = statistics[:, 1:] + 1e-100  # A component that sees nothing of a column is uniform.
-        probabilities = np.zeros((len(sums), *self._real.shape))
-        probabilities[:, self._real] = np.maximum(sums / self._spread(self._totals(sums)), _FLOOR)
-        return {"probabilities": probabilities / probabilities.sum(axis=2, keepdims=True)}
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         bounds = parameters["probabilities"].cumsum(axis=2)
@@ -125,6 +105,32 @@ class Categorical(Family):
             self, tuple(self.columns[index] for index in kept), facts, self.levels, fixed=None
         )
         return family, {"probabilities": parameters["probabilities"][:, kept, : sizes.max()]}
+
+
+@register("family", "categorical")
+@dataclass
+class Categorical(Levelled):
+    """Text or numbers as unordered levels, independent within a component."""
+
+    a0: Positive = 0.5
+    """The Dirichlet(a0, ...) prior of the Bayesian algorithms."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        axes = "columns", "levels"
+        return {"probabilities": Parameter(Simplex(self._real), axes, role="probability")}
+
+    def _totals(self, sums: Array) -> Array:
+        return np.add.reduceat(sums, self._firsts, axis=1)
+
+    def _spread(self, totals: Array) -> Array:
+        return np.repeat(totals, self.facts["sizes"], axis=1)
+
+    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        sums = statistics[:, 1:] + 1e-100  # A component that sees nothing of a column is uniform.
+        probabilities = np.zeros((len(sums), *self._real.shape))
+        probabilities[:, self._real] = np.maximum(sums / self._spread(self._totals(sums)), _FLOOR)
+        return {"probabilities": probabilities / probabilities.sum(axis=2, keepdims=True)}
 
     def coordinates(self, sample: Data) -> Array:
         block = self.encode(sample.rows)

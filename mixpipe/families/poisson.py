@@ -1,52 +1,60 @@
 """Counts, independent within a component."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.exponential import ConjugateFamily
 from mixpipe.core.parameters import Parameter
 from mixpipe.core.registry import register
+from mixpipe.core.sparse import is_sparse
 from mixpipe.core.types import Array, Parameters, Positive
-
-_FLOOR = 1e-10  # A count in a column of zeros still gets a finite score.
-_LOG_FACTORIALS = gammaln(np.arange(4096) + 1)  # Twenty times as fast as computing them.
+from mixpipe.families.counts import FLOOR, Counts, hellinger_coordinates
 
 
 @register("family", "poisson")
 @dataclass
-class Poisson(ConjugateFamily):
+class Poisson(Counts, ConjugateFamily):
     """Counts, with a rate for each component and column."""
 
     a0: Positive = 0.5
     b0: Positive | None = None
     """The Gamma(a0, b0) prior of the Bayesian algorithms; by default its mean is the column's."""
 
-    support = "whole numbers from 0 to 2^53"
+    takes_sparse = True
 
     @property
-    def parameters(self) -> dict[str, Parameter]:
+    def plain_parameters(self) -> dict[str, Parameter]:
         return {"rates": Parameter("positive", role="mean")}
 
-    def supports(self, rows: Array) -> Array:
-        return (rows >= 0) & (rows <= np.float64(2**53)) & (rows == np.floor(rows))
-
-    def log_base(self, rows: Array) -> Array:
-        if rows.max(initial=0) < len(_LOG_FACTORIALS):
-            return -_LOG_FACTORIALS.take(rows.astype(np.intp), mode="clip")
-        return -gammaln(rows + 1)
+    def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
+        if bayesian and self.zero_inflated:
+            raise MixpipeError("A zero-inflated Poisson has no conjugate prior. Use algorithm=em.")
+        return super().variants(data, bayesian)
 
     def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
-        rates = np.maximum(parameters["rates"], _FLOOR)
+        rates = np.maximum(parameters["rates"], FLOOR)
         return -rates, np.log(rates)
 
     def from_averages(self, averages: Array) -> Parameters:
-        return {"rates": np.maximum(averages, _FLOOR)}
+        return {"rates": np.maximum(averages, FLOOR)}
 
-    def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        return rng.poisson(parameters["rates"].take(labels, axis=0)).astype(float)
+    def plain_moments(self, parameters: Parameters) -> tuple[Array, Array]:
+        return parameters["rates"], parameters["rates"]
+
+    def plain_sample(
+        self, parameters: Parameters, labels: Array, rng: np.random.Generator
+    ) -> Array:
+        return rng.poisson(parameters["rates"].take(labels, axis=0))
+
+    def coordinates(self, sample: Data) -> Array:
+        if is_sparse(sample.rows):
+            return hellinger_coordinates(sample.rows)
+        return super().coordinates(sample)
 
     def imaginary_rows(self, sample: Data) -> tuple[Array, Array]:
         means = np.maximum(sample.mean_and_variance()[0], 1 / max(1, sample.total_weight))

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.exponential import ExponentialFamily
 from mixpipe.core.parameters import Covariance, Role
 from mixpipe.core.part import Part
 from mixpipe.core.types import Array, Parameters
@@ -38,6 +39,9 @@ def moments(part: Part, parameters: Parameters) -> tuple[Array | None, Array | N
         return centres, centres * (1 - centres)
     centres = _declared(part, parameters, "mean", "location")
     spreads = _declared(part, parameters, "variance", "scale")
+    if isinstance(family := part.family, ExponentialFamily):
+        centres = family.means(part.own(parameters)) if centres is None else centres
+        spreads = family.variances(part.own(parameters)) if spreads is None else spreads
     if centres is None or spreads is None:
         masses = None if part.kind == "real" else _summed(part, parameters, np.arange(shape[1]))
         if masses is not None:
@@ -97,6 +101,8 @@ def _summed(part: Part, parameters: Parameters, columns: Array) -> Array | None:
     One column varies at a time. The others are missing, or else stay at a drawn row's cells.
     """
     size, family = len(part.indices), part.family
+    if part.whole_rows:
+        return None
     base = np.full((1, size), np.nan)
     if not family.takes_missing:
         base = family.sample(part.own(parameters), np.zeros(1, int), np.random.default_rng(0))

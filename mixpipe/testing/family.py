@@ -82,7 +82,8 @@ def normalised(trials: list[Trial]) -> None:
         "The scorer's `score` and its `coefficients`, which the pass uses, disagree.",
     )
     parts, size = model.family.parts, len(data.columns)
-    whole = not all(part.family.takes_missing for part in parts)  # Its cells may be tied.
+    # Its cells may be tied.
+    whole = any(part.whole_rows or not part.family.takes_missing for part in parts)
     apart = whole and len(parts) > 1
     totals = [each.total_on_surface() if whole and not apart else None for each in components]
     if apart or not (size == 1 or all(totals) or all(each.affordable for each in components)):
@@ -160,11 +161,13 @@ def prior_fades(trials: list[Trial]) -> None:
 def missing_cells(trials: list[Trial]) -> None:
     if not all(part.family.takes_missing for part in trials[0].problem.family.parts):
         return
-    columns = trials[0].data.columns
+    columns, parts = trials[0].data.columns, trials[0].problem.family.parts
+    # No grid runs along one cell of a direction, or of counts whose total is given.
+    free = [index for part in parts if not part.whole_rows for index in part.indices]
     for component in _components(trials[0]):
         typical = component.rows[component.responsibilities.argsort()[-20:]]
-        for index, name in enumerate(columns[:8]):
-            row = typical[index].copy()
+        for row, index in zip(typical, sorted(free)[:8], strict=False):
+            row, name = row.copy(), columns[index]
             row[index] = np.nan
             claimed = np.exp(component.logpdf(row[None])[0])
             total = component.integral(row, claimed)

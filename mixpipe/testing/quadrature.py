@@ -63,9 +63,21 @@ class Quadrature(Component):
             span = min(np.ptp(values) + 2, _MOST_NODES)
             values = np.union1d(values, np.arange(-span, 2 * span) + values[0])
             values = values[self._allows(column, values)]
+        elif (atom := (draws == values[0]).sum()) > 2 and len(np.unique(draws)) > len(draws) - atom:
+            return self._two_part(column, values)
         elif len(values) > len(draws) / 2:
             return self._continuous(column, values)
         return lambda step: (values, np.ones(len(values)))
+
+    def _two_part(self, column: int, values: Array) -> Rule:
+        """A point mass on the least value, and a density above it."""
+        density = self._continuous(column, values[1:])
+
+        def rule(step: float) -> tuple[Array, Array]:
+            nodes, weights = density(step)
+            return np.append(values[0], nodes), np.append(1, weights)
+
+        return rule
 
     def _continuous(self, column: int, values: Array) -> Rule:
         """The trapezoid rule in t, where sinh(t) runs over the support stretched to a line."""
@@ -73,7 +85,7 @@ class Quadrature(Component):
         low, high = self._edge(column, values[0], -far), self._edge(column, values[-1], far)
         to_line, from_line = _stretching(low, high)
         cells = self.rows[:, column]
-        inside = (low < cells) & (cells < high)
+        inside = (low < cells) & (cells < high) & (cells >= values[0])
         lower, centre, upper = np.quantile(
             to_line(cells[inside]),
             [0.16, 0.5, 0.84],

@@ -107,7 +107,7 @@ class Batches:
             return Upload(features, self.tensor.weights_at(rows))
         host = self.on_host(rows)
         blocks, weights, labels = zip(*self.workers.share(host.block, host.runs), strict=True)
-        if any(block.missing for block in blocks):
+        if not all(block.is_plain for block in blocks):
             return None
         return Upload(
             TensorFeatures.joining(blocks, self.device.where, with_parts),

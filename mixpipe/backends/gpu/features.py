@@ -26,6 +26,7 @@ class TensorFeatures(NamedTuple):
     parts: tuple[Any, ...] = ()
     key: int | None = None
     missing: None = None
+    absent: None = None
 
     @classmethod
     def joining(cls, blocks: Sequence[Features], where: torch.device, with_parts: bool) -> Self:

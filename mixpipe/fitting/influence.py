@@ -4,6 +4,7 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.source import Piece
+from mixpipe.core.sparse import is_sparse
 from mixpipe.core.types import Array
 from mixpipe.fitting.model import Model
 
@@ -43,7 +44,8 @@ def _is_frequency_table(data: Data) -> bool:
 
     Among so few possible patterns, rows that were single people would repeat by chance.
     """
-    sample = data.sample()
+    if is_sparse((sample := data.sample()).rows):
+        return False
     rows = sample.dense().astype(float)
     if (rows % 1 > 0).any() or (sample.row_weights() % 1).any():
         return False

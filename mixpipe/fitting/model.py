@@ -20,6 +20,7 @@ from mixpipe.core.family import neutral
 from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.source import Piece, Source, even_length, runs
+from mixpipe.core.sparse import kept_sparse
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
 from mixpipe.mixing import Known, Noise
@@ -91,6 +92,9 @@ class Model:
 
     def _open(self, data: Data) -> AbstractContextManager[Rows]:
         self._require_width(data.rows.shape)
+        if self.noise_weight is None:
+            rows = kept_sparse(data.rows, self.family.family)
+            data = data if rows is data.rows else replace(data, rows=rows)
         backend = for_one_pass(self.backend, data)
         return backend.open(data, self.family, len(self._scoring["weights"]))
 

@@ -26,7 +26,8 @@ def subsample_size(data: Data, family: Specification, plan: Plan) -> int:
     """How many rows a search looks at: as many as make a pass take a few milliseconds."""
     size = plan.size or TYPICAL_SIZE
     budget = 5e7 if plan.size else 2e8  # Telling sizes apart takes more rows than telling starts.
-    affordable = min(100_000, budget / family.work(1, size), 5e7 / len(data.columns))
+    budget *= len(data.columns) / (cells := data.source.row_cells)  # Sparse rows cost less.
+    affordable = min(100_000, budget / family.work(1, size), 5e7 / cells)
     return int(max(affordable, 10_000, 10 * size * family.rows_needed))
 
 

@@ -12,6 +12,7 @@ from mixpipe.core.family import is_conjugate
 from mixpipe.core.mixing import Term
 from mixpipe.core.part import parts_of
 from mixpipe.core.source import Piece
+from mixpipe.core.sparse import kept_sparse
 from mixpipe.core.specification import Specification
 from mixpipe.fitting.plan import Plan
 from mixpipe.mixing import Known, Logit, Noise
@@ -26,6 +27,9 @@ def counted_rows(data: Data, plan: Plan) -> Data:
     )
     if len(covariates) == len(data.own_columns):
         raise MixpipeError("Every column is a covariate, which leaves none to model.")
+    if not (plan.noise or plan.backend.remote):
+        rows = kept_sparse(data.rows, plan.family)
+        data = data if rows is data.rows else replace(data, rows=rows)
     marked = data if data.covariates == covariates else replace(data, covariates=covariates)
     return marked.without_empty_rows()
 

@@ -45,7 +45,7 @@ def _tallied(task: Task, labels: Array, n_components: int) -> Array:
         )
         return family.statistics(family.encode(rows), responsibilities)
 
-    length = 2**20 // max(n_components, len(family.columns))
+    length = 2**20 // max(n_components, task.data.source.row_cells)
     return reduce(family.combine, map(statistics, runs(len(labels), length)))
 
 

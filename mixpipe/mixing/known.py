@@ -30,7 +30,7 @@ class Known(Term):
     def codes(self, rows: Array) -> Array:
         """-1 where the class is not known."""
         if rows.shape[1] <= self.index:
-            return np.full(len(rows), -1)
+            return np.full(rows.shape[0], -1)
         return np.nan_to_num(rows[:, self.index].astype(float), nan=-1).astype(int)
 
     def allowed(self, codes: Array, n_components: int) -> Array:

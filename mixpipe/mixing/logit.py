@@ -111,7 +111,7 @@ class Logit(Term):
 
     def _with_intercept(self, rows: Array) -> Array:
         """All zero for a row that lacks a covariate."""
-        design = np.column_stack([np.ones(len(rows)), self.design(rows)])
+        design = np.column_stack([np.ones(rows.shape[0]), self.design(rows)])
         design[np.isnan(design).any(axis=1)] = 0
         return design
 

@@ -162,6 +162,7 @@ def sample_to_tree(sample: Data) -> Tree:
     shape = sample.image_shape and np.array(sample.image_shape)
     truth = sample.truth and {name: np.asarray(values) for name, values in sample.truth.items()}
     return {field.name: getattr(sample, field.name) for field in fields(Data)} | {
+        "rows": sample.dense(),
         "reading": np.array(sample.reading, dtype=str),
         "columns": None,
         "levels": None,

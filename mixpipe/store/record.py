@@ -16,7 +16,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 4_000_000
 def sample_for_figures(data: Data) -> tuple[Data, Array | None]:
     """Some rows, and apart from them the codes of their known classes."""
     sample = data.thin(max(100, min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(data.columns))))
-    return sample.without_known(), None if data.known is None else sample.dense()[:, -1].copy()
+    return sample.without_known(), None if data.known is None else sample.rows[:, -1].copy()
 
 
 class Record:

@@ -6,22 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-from plugging import plugged
-from scipy.special import digamma, gammaln, polygamma
+from plugging import EXAMPLES, plugged
+from scipy.special import digamma, gammaln
 from scipy.stats import vonmises_fisher
 from support import COVARIANCES, blobs
 
-from mixpipe import Data, MixpipeError, Mixture, register
+from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM
 from mixpipe.core import registry
 from mixpipe.families import (
     Categorical,
     ExponentialFamily,
     Gaussian,
-    GeneralFamily,
     Mixed,
     Multinomial,
-    Parameter,
     Poisson,
     StudentT,
     VonMisesFisher,
@@ -252,44 +250,15 @@ def test_a_sound_family_without_a_name_fails_only_to_be_saved():
         check_family(Power(), rows, skip=["normalized"])
 
 
-class Shares(GeneralFamily):
-    """A Dirichlet, by one step of Minka's (2000) fixed-point iteration."""
-
-    parameters = {"shapes": Parameter("positive")}
-
-    def supports(self, rows):
-        return (rows > 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) < 1e-6)
-
-    def log_density(self, parameters, rows):
-        shapes = parameters["shapes"]
-        offsets = gammaln(shapes.sum(axis=1)) - gammaln(shapes).sum(axis=1)
-        return offsets[:, None] + (shapes - 1) @ np.log(rows).T
-
-    def sums(self, parameters, rows, responsibilities):
-        return [responsibilities @ np.log(rows)]
-
-    def update(self, averages, previous):
-        shapes = previous["shapes"]
-        targets = digamma(shapes.sum(axis=1, keepdims=True)) + averages[0]
-        for _ in range(8):
-            shapes = shapes * np.exp((targets - digamma(shapes)) / (shapes * polygamma(1, shapes)))
-        return {"shapes": shapes}
-
-    def sample(self, parameters, labels, rng):
-        draws = rng.gamma(parameters["shapes"][labels])
-        return draws / draws.sum(axis=1, keepdims=True)
-
-
 @pytest.fixture
 def whole():
     """Families over whole rows, by the names of their classes."""
-    with plugged():
-        shares = register("family", "shares")(Shares)
-        yield {"Multinomial": Multinomial, "VonMisesFisher": VonMisesFisher, "Shares": shares}
+    with plugged(EXAMPLES / "dirichlet.py") as defined:
+        yield vars(defined) | {"Multinomial": Multinomial, "VonMisesFisher": VonMisesFisher}
 
 
 @pytest.mark.parametrize("size", [2, 3, 20])
-@pytest.mark.parametrize("name", ["Multinomial", "VonMisesFisher", "Shares"])
+@pytest.mark.parametrize("name", ["Multinomial", "VonMisesFisher", "Dirichlet"])
 def test_a_family_over_whole_rows_needs_no_contract_skipped(whole, name, size):
     check_family(whole[name](), whole_rows(name, size))
 
@@ -313,7 +282,7 @@ def test_whole_rows_are_checked_beside_other_columns(whole, monkeypatch):
         ("Multinomial", "encode", raised(lambda rows: -gammaln(np.nansum(rows, axis=1) + 1))),
         ("VonMisesFisher", "coefficients", lambda own, _: (own[0] + 0.01, own[1])),
         ("VonMisesFisher", "coefficients", lambda own, _: (1.01 * own[0], own[1])),
-        ("Shares", "log_density", lambda scores, *_: scores - 0.01),
+        ("Dirichlet", "log_density", lambda scores, *_: scores - 0.01),
     ],
 )
 def test_a_wrong_normaliser_over_whole_rows_is_named(whole, monkeypatch, name, method, fault, size):
@@ -381,7 +350,7 @@ def test_a_fault_in_a_visualisation_is_named(draw, words):
 
 
 def test_a_family_of_whole_rows_that_takes_no_missing_cell_is_not_split(whole):
-    model = Mixture(2, family="shares", search=False).fit(whole_rows("Shares", 3))
+    model = Mixture(2, family="dirichlet", search=False).fit(whole_rows("Dirichlet", 3))
     for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 0.2})):
         with pytest.raises(MixpipeError, match="cannot do without some of its columns"):
             narrow()

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 from plugging import EXAMPLES, plugged
 from scipy import stats
-from scipy.optimize import minimize
 from scipy.special import logsumexp
 from sklearn.metrics import adjusted_rand_score
 from support import blobs
@@ -18,35 +17,32 @@ from mixpipe.testing import check_algorithm, check_dataset, check_family
 
 pytestmark = pytest.mark.slow
 
-SHORT = "negative_binomial", "von_mises_fisher", "multinomial", "annealing"
+SHORT = "binomial", "dirichlet", "annealing"
 rng, GROUPS = np.random.default_rng(0), np.arange(900) % 3
-MEANS = np.array([[2.0, 60, 10], [50, 3, 10], [40, 50, 150]])
-SHARES = np.array([[6, 1, 1, 1, 1], [1, 6, 1, 1, 1], [1, 1, 3, 3, 2]]) / 10
+CHANCES = np.array([[8, 1, 1, 5], [1, 8, 2, 5], [2, 2, 9, 1]]) / 10
 ROWS = {
-    "negative_binomial": rng.negative_binomial(4, 4 / (4 + MEANS[GROUPS])),
-    "von_mises_fisher": np.vstack(
-        [stats.vonmises_fisher(np.eye(4)[k], 20).rvs(1, rng) for k in GROUPS]
-    ),
-    "multinomial": rng.multinomial(rng.integers(20, 80, 900), SHARES[GROUPS]),
+    "binomial": rng.binomial(10, CHANCES[GROUPS]),
+    "dirichlet": np.array([rng.dirichlet(20 * CHANCES[k]) for k in GROUPS]),
 }
+FILES = [EXAMPLES / f"{name}.py" for name in (*SHORT, "exponential", "mixpipe-wald/mixpipe_wald")]
 
 
 @pytest.fixture(scope="module")
 def examples():
-    files = [EXAMPLES / f"{name}.py" for name in (*SHORT, "exponential")]
-    with plugged(*files, EXAMPLES / "mixpipe-lognormal/mixpipe_lognormal.py") as defined:
+    with plugged(*FILES) as defined:
         yield defined
 
 
 def scipy_log_densities(name, model, rows):
     """K x N."""
-    if name == "negative_binomial":
-        each = zip(model.means_, model.sizes_, strict=True)
-        return [stats.nbinom.logpmf(rows, n, n / (n + mean)).sum(axis=1) for mean, n in each]
-    if name == "multinomial":
-        return [stats.multinomial.logpmf(rows, rows.sum(axis=1), p) for p in model.probabilities_]
-    each = map(stats.vonmises_fisher, model.directions_, model.concentrations_)
-    return [one.logpdf(rows) for one in each]
+    if name == "binomial":
+        return [stats.binom.logpmf(rows, 10, own).sum(axis=1) for own in model.chances_]
+    return [stats.dirichlet.logpdf(rows.T, own) for own in model.shapes_]
+
+
+def test_no_example_takes_a_built_ins_name(caplog):
+    with plugged(*FILES):
+        assert not caplog.messages
 
 
 @pytest.mark.parametrize("name", SHORT)
@@ -68,20 +64,8 @@ def test_a_family_finds_its_groups_and_scores_as_scipy_does(examples, name):
     check_family(type(model.family_)(), rows)
 
 
-def test_one_component_is_scipys_estimate(examples):
-    directions = ROWS["von_mises_fisher"][::3]
-    model = Mixture(1, family="von_mises_fisher").fit(directions)
-    direction, concentration = stats.vonmises_fisher.fit(directions)
-    assert_allclose([*model.directions_[0], *model.concentrations_], [*direction, concentration])
-
-    counts = ROWS["negative_binomial"][::3, 1:2]
-    model = Mixture(1, family="negative_binomial").fit(counts)
-    best = minimize(
-        lambda at: -stats.nbinom.logpmf(counts, at[0], at[0] / at.sum()).sum(),
-        [1, 10],
-        method="Nelder-Mead",
-    )
-    assert_allclose([model.sizes_[0, 0], model.means_[0, 0]], best.x, rtol=1e-4)
+def test_the_packages_family_counts_the_groups_in_its_dataset(examples):
+    assert Mixture(family="wald").fit(examples.Reactions().load()).n_components_ == 3
 
 
 @pytest.mark.parametrize("name", ROWS)
@@ -142,9 +126,7 @@ def test_the_one_file_family_runs_under_em_and_vbem_in_a_parallel_sweep(tmp_path
         assert_allclose(sorted(summary["parameters"]["rates"]), [[0.2, 0.125], [5, 2]], rtol=0.15)
 
 
-@pytest.mark.parametrize(
-    ("family", "dataset"), [("Exponential", "Waits"), ("LogNormal", "Incomes")]
-)
+@pytest.mark.parametrize(("family", "dataset"), [("Exponential", "Waits"), ("Wald", "Reactions")])
 def test_the_examples_with_datasets_keep_their_contracts(examples, family, dataset):
     check_dataset(dataset := getattr(examples, dataset)())
     check_family(getattr(examples, family)(), dataset.load())

@@ -60,5 +60,8 @@ class Amounts(ZeroInflatable):
         return Data(np.log(np.where(rows > 0, rows, np.nan)), weights=sample.weights)
 
     def coordinates(self, sample: Data) -> Array:
-        points = self.logarithms(sample).standardised()
-        return np.hstack([points, sample.dense() == 0]) if self.zero_inflated else points
+        """Logarithms tell small amounts apart, and roots let a long tail be a cluster."""
+        rows = sample.dense() / self.facts["unit"]
+        roots = Data(np.sqrt(rows), weights=sample.weights)
+        points = [self.logarithms(sample).standardised(), roots.standardised()]
+        return np.hstack([*points, rows == 0] if self.zero_inflated else points)

@@ -80,8 +80,8 @@ def _regress(weights: Array, residuals: Array, damping: float) -> Array:
     """The weighted least-squares fit of the model's logits, up to a constant for each component.
 
     Both arrays are K x D x L, and the residuals are already weighted. Each component's constant and
-    location are eliminated, which leaves L equations. `damping` keeps a far location from
-    overshooting.
+    location are eliminated, which leaves L equations. `damping` keeps a step from overshooting
+    where a level is far less likely than it should be.
     """
     ranks, totals = np.arange(weights.shape[2]), weights.sum(axis=2, keepdims=True)
     offsets = ranks - (weights @ ranks)[..., None] / totals
@@ -91,9 +91,9 @@ def _regress(weights: Array, residuals: Array, damping: float) -> Array:
     spreads = (moments * offsets).sum(axis=2, keepdims=True) + damping * np.abs(slopes) + 1e-300
     roots = np.concatenate([weights / np.sqrt(totals), moments / np.sqrt(spreads)])
     matrices, margins = -roots.transpose(1, 2, 0) @ roots.transpose(1, 0, 2), weights.sum(axis=0)
-    # The ridge settles the two directions that the constants and the locations can stand in for.
-    matrices[:, ranks, ranks] += margins * (1 + 1e-11) + (margins == 0)
     targets = (residuals - moments * (slopes / spreads)).sum(axis=0)
+    # The ridge settles the two directions that the constants and the locations can stand in for.
+    matrices[:, ranks, ranks] += margins * (1 + 1e-11) + (margins == 0) + damping * np.abs(targets)
     intercepts = np.linalg.solve(matrices, targets[..., None])[..., 0]
     locations = (slopes - (moments * intercepts).sum(axis=2, keepdims=True)) / spreads
     return intercepts + locations * offsets

@@ -1,13 +1,17 @@
 import numpy as np
 import pandas as pd
-from hypothesis import given
+import pytest
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 from support import assert_never_falls, textbook, with_missing
 
 from mixpipe import Data, Mixture
+from mixpipe.core.family import bound_to
+from mixpipe.families import Ordinal
 
 INTERCEPTS = np.array([[0, 1, 1.4, 0.8, -0.3], [0, 0.3, 1, 1.2, 0], [0, -0.5, 0.5, 0, 0.4]])
 LOCATIONS = np.array([[-0.9, -0.7, 0.8], [0.9, 0.7, -0.8]])
@@ -57,6 +61,18 @@ def test_no_step_lowers_the_likelihood_even_where_classes_are_apart(sizes, dista
     model = textbook(3, 8, family="ordinal", init=labels).fit(rows)
     assert_never_falls(model.history_)
     assert_allclose(model.probabilities_.sum(axis=2), 1)
+
+
+@pytest.mark.filterwarnings("error")
+@given(arrays(float, (3, 6), elements=st.sampled_from([0, 0, 0, 1e-9, 1, 20, 5000])))
+def test_any_table_keeps_its_level_totals_and_each_components_mean_rank(table):
+    """These are the likelihood equations."""
+    assume(table.any(axis=1).all())
+    family = bound_to(Ordinal(), Data(np.arange(6.0)[:, None]))
+    totals = table.sum(axis=1, keepdims=True)
+    fitted = totals * family.estimate(np.hstack([totals, table]), None)["probabilities"][:, 0]
+    assert_allclose(fitted.sum(axis=0), table.sum(axis=0), atol=1e-7 * table.sum())
+    assert_allclose(fitted @ np.arange(6), table @ np.arange(6), atol=1e-7 * table.sum())
 
 
 def test_it_is_categorical_with_two_levels():

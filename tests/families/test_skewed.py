@@ -211,8 +211,9 @@ def test_articles_as_statsmodels_fits_them(shared_data):
     assert_allclose(found, [-1679.391084, 0.2066166, 2.1337817], atol=1e-4)
 
 
-def test_medical_expenses_at_least_as_well_as_mclust_fits_them(shared_data):
+@pytest.mark.parametrize("seed", range(3))
+def test_medical_expenses_at_least_as_well_as_mclust_fits_them(shared_data, seed):
     expenses = study(shared_data, "MedExp.csv", "med")
-    model = Mixture(2, family=LogNormal(zero_inflated=True)).fit(expenses)
+    model = Mixture(2, family=LogNormal(zero_inflated=True), random_state=seed).fit(expenses)
     assert model.converged_ and not model.warnings_ and model.log_likelihood_ > -28192.37642
     assert_allclose(model.weights_ @ model.zero_probabilities_, 0.23196986, rtol=1e-6)

@@ -58,6 +58,8 @@ class NegativeBinomial(Counts):
             return {"means": means + 0 * total, "sizes": self.held["sizes"] + 0 * total}
         first = first.clip(1e-30 * total, total)
         rest = np.maximum(total - first, 1e-30 * total)
+        # Rounding grows with the size, and too large a second moment only makes the bound safer.
+        second = second + 2e-14 * np.exp(previous) * np.minimum(total, 1)
         # The averages of u and of 1 - u, each weighted by itself.
         upper = (second / first).clip(first / total, 1)
         lower = ((rest - first + second) / rest).clip(rest / total, 1)

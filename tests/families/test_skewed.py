@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -102,6 +102,7 @@ def test_no_optimiser_improves_on_a_weighted_fit(name, inflated, held):
 
 
 @pytest.mark.filterwarnings("ignore:.*collapsed")
+@example(("negative_binomial", True), 0.8984, 2.7128, 0.17543, 347)  # A size leaves its bound.
 @given(
     st.sampled_from(CASES),
     st.floats(-1, 4),

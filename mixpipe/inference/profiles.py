@@ -82,6 +82,8 @@ def _profiles(part: Part, parameters: Parameters) -> Iterator[Profile]:
         )
         centres = drawn[:, 0] if centres is None else centres
         squares = drawn[:, 1] if squares is None else squares
+    if part.kind == "count":  # A mean on its floor stands for a count that never occurs.
+        centres = np.where(centres < 1e-9, 0, centres)
     spreads, levels = np.sqrt(variances_of(squares).clip(0)), ["1"] * (part.kind == "binary")
     for position in range(len(part.indices)):
         centre, spread = centres[:, [position]], spreads[:, [position]]

@@ -21,6 +21,8 @@ def whole_edges(column: Array, bins: int) -> Array:
     """The edges of about `bins` bars at most, each over the same number of whole numbers."""
     low, high = limits_of(column, 0)[0]
     low, high = np.ceil(low), np.floor(high)
+    if high - low >= bins:  # A long tail would squeeze nearly all the rows into one bar.
+        high = max(low + bins - 1, np.ceil(np.nanquantile(column, 0.995)))
     width = np.ceil((high - low + 1) / bins)
     return np.arange(low - 0.5, high + width, width)
 

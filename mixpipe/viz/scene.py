@@ -46,8 +46,9 @@ class Scene:
             basis = plane.basis[np.searchsorted(self.indices, part.indices)]
             if not basis.any():
                 continue
-            # Binary pixels vary together, which their own variances would hide.
-            centre, spread = (None, None) if part.kind == "binary" else moments(part, own)
+            # Binary pixels vary together, which their own variances would hide. So do whole rows.
+            tied = part.kind == "binary" or part.whole_rows
+            centre, spread = (None, None) if tied else moments(part, own)
             if centre is None or spread is None:
                 return plane.moments(responsibilities[:, : len(present)])
             # The parts are independent within a component, so their moments add.

@@ -34,6 +34,11 @@ def all_weights(parameters: Parameters) -> Array:
     return np.nan_to_num(np.append(parameters["weights"], noise[noise == noise][:1]))
 
 
+def _is_long_tailed(cells: Array) -> bool:
+    positive = cells[cells > 0]
+    return len(positive) > 0 and bool(positive.max() > 20 * np.median(positive))
+
+
 class Surface:
     """The marginal density on a grid. Over two columns, `at(...)[i, j]` is at `x[j]`, `y[i]`."""
 
@@ -45,6 +50,13 @@ class Surface:
         margin = 0.08 if part.with_role("variance", "scale") else 0
         region = limits_of(sample.dense(), margin) if sample.extent is None else sample.extent
         self.grid = [np.linspace(low, high, resolution) for low, high in region]
+        self.logarithmic = False
+        if not part.supported(np.full((1, n_columns), -1.0)).any() and sample.extent is None:
+            # At 0 there may be a probability, which is no density.
+            self.grid = [np.where(line == 0, line[1] / 2, line) for line in self.grid]
+            if n_columns == 1 and _is_long_tailed(cells := sample.dense()):
+                self.logarithmic = True
+                self.grid = [np.geomspace(cells[cells > 0].min(), region[0, 1], resolution)]
         self._points = np.stack(np.meshgrid(*self.grid), axis=-1).reshape(-1, n_columns)
         self._part, self._shape = part, (resolution,) * n_columns
         self._noise = noise_densities(trace.model.family, part.indices, self._points)

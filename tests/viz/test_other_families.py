@@ -12,7 +12,7 @@ from mixpipe.core import registry
 from mixpipe.core.exponential import ExponentialFamily
 from mixpipe.core.family import bound_to
 from mixpipe.core.specification import Specification
-from mixpipe.families import Poisson
+from mixpipe.families import LogNormal, Poisson
 from mixpipe.fitting.model import Model
 
 pytestmark = pytest.mark.slow
@@ -87,3 +87,12 @@ def test_counts_get_probabilities_at_whole_numbers(trace_for):
     fitted = trace.model.parameters
     expected = fitted["weights"] @ poisson.pmf(counts, fitted["scales"])
     np.testing.assert_allclose(probabilities, expected)
+
+
+def test_long_tailed_amounts_get_a_logarithmic_axis_without_their_zeros(fit):
+    amounts = np.random.default_rng(0).lognormal(3, 2, (400, 1)) * (np.arange(400) % 4 > 0)[:, None]
+    trace = fit(Data(amounts), 1, LogNormal(zero_inflated=True))
+    (_, figure), *_ = registry.create("visualisation", "histogram").draw(trace)
+    decades, densities = figure.axes[0].lines[0].get_data()
+    assert "0 in 25% of rows" in figure.axes[0].get_xlabel()
+    np.testing.assert_allclose(np.trapezoid(densities, decades), 0.75, atol=0.01)

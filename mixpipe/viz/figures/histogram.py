@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,16 +34,28 @@ class Histogram(Visualisation):
     def draw(self, trace: Trace) -> Outputs:
         course, surface = Course(trace), Surface(trace, 1, 400)
         sample, (grid,) = surface.sample, surface.grid
+        names, stretch = (literal(sample.columns[0]), "density"), np.ones(len(grid))
+        if surface.logarithmic:
+            cells, stretch, grid = sample.dense(), np.log(10) * grid, np.log10(grid)
+            zeros = np.average(cells[:, 0] == 0, weights=sample.row_weights())
+            names = names[0] + f" (0 in {zeros:.0%} of rows)" * bool(zeros), "density per decade"
+            sample = replace(sample, rows=np.log10(np.maximum(cells, 1e-300, dtype=float)))
         edges = np.linspace(grid[0], grid[-1], min(self.bins, int(2 * sample.n_rows**0.5) + 1) + 1)
-        figure, axes = new_figure("The data and the mixture", literal(sample.columns[0]), "density")
-        final = surface.terms(course.parameters(course.last))
+        figure, axes = new_figure("The data and the mixture", *names)
+        if surface.logarithmic:
+            axes.xaxis.set_major_formatter(_power_of_ten)
+        final = stretch * surface.terms(course.parameters(course.last))
         lines = overlay(axes, course.key, edges, sample, grid, final, discrete=False)
         course.key.legend(figure, first={"mixture": lines[0]})
 
         def show(frame: int) -> list[Artist]:
-            terms = surface.terms(course.parameters(frame))
+            terms = stretch * surface.terms(course.parameters(frame))
             for line, curve in zip(lines, [terms.sum(axis=0), *terms], strict=True):
                 line.set_ydata(curve)
             return [*lines]
 
         yield from still_and_gif("histogram", course.film(axes, show, self.frames))
+
+
+def _power_of_ten(power: float, _: float) -> str:
+    return f"{float(f'{10**power:.3g}'):,g}"

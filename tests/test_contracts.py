@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from plugging import EXAMPLES, plugged
-from scipy.special import digamma, gammaln, polygamma
+from scipy.special import digamma, gammaln
 from scipy.stats import vonmises_fisher
 from support import COVARIANCES, analysed, blobs
 
-from mixpipe import Data, MixpipeError, Mixture, register
+from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM
 from mixpipe.core import registry
 from mixpipe.families import (
     Categorical,
     ExponentialFamily,
     Gaussian,
-    GeneralFamily,
     Mixed,
-    Parameter,
+    Multinomial,
     Poisson,
     StudentT,
+    VonMisesFisher,
 )
 from mixpipe.families.normal.structures import CODES
 from mixpipe.testing import (
@@ -53,21 +53,45 @@ TABLE = pd.DataFrame(
 HEAVY_FACTORED = (
     analysed(400, size=4, n_factors=1)[0] + np.random.default_rng(0).standard_t(3, (400, 4)) / 2
 )
+AMOUNTS = rng.gamma(4, np.array([[1, 9], [7, 2]])[GROUPS])
+OVERDISPERSED = rng.poisson(AMOUNTS)
+PRESENT = rng.random((400, 2)) < np.array([0.6, 0.85])[GROUPS, None]
+INFLATED = {"zero_inflated": True}
+
+
+def whole_rows(name, size):
+    rng = np.random.default_rng(0)
+    shapes = rng.uniform(1, 9, (2, size))
+    if name == "VonMisesFisher":
+        axes = np.eye(size)[:2]
+        return np.vstack([vonmises_fisher(axis, 4 * size).rvs(200, rng) for axis in axes])
+    if name == "Multinomial":
+        chances = shapes / shapes.sum(axis=1, keepdims=True)
+        return rng.multinomial(rng.poisson(8 * size, 400), chances[GROUPS])
+    return np.vstack([rng.dirichlet(each, 200) for each in shapes])
+
 
 FAMILY_CASES = {
     "auto": [({}, TABLE), ({}, ANSWERS.join(pd.DataFrame(WIDE).add_prefix("x")))],
     "bernoulli": [({}, FLAGS)],
     "categorical": [({}, ANSWERS)],
+    "gamma": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "gaussian": [({"covariance": code}, POINTS) for code in CODES]
     + [({}, WIDE), ({"covariance": "factor", "n_factors": 2}, FACTORED)],
+    "lognormal": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "mixed": [
         ({"groups": {"poisson": ["visits"]}}, TABLE),
         ({"groups": {"poisson": ["visits"], "student_t": ["size"]}}, TABLE),
     ],
-    "poisson": [({}, COUNTS), ({}, COUNTS[::2])],  # One group lets VBEM empty a component.
+    "multinomial": [],  # Checked below, as is the other family over whole rows.
+    "negative_binomial": [({}, OVERDISPERSED), (INFLATED, OVERDISPERSED * PRESENT)],
+    "ordinal": [({}, ANSWERS)],
+    # One group lets VBEM empty a component.
+    "poisson": [({}, COUNTS), ({}, COUNTS[::2]), (INFLATED, COUNTS * PRESENT)],
     "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
     + [({"degrees_of_freedom": 1}, HEAVY)]
     + [({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED)],
+    "von_mises_fisher": [],
 }
 
 
@@ -232,75 +256,39 @@ def test_a_sound_family_without_a_name_fails_only_to_be_saved():
         check_family(Power(), rows, skip=["normalized"])
 
 
-class Shares(GeneralFamily):
-    """A Dirichlet, by one step of Minka's (2000) fixed-point iteration."""
-
-    parameters = {"shapes": Parameter("positive")}
-
-    def supports(self, rows):
-        return (rows > 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) < 1e-6)
-
-    def log_density(self, parameters, rows):
-        shapes = parameters["shapes"]
-        offsets = gammaln(shapes.sum(axis=1)) - gammaln(shapes).sum(axis=1)
-        return offsets[:, None] + (shapes - 1) @ np.log(rows).T
-
-    def sums(self, parameters, rows, responsibilities):
-        return [responsibilities @ np.log(rows)]
-
-    def update(self, averages, previous):
-        shapes = previous["shapes"]
-        targets = digamma(shapes.sum(axis=1, keepdims=True)) + averages[0]
-        for _ in range(8):
-            shapes = shapes * np.exp((targets - digamma(shapes)) / (shapes * polygamma(1, shapes)))
-        return {"shapes": shapes}
-
-    def sample(self, parameters, labels, rng):
-        draws = rng.gamma(parameters["shapes"][labels])
-        return draws / draws.sum(axis=1, keepdims=True)
-
-
 @pytest.fixture
 def whole():
     """Families over whole rows, by the names of their classes."""
-    with plugged(EXAMPLES / "multinomial.py", EXAMPLES / "von_mises_fisher.py") as defined:
-        yield vars(defined) | {"Shares": register("family", "shares")(Shares)}
-
-
-def whole_rows(name, size):
-    rng = np.random.default_rng(0)
-    shapes = rng.uniform(1, 9, (2, size))
-    if name == "VonMisesFisher":
-        axes = np.eye(size)[:2]
-        return np.vstack([vonmises_fisher(axis, 4 * size).rvs(200, rng) for axis in axes])
-    if name == "Multinomial":
-        chances = shapes / shapes.sum(axis=1, keepdims=True)
-        return rng.multinomial(rng.poisson(8 * size, 400), chances[GROUPS])
-    return np.vstack([rng.dirichlet(each, 200) for each in shapes])
+    with plugged(EXAMPLES / "dirichlet.py") as defined:
+        yield vars(defined) | {"Multinomial": Multinomial, "VonMisesFisher": VonMisesFisher}
 
 
 @pytest.mark.parametrize("size", [2, 3, 20])
-@pytest.mark.parametrize("name", ["Multinomial", "VonMisesFisher", "Shares"])
+@pytest.mark.parametrize("name", ["Multinomial", "VonMisesFisher", "Dirichlet"])
 def test_a_family_over_whole_rows_needs_no_contract_skipped(whole, name, size):
     check_family(whole[name](), whole_rows(name, size))
+
+
+def raised(by):
+    return lambda block, rows: block._replace(log_base=block.log_base + by(rows))
 
 
 def test_whole_rows_are_checked_beside_other_columns(whole, monkeypatch):
     rows = np.hstack([whole_rows("Multinomial", 3), POINTS[:, :1]])
     check_family(family := Mixed({"multinomial": [0, 1, 2]}), rows)
-    spoil(monkeypatch, whole["Multinomial"], "log_base", lambda base, _: base + 0.01)
-    assert list(broken(check_family, family, rows)) == ["normalised"]
+    spoil(monkeypatch, whole["Multinomial"], "encode", raised(lambda _: 0.01))
+    assert list(broken(check_family, family, rows)) == ["normalised", "missing_cells"]
 
 
 @pytest.mark.parametrize("size", [3, 20])
 @pytest.mark.parametrize(
     ("name", "method", "fault"),
     [
-        ("Multinomial", "log_base", lambda base, _: base + 0.01),
-        ("Multinomial", "log_base", lambda base, rows: base - gammaln(rows.sum(axis=1) + 1)),
+        ("Multinomial", "encode", raised(lambda _: 0.01)),
+        ("Multinomial", "encode", raised(lambda rows: -gammaln(np.nansum(rows, axis=1) + 1))),
         ("VonMisesFisher", "coefficients", lambda own, _: (own[0] + 0.01, own[1])),
         ("VonMisesFisher", "coefficients", lambda own, _: (1.01 * own[0], own[1])),
-        ("Shares", "log_density", lambda scores, *_: scores - 0.01),
+        ("Dirichlet", "log_density", lambda scores, *_: scores - 0.01),
     ],
 )
 def test_a_wrong_normaliser_over_whole_rows_is_named(whole, monkeypatch, name, method, fault, size):
@@ -367,8 +355,8 @@ def test_a_fault_in_a_visualisation_is_named(draw, words):
         check_visualisation(type("Faulty", (Visualisation,), {"draw": staticmethod(draw)})())
 
 
-def test_a_family_of_whole_rows_is_not_split(whole):
-    model = Mixture(2, family="multinomial").fit(whole_rows("Multinomial", 3))
-    for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 20})):
+def test_a_family_of_whole_rows_that_takes_no_missing_cell_is_not_split(whole):
+    model = Mixture(2, family="dirichlet", search=False).fit(whole_rows("Dirichlet", 3))
+    for narrow in (lambda: model.marginal([0, 1]), lambda: model.conditional({0: 0.2})):
         with pytest.raises(MixpipeError, match="cannot do without some of its columns"):
             narrow()

@@ -12,6 +12,7 @@ from mixpipe.core.family import is_conjugate
 from mixpipe.core.mixing import Term
 from mixpipe.core.part import parts_of
 from mixpipe.core.source import Piece
+from mixpipe.core.sparse import kept_sparse
 from mixpipe.core.specification import Specification
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.weighting import weighted
@@ -27,6 +28,9 @@ def counted_rows(data: Data, plan: Plan, earlier: Weighting | None = None) -> Da
     )
     if len(covariates) == len(data.own_columns):
         raise MixpipeError("Every column is a covariate, which leaves none to model.")
+    if not (plan.noise or plan.backend.remote):
+        rows = kept_sparse(data.rows, plan.family)
+        data = data if rows is data.rows else replace(data, rows=rows)
     marked = data if data.covariates == covariates else replace(data, covariates=covariates)
     return weighted(marked.without_empty_rows(), plan.weight_kind, earlier)
 

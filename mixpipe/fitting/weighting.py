@@ -13,6 +13,7 @@ import numpy as np
 
 from mixpipe.core.data import Data, Weighting
 from mixpipe.core.source import Piece
+from mixpipe.core.sparse import is_sparse
 from mixpipe.core.types import Array
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
@@ -56,6 +57,8 @@ def is_tally(data: Data) -> bool:
     Among so few possible rows, those of single people would repeat by chance.
     """
     sample, log_possible = data.sample(), 0.0
+    if is_sparse(sample.rows):
+        return False
     for cells in sample.dense().T:
         values = np.unique(cells[cells == cells]).astype(float)
         log_possible += np.log(max(1, len(values)))

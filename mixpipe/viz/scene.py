@@ -46,8 +46,9 @@ class Scene:
             basis = plane.basis[np.searchsorted(self.indices, part.indices)]
             if not basis.any():
                 continue
-            # Binary pixels vary together, which their own variances would hide.
-            if part.kind == "binary" or not (found := projected_moments(part, own, basis)):
+            # Binary pixels vary together, which their own variances would hide. So do whole rows.
+            tied = part.kind == "binary" or part.whole_rows
+            if tied or not (found := projected_moments(part, own, basis)):
                 return plane.moments(responsibilities[:, : len(present)])
             # The parts are independent within a component, so their moments add.
             centres[present] += found[0]

@@ -15,7 +15,7 @@ _EMPTY = 1e-13  # As a share of all rows.
 @register("algorithm", "em")
 @dataclass
 class EM(Algorithm):
-    """Maximum likelihood."""
+    """Maximum likelihood; penalised, where the family has `shrinkage`."""
 
     def update(
         self, problem: Problem, statistics: Array, previous: Parameters | None
@@ -33,11 +33,13 @@ class EM(Algorithm):
         return family.holding({"weights": weights, **family.estimate(statistics, previous)})
 
     def evaluate(self, problem: Problem, variables: Parameters) -> State:
-        scorer = problem.family.scorer(variables)
-        return State(variables, *problem.rows.expect(scorer, np.log(variables["weights"])))
+        scorer, penalty = problem.family.penalised(variables)
+        statistics, total = problem.rows.expect(scorer, np.log(variables["weights"]))
+        return State(variables, statistics, total - penalty)
 
     def conclude(self, problem: Problem, state: State) -> Conclusion:
         conclusion = super().conclude(problem, state)
         # A subclass may have another objective.
         is_known = conclusion.parameters is state.variables and type(self).evaluate is EM.evaluate
+        is_known = is_known and not problem.family.regularised
         return conclusion._replace(log_likelihood=state.objective) if is_known else conclusion

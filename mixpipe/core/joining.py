@@ -68,6 +68,20 @@ class Layout:
         return list(pairwise(np.cumsum([0, *widths]).tolist()))
 
     @cached_property
+    def _joint(self) -> "Joint":
+        return Joint(self.blocks)
+
+    def scorer(self, scorers: list[Scorer]) -> Scorer:
+        return self._joint.scorer(scorers) if self.parts[0].prefix else scorers[0]
+
+
+@dataclass(eq=False)
+class Joint:
+    """Makes one scorer for blocks that are `joined`, from empty blocks of the same kinds."""
+
+    blocks: list[Features]
+
+    @cached_property
     def _feature_indices(self) -> list[Array]:
         counts = np.array([(b.values.shape[1], len(b.pairs), b.n_binary) for b in self.blocks])
         ends = 1 + counts.T.cumsum().reshape(3, -1).T
@@ -77,8 +91,6 @@ class Layout:
         ]
 
     def scorer(self, scorers: list[Scorer]) -> Scorer:
-        if not self.parts[0].prefix:
-            return scorers[0]
         linear = [scorer for scorer in scorers if isinstance(scorer, LinearScorer)]
         if len(linear) < len(scorers):
             return _Sum(scorers, self.blocks)

@@ -62,6 +62,18 @@ def extremes(source: Source, indices: Array) -> tuple[Array, Array]:
     return -low, high
 
 
+def weight_outside(source: Source, limits: Array, spared: Array) -> Array:
+    """That of each column's cells beyond its two limits, but for its line of `spared` values."""
+
+    def work(_: int, piece: Piece) -> Array:
+        rows = piece.rows
+        outside = (rows < limits[:, 0]) | (rows > limits[:, 1])
+        outside &= (rows[:, :, None] != spared).all(axis=2)
+        return outside.sum(axis=0) if piece.weights is None else piece.weights @ outside
+
+    return source.fold(work, add)
+
+
 def moments(source: Source, origin: Array) -> tuple[Array, Array]:
     """The mean and covariance of rows that lie about `origin`, and miss no cell if they count."""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, unknown
@@ -17,6 +18,7 @@ from mixpipe.core.options import as_array
 from mixpipe.core.parameters import Parameter
 from mixpipe.core.part import Part, Product, parts_of, root_mean_square
 from mixpipe.core.scorer import Scorer
+from mixpipe.core.shrinkage import shrinks
 from mixpipe.core.types import Array, Numbers, Parameters, Scales
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)
@@ -77,12 +79,15 @@ class Specification:
 
     def count_parameters(self, parameters: Parameters) -> int:
         """Those that are learned; fixed ones cost nothing."""
+        return sum(self._free(parameters).values())
+
+    def _free(self, parameters: Parameters) -> dict[str, int]:
         counts = {"weights": len(parameters["weights"]) - 1}
         for name, values in parameters.items():
             declared = self.declaration(name, values)
             counts.setdefault(name, declared.count(values.shape))
         counts |= self._named(lambda part: part.family.count_parameters(part.own(parameters)))
-        return sum(count for name, count in counts.items() if name not in self.fixes)
+        return {name: count for name, count in counts.items() if name not in self.fixes}
 
     def given(self, values: dict[str, Numbers], like: Parameters, prefix: str) -> Parameters:
         """Values from the user, checked and shaped like the parameters `like`."""
@@ -216,11 +221,40 @@ class Specification:
         return block
 
     def scorer(self, parameters: Parameters, n_components: int | None = None) -> Scorer:
-        if self._alone:
-            scorer = self._alone.scorer(parameters)
-        else:
-            scorer = self.layout.scorer([p.family.scorer(p.own(parameters)) for p in self.parts])
+        scorer = self.layout.scorer([p.family.scorer(p.own(parameters)) for p in self.parts])
         return MixingScorer(scorer, self.terms, parameters, n_components) if self.terms else scorer
+
+    @cached_property
+    def regularised(self) -> bool:
+        return any(shrinks(part.family) for part in self.parts)
+
+    def penalised(self, parameters: Parameters) -> tuple[Scorer, float]:
+        """The scorer that EM fits with, and the penalty for whatever is shrunk."""
+        if not self.regularised:
+            return self.scorer(parameters), 0.0
+        each = [
+            family.penalised(own) if shrinks(family) else (family.scorer(own), 0.0)
+            for family, own in ((part.family, part.own(parameters)) for part in self.parts)
+        ]
+        scorer = self.layout.scorer([scorer for scorer, _ in each])
+        scorer = MixingScorer(scorer, self.terms, parameters) if self.terms else scorer
+        return scorer, float(sum(penalty for _, penalty in each))
+
+    def occam_cost(self, parameters: Parameters, counts: Array) -> float:
+        """The penalised log-likelihood less the log evidence. The weights have a flat prior, and
+        what is not shrunk costs what BIC charges.
+        """
+        total, size = counts.sum(), len(counts)
+        cost = gammaln(total + size) - gammaln(size) - gammaln(counts + 1).sum()
+        cost += xlogy(counts, counts / total).sum()
+        free = self._free(parameters)
+        if free.pop("weights", None) is None:
+            cost = 0.0
+        for part in self.parts:
+            if shrinks(part.family):
+                cost += part.family.occam_cost(part.own(parameters), counts)
+                free = {name: count for name, count in free.items() if name not in part.declared}
+        return float(cost + sum(free.values()) * np.log(max(total, 1)) / 2)
 
     def statistics(
         self, block: Features, responsibilities: Array, like: Array | None = None

@@ -36,7 +36,7 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         family: Any = "auto",
         algorithm: Any = "em",
         search: bool = True,
-        criterion: str = "bic",
+        criterion: str = "auto",
         max_components: int = 100,
         backend: Any = "cpu",
         weight_kind: str = "auto",

@@ -87,7 +87,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         algorithm: Any = "em",
         init: Any = "auto",
         search: bool = True,
-        criterion: str = "bic",
+        criterion: str = "auto",
         max_components: int = 100,
         bootstrap: int = 0,
         backend: Any = "cpu",

@@ -18,6 +18,7 @@ from mixpipe.families.negative_binomial import NegativeBinomial
 from mixpipe.families.ordinal import Ordinal
 from mixpipe.families.poisson import Poisson
 from mixpipe.families.student_t import StudentT
+from mixpipe.families.transformed import Transformed
 from mixpipe.families.von_mises_fisher import VonMisesFisher
 
 __all__ = [
@@ -43,5 +44,6 @@ __all__ = [
     "Prior",
     "Scorer",
     "StudentT",
+    "Transformed",
     "VonMisesFisher",
 ]

@@ -13,11 +13,12 @@ from mixpipe.core.features import Features
 from mixpipe.core.parameters import Parameter
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array, Parameters, Positive
+from mixpipe.families.few_values import FewValues
 
 
 @register("family", "bernoulli")
 @dataclass
-class Bernoulli(ConjugateFamily):
+class Bernoulli(FewValues, ConjugateFamily):
     """Columns of 0 and 1, independent within a component."""
 
     a0: Positive = 0.5
@@ -26,17 +27,41 @@ class Bernoulli(ConjugateFamily):
     floor: Annotated[float, Meta(ge=1e-15, lt=0.5)] = 1e-10
     """Probabilities stay this far from 0 and 1, so that an unseen value has a finite score."""
 
-    support = "0 and 1"
+    @property
+    def support(self) -> str:  # type: ignore[override]
+        return ConjugateFamily.support if self.tolerant else "0 and 1"
 
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {"probabilities": Parameter("probability", role="probability")}
 
     def supports(self, rows: Array) -> Array:
-        return rows == rows.astype(bool, copy=False)
+        return super().supports(rows) if self.tolerant else rows == rows.astype(bool, copy=False)
+
+    def survey(self, data: Data) -> Parameters:
+        return self.tallied(data, {})
 
     def encode(self, rows: Array) -> Features:
-        return encode_cells(rows, rows.astype(bool, copy=False))
+        flags = rows.astype(bool, copy=False)
+        if flags is rows or not self.tolerant or (rows == flags).all():
+            return encode_cells(rows, flags)
+        flags = rows > 0.5
+        return self.with_unseen(encode_cells(rows, flags), np.abs(rows.astype(float) - flags))
+
+    @property
+    def _sizes(self) -> Array:
+        return np.full(len(self.columns), 2)
+
+    def _flat(self, parameters: Parameters) -> Array:
+        return _both(1, parameters["probabilities"])
+
+    def _level_counts(self, statistics: Array) -> Array:
+        return _both(*self.observed(statistics))
+
+    def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
+        if not self.shrinkage:
+            return super().estimate(statistics, previous)
+        return self.from_averages(self.smoothed(statistics, previous)[:, 1::2])
 
     def coefficients(self, parameters: Parameters) -> tuple[Array, Array]:
         probabilities = parameters["probabilities"].clip(self.floor, 1 - self.floor)
@@ -62,3 +87,8 @@ class Bernoulli(ConjugateFamily):
 
     def draw_parameters(self, counts: Array, sums: Array, rng: np.random.Generator) -> Parameters:
         return self.from_averages(rng.beta(sums, counts - sums))
+
+
+def _both(totals: Array | float, ones: Array) -> Array:
+    """Each column's zeros, then its ones."""
+    return np.stack([np.maximum(totals - ones, 0), ones], axis=2).reshape(len(ones), -1)

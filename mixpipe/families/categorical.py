@@ -20,6 +20,8 @@ from mixpipe.core.registry import register
 from mixpipe.core.scans import MAX_LEVELS, distinct_values
 from mixpipe.core.scorer import LinearScorer
 from mixpipe.core.types import Array, Parameters, Positive
+from mixpipe.families.few_values import FewValues
+from mixpipe.families.normal.recording import nearest_of
 
 _FLOOR = 1e-10  # The probability of a level that a component, or all of the data, never had.
 
@@ -100,7 +102,9 @@ class Levelled(Family):
         self, parameters: Parameters, row: Array, kept: Array
     ) -> tuple[Family, Parameters]:
         values, sizes = np.split(self.facts["values"], self._firsts[1:]), self.facts["sizes"][kept]
-        facts = {"values": np.concatenate([values[index] for index in kept]), "sizes": sizes}
+        facts = self.facts | {"values": np.concatenate([values[i] for i in kept]), "sizes": sizes}
+        if "counts" in facts:
+            facts["counts"] = facts["counts"][kept, : sizes.max()]
         family = bound(
             self, tuple(self.columns[index] for index in kept), facts, self.levels, fixed=None
         )
@@ -109,7 +113,7 @@ class Levelled(Family):
 
 @register("family", "categorical")
 @dataclass
-class Categorical(Levelled):
+class Categorical(FewValues, Levelled):
     """Text or numbers as unordered levels, independent within a component."""
 
     a0: Positive = 0.5
@@ -120,6 +124,32 @@ class Categorical(Levelled):
         axes = "columns", "levels"
         return {"probabilities": Parameter(Simplex(self._real), axes, role="probability")}
 
+    def survey(self, data: Data) -> Parameters:
+        facts = super().survey(data)
+        return facts | self.tallied(data, facts)
+
+    def encode(self, rows: Array) -> Features:
+        block = super().encode(rows)
+        if block.log_base is None or not self.tolerant:
+            return block
+        nearest, steps = rows.astype(float), np.ones(len(self.columns))
+        for index, values in enumerate(np.split(self.facts["values"], self._firsts[1:])):
+            if self.columns[index] not in self.levels:
+                cells = nearest[:, index]
+                cells[cells == cells] = nearest_of(values, cells[cells == cells])
+                steps[index] = np.diff(values).min() if len(values) > 1 else 1
+        return self.with_unseen(super().encode(nearest), np.abs(rows - nearest) / steps)
+
+    @property
+    def _sizes(self) -> Array:
+        return self.facts["sizes"]
+
+    def _flat(self, parameters: Parameters) -> Array:
+        return parameters["probabilities"][:, self._real]
+
+    def _level_counts(self, statistics: Array) -> Array:
+        return statistics[:, 1:]
+
     def _totals(self, sums: Array) -> Array:
         return np.add.reduceat(sums, self._firsts, axis=1)
 
@@ -128,6 +158,8 @@ class Categorical(Levelled):
 
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
         sums = statistics[:, 1:] + 1e-100  # A component that sees nothing of a column is uniform.
+        if self.shrinkage:
+            sums = self.smoothed(statistics, previous)
         probabilities = np.zeros((len(sums), *self._real.shape))
         probabilities[:, self._real] = np.maximum(sums / self._spread(self._totals(sums)), _FLOOR)
         return {"probabilities": probabilities / probabilities.sum(axis=2, keepdims=True)}

@@ -7,9 +7,16 @@ from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.scans import are_binary, distinct_values
 from mixpipe.core.source import InMemory, Piece
 
+_MOST_LEVELS = 10
 
-def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, list[int]]:
-    """Each family's columns by position: those given, and the rest by what they hold."""
+
+def group_columns(
+    data: Data, given: dict[str, list[str | int]], coded: bool
+) -> dict[str, list[int]]:
+    """Each family's columns by position: those given, and the rest by what they hold.
+
+    If `coded`, a few numbers that each repeat are levels too, as codes and ratings are.
+    """
     groups: dict[str, list[int]] = {}
     taken: set[int] = set()
     indices = {name: index for index, name in enumerate(data.columns)}
@@ -25,26 +32,39 @@ def group_columns(data: Data, given: dict[str, list[str | int]]) -> dict[str, li
             taken.add(index)
             groups.setdefault(family, []).append(index)
     rest = [index for index in range(len(data.columns)) if index not in taken]
-    for index, family in zip(rest, _decide(data, rest), strict=True):
+    for index, family in zip(rest, _decide(data, rest, coded), strict=True):
         groups.setdefault(family, []).append(index)
     return groups
 
 
-def _decide(data: Data, indices: list[int]) -> list[str]:
+def _decide(data: Data, indices: list[int], coded: bool) -> list[str]:
     """0 and 1 are Bernoulli; text and other pairs of values, categorical; numbers, Gaussian."""
-    few = data.few(50)
+    few, most = data.few(50), _MOST_LEVELS if coded else 2
     binary = np.flatnonzero(are_binary(InMemory(Piece(few)), np.arange(len(data.columns))))
     known = dict.fromkeys(binary[are_binary(data.source, binary)].tolist(), "bernoulli")
     known |= {index: "categorical" for index in indices if data.columns[index] in data.levels}
     doubtful = [
         index
         for index in indices
-        if index not in known and len({x for x in few[:, index].tolist() if x == x}) <= 2
+        if index not in known and len({x for x in few[:, index].tolist() if x == x}) <= most
     ]
     for index, values in zip(doubtful, distinct_values(data.source, doubtful), strict=True):
-        pair = len(values) == 2 and np.isfinite(values).all() and data.total_weight > 4
-        known[index] = "constant" if len(values) == 1 else "categorical" if pair else "gaussian"
+        if len(values) == 1:
+            known[index] = "constant"
+        elif 1 < len(values) <= most and np.isfinite(values).all():
+            if len(values) == 2 and data.total_weight > 4:
+                known[index] = "categorical"
+            elif data.total_weight > 5 * len(values):
+                known[index] = "coded"
     kinds = [known.get(index, "gaussian") for index in indices]
+    # Levels alone tell groups apart only from three columns on (Allman and others 2009).
+    alone = len(data.columns) - kinds.count("constant") < 3 and "gaussian" not in kinds
+    kinds = [
+        ("gaussian" if alone else "categorical") if kind == "coded" else kind for kind in kinds
+    ]
     # A constant tells nothing, so it should not be what makes a table mixed.
-    ordinary = "categorical" if "gaussian" not in kinds and "categorical" in kinds else "gaussian"
-    return [ordinary if kind == "constant" else kind for kind in kinds]
+    has_levels = "categorical" in kinds and (coded or "gaussian" not in kinds)
+    return [
+        ("categorical" if has_levels else "gaussian") if kind == "constant" else kind
+        for kind in kinds
+    ]

@@ -13,7 +13,13 @@ from mixpipe.core.registry import register
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters, Positive
 from mixpipe.families.normal.elliptical import Elliptical
-from mixpipe.families.normal.geometry import CentredScorer, gaussian_scorer, whiten
+from mixpipe.families.normal.geometry import (
+    CentredScorer,
+    Geometry,
+    WhitenedGeometry,
+    gaussian_scorer,
+)
+from mixpipe.families.normal.recording import as_recorded
 from mixpipe.families.normal.scale import cluster_covariance
 from mixpipe.families.normal.wishart import NormalWishart
 
@@ -29,15 +35,15 @@ class Gaussian(Elliptical):
     nu0: Positive | None = None
     """The Normal-Wishart prior of the Bayesian algorithms; what is unset follows the data."""
 
-    def scorer(self, parameters: Parameters) -> Scorer:
-        if self._analysers:
-            return CentredScorer(self._geometry(parameters))
-        whiteners, log_scales = whiten(parameters["covariances"])
-        centre = self.facts["centre"]
-        return gaussian_scorer(parameters["means"], whiteners, log_scales, centre, self.pairs)
+    def scorer_at(self, geometry: Geometry, parameters: Parameters) -> Scorer:
+        if not isinstance(geometry, WhitenedGeometry):
+            return CentredScorer(geometry)
+        whitened = geometry.means, geometry.whiteners, geometry.log_scales
+        return gaussian_scorer(*whitened, self.facts["centre"], self.pairs)
 
     def sample(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
-        return self.normal_rows(parameters, labels, rng)
+        rows = self.normal_rows(parameters, labels, rng)
+        return as_recorded(rows, self.facts) if self.shrinkage else rows
 
     def prior(self, sample: Data) -> Prior:
         size, structure = len(self.columns), self.structure

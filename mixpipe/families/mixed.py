@@ -27,7 +27,8 @@ class Mixed(Product):
     """
 
     groups: dict[str, list[str | int]] | None = None
-    """A family's name, and its columns by name or position. The rest are decided as by `auto`."""
+    """A family's name, and its columns by name or position. Other numbers are Gaussian, unless
+    they have only two values, and text is categorical."""
     options: dict[str, dict[str, Any]] | None = None
     """A family's name, and its options."""
     covariance: Covariance = "full"
@@ -35,18 +36,21 @@ class Mixed(Product):
     fixed: dict[str, Numbers] | None = field(default=None, kw_only=True)
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
-        groups = group_columns(data, self.groups or {})
+        groups = group_columns(data, self.groups or {}, False)
         for name in (self.options or {}).keys() - groups.keys():
             raise MixpipeError(f"family.options has {name!r}, but no column is of that family.")
-        each = (
-            self._create(name).variants(data.select(own), bayesian).items()
-            for name, own in groups.items()
-        )
+        each = [
+            self._create(name).variants(data.select(own), bayesian) for name, own in groups.items()
+        ]
+        return self.products(each, data.columns)
+
+    def products(self, each: list[dict[str, Family]], columns: tuple[str, ...]) -> dict[str, Any]:
+        """Every way to take one of each group's variants."""
         variants = {}
-        for choice in product(*each):
+        for choice in product(*(own.items() for own in each)):
             labels, families = zip(*choice, strict=True)
-            named = dict(zip(groups, families, strict=True))
-            variants["+".join(filter(None, labels))] = self.of(named, data.columns, self.fixed)
+            named = {str(registry.name_of("family", family)): family for family in families}
+            variants["+".join(filter(None, labels))] = self.of(named, columns, self.fixed)
         return variants
 
     def _create(self, name: str) -> Family:

@@ -39,9 +39,12 @@ class StudentT(Elliptical):
         freedom = Parameter("positive", (), fixed=self.degrees_of_freedom)
         return super().parameters | {_FREEDOM: freedom}
 
-    def scorer(self, parameters: Parameters) -> Scorer:
-        freedom = np.maximum(parameters[_FREEDOM], 1e-3)[:, None]
-        return _Scorer(self._geometry(parameters), freedom)
+    def scorer_at(self, geometry: Geometry, parameters: Parameters) -> Scorer:
+        return _Scorer(geometry, np.maximum(parameters[_FREEDOM], 1e-3)[:, None])
+
+    def occam_cost(self, parameters: Parameters, counts: Array) -> float:
+        freedom = 0 if self.degrees_of_freedom else np.log1p(counts).sum() / 2
+        return super().occam_cost(parameters, counts) + freedom
 
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         moments = super().statistics(block, responsibilities)
@@ -90,7 +93,7 @@ class StudentT(Elliptical):
         if not (n_given := (row == row).sum()):
             return family, narrowed
         offsets, freedom = (
-            self._geometry(parameters).offsets(self.encode(row[None])),
+            self.geometry(parameters).offsets(self.encode(row[None])),
             parameters[_FREEDOM],
         )
         widening = (freedom + offsets.distances()[:, 0]) / (freedom + n_given)

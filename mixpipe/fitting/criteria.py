@@ -10,12 +10,14 @@ import numpy as np
 from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
-from mixpipe.core.types import Array
+from mixpipe.core.specification import Specification
+from mixpipe.core.types import Array, Parameters
+from mixpipe.families import Auto
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.task import Task
 
-MAXIMISED = ("held_out", "elbo")
+MAXIMISED = ("held_out", "elbo", "evidence", "net_evidence")
 
 
 class Scores(NamedTuple):
@@ -32,10 +34,29 @@ class Scores(NamedTuple):
     held_out: float
     """The mean log-likelihood of rows that the fit did not see."""
     elbo: float
+    evidence: float
+    """The logarithm of the probability of the data, with the parameters averaged out."""
+    net_evidence: float = nan
+    """That, less a price for each component after the first."""
 
     def cost(self, criterion: str) -> tuple[bool, float]:
         """Smaller is better."""
         return self.collapsed, getattr(self, criterion) * (-1 if criterion in MAXIMISED else 1)
+
+
+def evidence(family: Specification, parameters: Parameters, state: State) -> float:
+    return state.objective - family.occam_cost(parameters, state.statistics[:, 0])
+
+
+def criterion_of(plan: Plan, family: Specification) -> str:
+    if plan.algorithm.bayesian:
+        return "elbo"
+    if plan.criterion != "auto":
+        return plan.criterion
+    is_auto = isinstance(plan.family, Auto) and not plan.family.is_textbook
+    if not (is_auto or family.regularised):
+        return "bic"
+    return "evidence" if plan.subclasses else "net_evidence"  # Only groups need to be few.
 
 
 def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | None) -> Scores:
@@ -63,6 +84,7 @@ def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | 
         bic + 2 * entropy,
         model.log_likelihood(unseen) / unseen.total_weight if unseen else nan,
         state.objective if algorithm.bayesian else nan,
+        nan if algorithm.bayesian else evidence(problem.family, parameters, state),
     )
 
 
@@ -73,7 +95,7 @@ def tabulated(
     table = {
         name: np.array(column)
         for name, column in zip(Scores._fields, zip(*candidates, strict=True), strict=True)
-        if name == criterion or name not in MAXIMISED
+        if name in (criterion, criterion.removeprefix("net_")) or name not in MAXIMISED
     }
     table["chosen"] = np.array([candidate is winner for candidate in candidates])
     table["criterion"] = np.full(len(candidates), criterion)

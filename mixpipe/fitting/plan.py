@@ -17,6 +17,7 @@ from mixpipe.core.part import Product
 from mixpipe.core.types import Whole
 from mixpipe.families import Auto
 
+Criterion = Literal["auto", "net_evidence", "evidence", "bic", "icl", "aic", "held_out"]
 MAX_COMPONENTS = 10_000
 NAMED_STARTS = ("auto", "kmeans", "random", "uniform")
 
@@ -30,7 +31,7 @@ class Plan:
     n_components: int | Literal["auto"] = "auto"
     init: Any = "auto"
     search: bool = True
-    criterion: Literal["bic", "icl", "aic", "held_out"] = "bic"
+    criterion: Criterion = "auto"
     max_components: int = 100
     bootstrap: int = 0
     backend: Backend = field(default_factory=CPU)
@@ -72,13 +73,21 @@ class Plan:
             )
         if isinstance(self.init, str) and self.init not in NAMED_STARTS:
             raise unknown("init", self.init, NAMED_STARTS)
+        if isinstance(self.family, Auto) and isinstance(self.init, dict):
+            self.family = replace(
+                self.family, shrinkage=0
+            )  # Its names and units are the textbook's.
         if self.algorithm.bayesian and not is_conjugate(type(self.family)):
             raise MixpipeError(
                 f"{type(self.algorithm).__name__} needs a conjugate prior, which the "
                 f"{type(self.family).__name__} family lacks. Use algorithm=em."
             )
         name, bayesian = type(self.algorithm).__name__, self.algorithm.bayesian
-        if bayesian and self.criterion != "bic" and not isinstance(self.algorithm, Sampler):
+        if (
+            bayesian
+            and self.criterion not in ("auto", "bic")
+            and not isinstance(self.algorithm, Sampler)
+        ):
             raise MixpipeError(f"criterion={self.criterion} is for EM; {name} chooses by the ELBO.")
         if bayesian and self.covariates:
             raise MixpipeError(

@@ -5,7 +5,6 @@ from math import isnan
 
 import numpy as np
 
-from mixpipe.algorithms import EM
 from mixpipe.backends.threads import single_threaded_blas
 from mixpipe.core.algorithm import Conclusion, Sampler, State
 from mixpipe.core.data import Data
@@ -103,7 +102,11 @@ def measured(task: Task, plan: Plan, state: State, conclusion: Conclusion) -> tu
     model = Model(task.problem.family, conclusion.parameters, plan.backend, conclusion.predictive)
     at_model = state._replace(objective=conclusion.log_likelihood)
     if isnan(conclusion.log_likelihood):
-        at_model = EM().evaluate(task.problem, model.parameters)
+        scorer, log_weights = (
+            model.family.scorer(model.parameters),
+            np.log(model.parameters["weights"]),
+        )
+        at_model = State(model.parameters, *task.problem.rows.expect(scorer, log_weights))
     result = Fit(
         model,
         float(at_model.objective),

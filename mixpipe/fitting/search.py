@@ -12,7 +12,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Parameters
-from mixpipe.fitting.criteria import hold_out, tabulated
+from mixpipe.fitting.criteria import criterion_of, hold_out, tabulated
 from mixpipe.fitting.moves import best_start, finished, moved
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Choice, Frame, Run, Start
@@ -90,7 +90,7 @@ class Search:
             }
             label, task = next(iter(tasks.items()))
             if self.choosing:
-                criterion = "elbo" if plan.algorithm.bayesian else plan.criterion
+                criterion = criterion_of(plan, task.problem.family)
                 settings = self._sizes(task), criterion, plan.init, plan.search, unseen
                 selection = Selection(tasks, *settings, self.monitor)
                 winner = selection.run()

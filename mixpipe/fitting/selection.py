@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.fitting.criteria import Scores, score
+from mixpipe.fitting.criteria import MAXIMISED, Scores, evidence, score
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.moves import best_start, finished, room_for
+from mixpipe.fitting.price import priced
 from mixpipe.fitting.proposals import Proposals
 from mixpipe.fitting.results import Run
 from mixpipe.fitting.runs import branched, race, roughly
@@ -85,13 +86,19 @@ class Selection:
     def _finalists(self) -> list[Candidate]:
         leaders = self.leaders()[:_FINALISTS]
         costs = [candidate.scores.cost(self.criterion)[1] for candidate in leaders]
-        close = _CLOSE / (2 * self.unseen.total_weight if self.unseen else 1)
+        close = _CLOSE / (2 if self.criterion in MAXIMISED else 1)
+        close /= self.unseen.total_weight if self.unseen else 1
         return [each for each, cost in zip(leaders, costs, strict=True) if cost < costs[0] + close]
 
     def _goal(self, task: Task, run: Run) -> float:
         """About the log-likelihood that a run needs to be a finalist."""
         if not self.table or self.criterion == "held_out":
             return -inf
+        if self.criterion.endswith("evidence"):  # Each size's best is wanted, for the price.
+            size, family = len(run.state.statistics), task.problem.family
+            rivals = [each.scores.evidence for each in self.table.values() if each.size == size]
+            cost = run.state.objective - evidence(family, task.parameters(run.state), run.state)
+            return max(rivals, default=-inf) + cost - _CLOSE / 2
         collapsed, best = min(each.scores.cost(self.criterion) for each in self.table.values())
         model, total = (
             Model(task.problem.family, task.parameters(run.state)),
@@ -140,7 +147,10 @@ class Selection:
         runs.append(self._start(task, size))
         self._enter(label, race(task, runs, _STEPS, self._goal(task, runs[0])))
         self._spread(self.table[size, label])
-        losses = 0 if self.leaders()[0].size == size else losses + 1
+        # A price would hide that many components, each of which adds little, end in an elbow.
+        unpriced = self.criterion.removeprefix("net_")
+        best = min(self.table.values(), key=lambda each: each.scores.cost(unpriced))
+        losses = 0 if self.leaders()[0].size == size or best.size == size else losses + 1
         if size == self.sizes[-1] or (size >= _ALWAYS_TRIED and losses >= _BEYOND_BEST):
             return None
         return min(self.sizes[-1], size + max(1, size // 6)), losses
@@ -219,3 +229,7 @@ class Selection:
         self.table[key] = Candidate(
             run, score(task, state, label, collapsed, self.unseen), polished
         )
+        if self.criterion == "net_evidence":
+            found = priced([each.scores for each in self.table.values()], task.data.total_weight)
+            each = zip(self.table.values(), found, strict=True)
+            self._restore([candidate._replace(scores=scores) for candidate, scores in each])

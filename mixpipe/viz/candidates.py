@@ -5,7 +5,11 @@ import numpy as np
 from mixpipe.core.types import Array
 from mixpipe.fitting.criteria import MAXIMISED
 
-CRITERION_NAMES = {"held_out": "held-out log-likelihood"}
+CRITERION_NAMES = {
+    "held_out": "held-out log-likelihood",
+    "evidence": "evidence",
+    "net_evidence": "net evidence",
+}
 
 
 class Candidates:

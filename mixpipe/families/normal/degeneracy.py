@@ -70,36 +70,35 @@ def _distances(points: Array, means: Array, covariances: Array) -> Array:
     return (white**2).sum(axis=2)
 
 
-def causes(
-    data: Data, facts: Parameters, structure: Structure, parameters: Parameters
-) -> list[str]:
-    """What in the data makes covariances singular."""
-    names, n_values, notes = np.array(data.columns), facts["n_values"], []
-    weights, covariances = parameters["weights"], parameters["covariances"]
-    average = np.tensordot(weights, covariances, 1)
-    if (constant := n_values == 1).any():
+def redundancies(data: Data, facts: Parameters, parameters: Parameters) -> list[str]:
+    """Columns that tell nothing new, and rows too few to span the columns."""
+    names, notes = np.array(data.columns), []
+    average = np.tensordot(parameters["weights"], parameters["covariances"], 1)
+    if (constant := facts["n_values"] == 1).any():
         notes.append(
             f"Constant, so given a small fixed variance: column {listed(names[constant])}."
         )
-    if not structure.diagonal and facts["n_rows"] <= len(names):
+    if average.ndim == 2 and facts["n_rows"] <= len(names):
         notes.append(
             f"{data.n_rows} rows are too few for full covariances of {len(names)} columns, so "
-            "those were regularised. family.covariance=factor or diag needs far fewer."
+            "those were regularised."
         )
-    elif (
-        not structure.diagonal and (dependent := _collinear(data, facts, average) & ~constant).any()
-    ):
+    elif average.ndim == 2 and (dependent := _collinear(data, facts, average) & ~constant).any():
         notes.append(
             f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
             "others), so their covariance is nearly singular. Leave one out."
         )
-    elif structure.rows_needed(len(names)) > 5 and data.total_weight < 6 * len(weights) * len(
-        names
-    ):
-        notes.append(
-            "There are few rows for full covariances; family.covariance=auto may do better."
-        )
-    floor = np.full(len(names), facts["floor"].min()) if structure.round else facts["floor"]
+    return notes
+
+
+def causes(
+    data: Data, facts: Parameters, structure: Structure, parameters: Parameters
+) -> list[str]:
+    """What in the data makes the covariances of greatest likelihood singular."""
+    notes, n_values = redundancies(data, facts, parameters), facts["n_values"]
+    covariances = parameters["covariances"]
+    average = np.tensordot(parameters["weights"], covariances, 1)
+    floor = np.full(len(n_values), facts["floor"].min()) if structure.round else facts["floor"]
     if len(
         flat := np.flatnonzero(
             flat_directions(covariances, floor) > flat_directions(average[None], floor)

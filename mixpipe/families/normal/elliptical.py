@@ -1,5 +1,6 @@
 """What Gaussian and Student-t components share: a mean, and a structured covariance."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -13,8 +14,16 @@ from mixpipe.core.features import Features
 from mixpipe.core.missing import MissingCells
 from mixpipe.core.parameters import Parameter, Role, outer
 from mixpipe.core.random import new_key
+from mixpipe.core.scorer import Scorer
+from mixpipe.core.shrinkage import Shrinking
 from mixpipe.core.types import Array, Count, Parameters, Scales
-from mixpipe.families.normal.degeneracy import causes, flat_directions, thin_by_chance, unjustified
+from mixpipe.families.normal.degeneracy import (
+    causes,
+    flat_directions,
+    redundancies,
+    thin_by_chance,
+    unjustified,
+)
 from mixpipe.families.normal.factors import Analysers
 from mixpipe.families.normal.geometry import (
     Geometry,
@@ -25,7 +34,9 @@ from mixpipe.families.normal.geometry import (
     split_moments,
     whiten,
 )
+from mixpipe.families.normal.recording import survey_recording
 from mixpipe.families.normal.scale import survey_columns
+from mixpipe.families.normal.shrinkage import Shrinkage, cost_of_means, precisions_of
 from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure, Structured
 
 MAX_FULL_COLUMNS = 2000
@@ -38,7 +49,7 @@ else:
 
 
 @dataclass
-class Elliptical(Family):
+class Elliptical(Shrinking, Family):
     """The statistics are counts, means and covariances about those means, not raw sums, which
     would lose the variance of a tight component that lies far from the others.
     """
@@ -84,7 +95,8 @@ class Elliptical(Family):
                 f"of memory for each component; the limit is {MAX_FULL_COLUMNS:,} columns. "
                 "Use family.covariance=factor, diag or spherical."
             )
-        return survey_columns(data)
+        facts = survey_columns(data)
+        return survey_recording(data, facts) if self.shrinkage else facts
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
         if self._analysers:
@@ -109,7 +121,7 @@ class Elliptical(Family):
         variants: dict[str, Family] = {}
         for name in names:
             facts = surveyed
-            if facts["n_rows"] <= size and not STRUCTURES[name].diagonal:
+            if facts["n_rows"] <= size and not (STRUCTURES[name].diagonal or self.shrinkage):
                 # The rows span too few directions; the others get a share of the usual variance.
                 facts = facts | {"floor": np.maximum(facts["floor"], 0.1 * facts["variance"])}
             variants[name] = bound(self, data.columns, facts, {}, covariance=name)
@@ -140,17 +152,63 @@ class Elliptical(Family):
 
     def estimate(self, statistics: Array, previous: Parameters | None) -> Parameters:
         if self._analysers:
-            return self._analysers.estimate(statistics)
+            return self._analysers.estimate(
+                statistics, self._shrinkage, self.facts.get("rounding", 0.0)
+            )
         structure, (counts, means, spreads) = self.structure, self.moments(statistics)
         if "means" in self.held:
             spreads = spreads + outer(
                 self._about(statistics, self.held["means"]), structure.diagonal
             )
         last = previous["covariances"] if previous else None
-        covariances = structure.estimate(counts, spreads, self.facts["floor"], last)
+        if self._shrinkage:
+            rounding = self.facts["rounding"]
+            spreads = spreads + (rounding if structure.diagonal else np.diag(rounding))
+        covariances = (self._shrinkage or structure).estimate(
+            counts, spreads, self.facts["floor"], last
+        )
         return {"means": means.copy(), "covariances": covariances}
 
-    def _geometry(self, parameters: Parameters) -> Geometry:
+    def scorer(self, parameters: Parameters) -> Scorer:
+        return self.scorer_at(self.geometry(parameters), parameters)
+
+    @abstractmethod
+    def scorer_at(self, geometry: Geometry, parameters: Parameters) -> Scorer: ...
+
+    @property
+    def _shrinkage(self) -> Shrinkage | None:
+        if not self.shrinkage:
+            return None
+        return Shrinkage(self.structure, self.shrinkage, float(self.facts["total_weight"]))
+
+    def penalised(self, parameters: Parameters) -> tuple[Scorer, float]:
+        geometry, penalty = self.penalised_geometry(parameters)
+        return self.scorer_at(geometry, parameters), penalty
+
+    def penalised_geometry(self, parameters: Parameters) -> tuple[Geometry, float]:
+        """A cell's log-density is averaged over all that would round to it. That is below the
+        log-probability of the cell, less a constant, so ties cannot make it unbounded.
+        """
+        geometry, shrinkage = self.geometry(parameters), self._shrinkage
+        assert shrinkage
+        if self._analysers:
+            penalty = self._analysers.target(shrinkage, geometry)[2]
+        else:
+            assert isinstance(geometry, WhitenedGeometry)
+            precisions = precisions_of(geometry.whiteners, self.structure.diagonal)
+            penalty = shrinkage.targets(precisions, geometry.log_scales).penalty
+        blur = geometry.inverse_diagonals @ self.facts["rounding"]
+        geometry.log_scales = geometry.log_scales - blur / 2
+        return geometry, penalty
+
+    def occam_cost(self, parameters: Parameters, counts: Array) -> float:
+        if self._analysers:
+            parameters = self._analysers.as_diagonal(parameters)
+        n_variances = 1 if self.structure.round else len(self.columns)
+        cost = cost_of_means(counts, parameters["means"], parameters["covariances"])
+        return cost + n_variances * np.log1p(counts.sum()) / 2
+
+    def geometry(self, parameters: Parameters) -> Geometry:
         if self._analysers:
             return self._analysers.geometry(parameters)
         return WhitenedGeometry(parameters["means"], *whiten(parameters["covariances"]), self.pairs)
@@ -173,7 +231,7 @@ class Elliptical(Family):
         return rows
 
     def impute(self, parameters: Parameters, rows: Array, responsibilities: Array) -> Array:
-        return self._geometry(parameters).offsets(self.encode(rows)).imputed(responsibilities)
+        return self.geometry(parameters).offsets(self.encode(rows)).imputed(responsibilities)
 
     def conditional(
         self, parameters: Parameters, row: Array, kept: Array
@@ -196,6 +254,8 @@ class Elliptical(Family):
         return bound(family, family.columns, family.facts, {}, covariance=name), narrowed
 
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
+        if self.shrinkage:
+            return np.zeros(len(statistics), bool)
         if self.held.keys() & {"covariances", "noise_variances"}:
             return super().collapsed(parameters, statistics)
         counts = statistics[:, 0]
@@ -231,6 +291,9 @@ class Elliptical(Family):
         return parameters
 
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
+        if self.shrinkage:
+            own = self._analysers.as_diagonal(parameters) if self._analysers else parameters
+            return redundancies(data, self.facts, own)
         if self._analysers:
             return self._analysers.notes(data, parameters)
         return causes(data, self.facts, self.structure, parameters)

@@ -16,6 +16,8 @@ from mixpipe.core.parameters import CONSTRAINTS, Constraint, Covariance, Paramet
 from mixpipe.core.random import new_key
 from mixpipe.core.types import Array, Numbers, Parameters, Scales
 from mixpipe.families.normal.degeneracy import causes, thin_by_chance
+from mixpipe.families.normal.geometry import Geometry
+from mixpipe.families.normal.shrinkage import Shrinkage
 from mixpipe.families.normal.sketch import (
     Sketch,
     combine_sketches,
@@ -130,13 +132,26 @@ class Analysers:
     def combine(self, first: Array, second: Array, scales: Scales) -> Array:
         return combine_sketches(first, second, scales, self._floor, self._rank)
 
-    def estimate(self, statistics: Array) -> Parameters:
+    def estimate(
+        self, statistics: Array, shrinkage: Shrinkage | None, rounding: Array | float
+    ) -> Parameters:
         sketch, held = Sketch.of_lines(statistics, len(self._floor), self._rank), self.family.held
         # A t's scatter is weighted by E[u], but divided by the plain count.
         scales = sketch.counts[:, None] / statistics[:, :1].clip(1e-300)
         sketch = sketch.about(held.get("means", sketch.means), scales)
+        if shrinkage:
+            at = LowRankGeometry(sketch.means, sketch.anchor.loadings, sketch.anchor.noise)
+            variances, n_rows, _ = self.target(shrinkage, at)
+            shares = statistics[:, :1] / (statistics[:, :1] + n_rows)
+            sketch = sketch.blended(shares, shares * rounding + (1 - shares) * variances)
         loadings, noise = improved(sketch, self._floor, held)
         return {"means": sketch.means.copy(), "loadings": loadings, "noise_variances": noise}
+
+    def target(self, shrinkage: Shrinkage, geometry: Geometry) -> tuple[Array, float, float]:
+        """Factors of their own are all that the components have beyond shared variances."""
+        count, size = geometry.means.shape
+        n_free = count * (size + _free(size, self._rank)) - size
+        return shrinkage.toward_variances(geometry, n_free, self._rank + 3)
 
     def normal_rows(self, parameters: Parameters, labels: Array, rng: np.random.Generator) -> Array:
         deviations = np.sqrt(parameters["noise_variances"])[:, :, None]

@@ -80,6 +80,11 @@ class Geometry(ABC):
     """-ln |covariance| / 2."""
     portable = False
 
+    @property
+    @abstractmethod
+    def inverse_diagonals(self) -> Array:
+        """K x D: those of the precision matrices."""
+
     @abstractmethod
     def offsets(self, block: Features) -> Offsets: ...
 
@@ -96,6 +101,10 @@ class WhitenedGeometry(Geometry):
     pairs: Array
 
     portable = True
+
+    @property
+    def inverse_diagonals(self) -> Array:
+        return np.vecdot(self.whiteners, self.whiteners)
 
     def offsets(self, block: Features) -> Offsets:
         return WhitenedOffsets(block, self.means, self.whiteners)

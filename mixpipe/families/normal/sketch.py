@@ -89,6 +89,13 @@ class Sketch:
         moments, products, loadings, noise, pivots = unflattened(lines, shapes)
         return cls(moments, products, Anchor(loadings, noise, pivots.astype(int)))
 
+    def blended(self, shares: Array, diagonal: Array) -> Self:
+        """With K x 1 shares of its scatter, and K x D more on the diagonal."""
+        moments = self.moments.copy()
+        moments[:, -diagonal.shape[1] :] = shares * self.variances + diagonal
+        products = shares[:, :, None] * self.products + diagonal[:, :, None] * self.anchor.probes
+        return replace(self, moments=moments, products=products)
+
     def lines(self) -> Array:
         anchor = self.anchor
         arrays = self.moments, self.products, anchor.loadings, anchor.noise, anchor.pivots

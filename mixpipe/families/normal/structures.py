@@ -48,6 +48,12 @@ class Structure(NamedTuple):
         """The fewest rows that give one component a covariance of its own kind."""
         return size + 1 if self.shape == self.orientation == "V" else 1 if self.shared else 2
 
+    def n_free(self, n_components: int, size: int) -> int:
+        """How many free numbers the covariances hold."""
+        copies = {"I": 0, "E": 1, "V": n_components}
+        each = zip(self, (1, size - 1, size * (size - 1) // 2), strict=True)
+        return sum(copies[part] * count for part, count in each)
+
     def pool(self, totals: Array) -> Array:
         """Sums over whatever a conjugate structure ties together, with those axes kept."""
         if self.round:
@@ -110,9 +116,7 @@ class Structured(Covariance):
         return covariances
 
     def count(self, shape: Shape) -> int:
-        copies, size = {"I": 0, "E": 1, "V": shape[0]}, shape[1]
-        each = zip(STRUCTURES[self.name], (1, size - 1, size * (size - 1) // 2), strict=True)
-        return sum(copies[part] * count for part, count in each)
+        return STRUCTURES[self.name].n_free(*shape[:2])
 
     def rows_needed(self, n_columns: int) -> int:
         return STRUCTURES[self.name].rows_needed(n_columns)

@@ -31,6 +31,11 @@ class LowRankGeometry(Geometry):
             -(np.log(self.noise).sum(axis=1) + np.log(self.precisions).sum(axis=1)) / 2
         )
 
+    @property
+    def inverse_diagonals(self) -> Array:
+        explained = np.vecdot(self.white, self.white / self.precisions[:, None])
+        return np.maximum(1 - explained, 1e-16) / self.noise
+
     @cached_property
     def anchor(self) -> Anchor:
         return Anchor.at(self.loadings, self.noise)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from math import inf, prod
 from typing import Any
 
+import numpy as np
+
 from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
@@ -17,6 +19,7 @@ from mixpipe.families.normal.elliptical import Covariance
 from mixpipe.families.transformed import STRUCTURES, Transformed
 
 _MOST_CORRELATED = 128  # Full covariances of more columns cost too much to try unasked.
+_ROWS_PER_LEVEL = 10
 _PRIOR = "beta0", "m0", "w0", "nu0"
 
 
@@ -75,11 +78,8 @@ class Auto(Gaussian):
         options: dict[str, Any] = {"fixed": self.fixed} if len(groups) == 1 else {}
         shrinkage = 0 if self.is_textbook or bayesian else self.shrinkage
         if name in ("bernoulli", "categorical") and not self.is_textbook:
-            import os
-
-            options |= {"tolerant": True, "shrinkage": shrinkage and "auto"}
-            if os.environ.get("PURE") and "gaussian" not in groups:
-                options["shrinkage"] = 0
+            is_smoothed = shrinkage and ("gaussian" in groups or _has_few_rows(data))
+            options |= {"tolerant": True, "shrinkage": shrinkage if is_smoothed else 0}
         if name != "gaussian":
             return registry.create("family", name, options).variants(data, bayesian)
         options = options_of(self) | {"fixed": None, "shrinkage": shrinkage} | options
@@ -107,3 +107,9 @@ class Auto(Gaussian):
 
 def _is_mostly_zero(data: Data) -> bool:
     return getattr(data.rows, "nnz", inf) < prod(data.rows.shape) / 2
+
+
+def _has_few_rows(data: Data) -> bool:
+    """For a latent class analysis, which otherwise is best left as the textbook has it."""
+    rows = np.sort(data.few(1000), axis=0)
+    return data.total_weight < _ROWS_PER_LEVEL * (rows[1:] > rows[:-1]).sum()

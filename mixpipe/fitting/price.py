@@ -5,48 +5,48 @@ components, which only mend the others' shapes. Where a small mixture does fit, 
 shows an elbow (Birgé and Massart 2007), and the price gives way.
 """
 
-import numpy as np
+from collections.abc import Iterable
 
-from mixpipe.core.types import Array
 from mixpipe.fitting.criteria import Scores
 
 _PER_ROW = 0.1
 _SHARE = 0.02  # Of all that components can gain.
-_SHARPNESS, _BEYOND = 5, 3  # At an elbow, each gain is so many times the mean of so many more.
+_SHARPNESS, _BEYOND = 5, 3  # An elbow gains so many times what any of so many larger sizes do.
 
 
-def priced(models: list[Scores], n_rows: float) -> list[Scores]:
-    """With their `net_evidence`."""
-    ascending = sorted(models, key=lambda each: (not each.collapsed, each.evidence))
-    best = [*{each.n_components: each for each in ascending}.values()]
-    best = sorted([each for each in best if not each.collapsed] or best)
-    sizes, evidence, fits = np.array(
-        [(each.n_components, each.evidence, each.log_likelihood) for each in best]
-    ).T
-    cost = price(sizes, evidence, fits, n_rows)
+def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores]:
+    """With their `net_evidence`. Columns of levels alone have no shapes to mend."""
+    sound = sorted([each for each in models if not each.collapsed] or models)
+    best = sorted({each.n_components: each for each in sorted(sound, key=_evidence)}.values())
+    price = _PER_ROW * n_rows * has_shapes + _SHARE * (max(map(_evidence, best)) - best[0].evidence)
+    # One group is the answer only where the evidence says so.
+    first_gain = max(_slopes(best[0], best[1:], "evidence"), default=0)
+    for index, model in enumerate(best[1:], 1):
+        gain = min(_slopes(model, best[:index], "evidence"))
+        later = max([0, *_slopes(model, best[index + 1 :], "evidence")])
+        if later < gain <= price and (gain >= first_gain or _is_elbow(model, sound)):
+            price = (gain + later) / 2
     return [
-        each._replace(net_evidence=each.evidence - cost * (each.n_components - 1))
+        each._replace(net_evidence=each.evidence - price * (each.n_components - 1))
         for each in models
     ]
 
 
-def price(sizes: Array, evidence: Array, log_likelihoods: Array, n_rows: float) -> float:
-    """From the best model of each size, in ascending order."""
-    fits = np.maximum.accumulate(log_likelihoods)
-    cost = _PER_ROW * n_rows + _SHARE * (evidence.max() - evidence[0])
+def _evidence(model: Scores) -> float:
+    return model.evidence
 
-    def slopes(values: Array, index: int, others: slice) -> Array:
-        return (values[others] - values[index]) / (sizes[others] - sizes[index])
 
-    for index in range(1, len(sizes)):
-        gain = slopes(evidence, index, slice(index)).min()
-        later = slopes(evidence, index, slice(index + 1, None)).max(initial=0)
-        if gain <= later:
-            continue  # No price would choose it.
-        ahead = slopes(fits, index, slice(index + 1, index + 1 + _BEYOND))[-1:]
-        is_elbow = len(ahead) and slopes(fits, index, slice(index)).min() > _SHARPNESS * ahead[0]
-        # One group is the answer only where the evidence says so.
-        is_first = gain >= slopes(evidence, 0, slice(1, None)).max()
-        if is_elbow or is_first:
-            cost = min(cost, (gain + later) / 2) if cost >= gain else cost
-    return float(cost)
+def _slopes(model: Scores, others: Iterable[Scores], score: str) -> list[float]:
+    """The change in a score for each component."""
+    return [
+        (getattr(other, score) - getattr(model, score)) / (other.n_components - model.n_components)
+        for other in others
+    ]
+
+
+def _is_elbow(model: Scores, models: list[Scores]) -> bool:
+    alike = [each for each in models if each.covariance == model.covariance]
+    index = alike.index(model)
+    before = _slopes(model, alike[:index], "log_likelihood")
+    after = _slopes(model, alike[index + 1 :][:_BEYOND], "log_likelihood")
+    return bool(before and after) and min(before) > _SHARPNESS * max(after)

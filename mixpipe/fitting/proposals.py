@@ -9,7 +9,7 @@ from mixpipe.algorithms import EM
 from mixpipe.backends.block import assign_block, one_block, one_hot
 from mixpipe.core.algorithm import Problem, State
 from mixpipe.core.types import Array
-from mixpipe.fitting.starts import kmeans_labels
+from mixpipe.fitting.starts import densest_knot, kmeans_labels
 from mixpipe.fitting.task import Task
 
 _SPLIT_ROWS, _SPLIT_STEPS = 1000, 4
@@ -93,12 +93,14 @@ class Proposals:
         return Split(state.objective - whole.objective, component, halves)
 
     def _halvings(self, own: Array, weights: Array, rng: np.random.Generator) -> Iterator[Array]:
-        """Two clusters side by side, or a core and the rows that fit it worst."""
+        """Two clusters side by side, the rows that fit worst, or a tight knot of rows."""
         yield kmeans_labels(self.task.points[own], weights, 2, rng)
         order = np.argsort(self.log_density[own], kind="stable")
         fringe = np.empty(len(own), int)
         fringe[order] = np.cumsum(weights[order]) < 0.15 * weights.sum()
         yield fringe
+        if (knot := densest_knot(self.task.points[own])) is not None:
+            yield knot.astype(int)
 
     def removals(self) -> list[Removal]:
         """Spikes first, then the cheapest. A gain is the change with the rest held still."""

@@ -230,6 +230,8 @@ class Selection:
             run, score(task, state, label, collapsed, self.unseen), polished
         )
         if self.criterion == "net_evidence":
-            found = priced([each.scores for each in self.table.values()], task.data.total_weight)
+            has_shapes = any(part.kind == "real" for part in task.problem.family.parts)
+            models = [each.scores for each in self.table.values()]
+            found = priced(models, task.data.total_weight, has_shapes)
             each = zip(self.table.values(), found, strict=True)
             self._restore([candidate._replace(scores=scores) for candidate, scores in each])

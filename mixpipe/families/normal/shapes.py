@@ -156,14 +156,17 @@ def _transformation(tally: Tally, tied: Array, step: float) -> tuple[float, floa
     middle, spread = values[shares.cumsum().searchsorted(0.5)], values[-1] - values[0]
     if skewness > 0 and values[0] >= 0:
         scale = max(middle, step)
-        candidates += [(0.0, power, max(scale / 256, step / 2)) for power in (0, 0.25, 0.5)]
+        least = max(min(scale / 256, values[values > 0][0] / 4), step / 2)
+        candidates += [(0.0, power, least) for power in (0, 0.25, 0.5)]
         candidates += [(0.0, 0.0, max(scale / share, step / 2)) for share in (1, 8)]
     if not (skewness > 0 and 0 <= values[0] < middle / 2):
         end = _rounded(
             values[0] - spread / 20 if skewness > 0 else values[-1] + spread / 20, spread
         )
         scale = max(abs(middle - end), step)
-        candidates += [(end, 0.0, scale / share) for share in (1, 8)]
+        candidates += [(end, power, scale / share) for power, share in ((0, 1), (0, 8), (0.5, 8))]
+    if values[0] < 0 < values[-1]:  # Such as incomes with a few losses.
+        candidates += [(0.0, power, max(abs(middle), step) / 8) for power in (0, 0.25, 0.5)]
     origins, powers, shifts = np.array(candidates).T[:, :, None]
     latent, log_slopes = modulus(values - origins, powers, shifts)
     lengths = np.exp(log_slopes) * step

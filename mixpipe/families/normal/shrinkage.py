@@ -39,9 +39,7 @@ class Shrinkage:
         n_free = self.structure.n_free(count, size) - self.structure.n_free(1, size)
         n_pooled = penalty = 0.0
         if n_free:
-            # With fewer, a component of a few rows could still flatten the pooled covariance.
-            least = 3 if self.structure.diagonal else size + 2
-            divergence = -count * log_root - total
+            divergence, least = -count * log_root - total, self._least(size)
             n_pooled, penalty = strength(self.amount, divergence, n_free, own, least, 100 * own)
         if self.structure.diagonal:
             return Targets(pooled, n_pooled, pooled, 0.0, penalty)
@@ -66,24 +64,34 @@ class Shrinkage:
     ) -> Array:
         scatters = spreads * per_component(counts, spreads)
         if previous is None:
-            targets = self._first_targets(counts, scatters)
-            previous = self._covariances(targets, counts, scatters, floor, None)
+            previous = self.estimate(counts, spreads, floor, self._first(counts, scatters, floor))
         precisions, log_scales = inverted(previous)
         targets = self.targets(precisions, log_scales)
         if self.structure.conjugate:
             targets = self._moved(targets, counts, scatters, precisions)
-        return self._covariances(targets, counts, scatters, floor, previous)
+        pooled, n_pooled, diagonal, n_diagonal, _ = targets
+        counts = counts + (n_pooled + n_diagonal + 1e-300)
+        scatters += n_pooled * pooled + n_diagonal * diagonal
+        spreads = scatters / per_component(counts, scatters)
+        return self.structure.estimate(counts, spreads, floor, previous)
 
-    def _first_targets(self, counts: Array, scatters: Array) -> Targets:
+    def _first(self, counts: Array, scatters: Array, floor: Array) -> Array:
+        """Each component's own, as far as it has rows for that, so that a tight one stays so."""
         total, size = counts.sum(), scatters.shape[1]
         pooled = scatters.sum(axis=0) / total
-        if self.structure.diagonal:
-            return Targets(pooled, total / len(counts), pooled, 0.0)
-        # Each column's variance given the others, if there are rows enough to tell.
-        ridged = total * pooled + 0.1 * size * np.diag(pooled.diagonal())
-        diagonal = np.diag(1 / inverted(ridged[None] / (total + 0.1 * size))[0][0].diagonal())
-        pooled = (total * pooled + size * diagonal) / (total + size)
-        return Targets(pooled, total / len(counts), diagonal, size / len(counts))
+        if not self.structure.diagonal:
+            share = size / (total + size) * min(1, size / total)
+            pooled = (1 - share) * pooled + share * np.diag(pooled.diagonal())
+        lacking = np.maximum(2 * self._least(size) - counts, 1e-3)
+        spreads = scatters + per_component(lacking, scatters) * pooled
+        counts = counts + lacking
+        return self.structure.estimate(
+            counts, spreads / per_component(counts, spreads), floor, None
+        )
+
+    def _least(self, size: int) -> int:
+        """With fewer imaginary rows, a few real ones could still flatten the pooled covariance."""
+        return 3 if self.structure.diagonal else size + 2
 
     def _moved(
         self, targets: Targets, counts: Array, scatters: Array, precisions: Array
@@ -108,15 +116,6 @@ class Shrinkage:
                 pooled = (scatters @ inverses).sum(axis=0) @ pooled
                 pooled = (pooled + pooled.T) / 2
         return Targets(pooled, n_pooled, diagonal, n_diagonal)
-
-    def _covariances(
-        self, targets: Targets, counts: Array, scatters: Array, floor: Array, previous: Array | None
-    ) -> Array:
-        pooled, n_pooled, diagonal, n_diagonal, _ = targets
-        counts = counts + (n_pooled + n_diagonal + 1e-300)
-        scatters = scatters + (n_pooled * pooled + n_diagonal * diagonal)
-        spreads = scatters / per_component(counts, scatters)
-        return self.structure.estimate(counts, spreads, floor, previous)
 
 
 def inverted(covariances: Array) -> tuple[Array, Array]:

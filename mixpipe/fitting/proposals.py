@@ -8,11 +8,14 @@ import numpy as np
 from mixpipe.algorithms import EM
 from mixpipe.backends.block import assign_block, one_block, one_hot
 from mixpipe.core.algorithm import Problem, State
+from mixpipe.core.features import Features
 from mixpipe.core.types import Array
-from mixpipe.fitting.starts import densest_knot, kmeans_labels
+from mixpipe.fitting.halvings import cuts, densest_knot
+from mixpipe.fitting.starts import kmeans_labels
 from mixpipe.fitting.task import Task
 
 _SPLIT_ROWS, _SPLIT_STEPS = 1000, 4
+_MOST_CUTS, _CUT_WORK = 16, 1e7
 
 
 class Split(NamedTuple):
@@ -74,7 +77,7 @@ class Proposals:
         local, em = Problem(family, one_block(block, weights)), EM()
         whole = em.restart(local, family.statistics(block, weights[None]))
         attempts = []
-        for labels in self._halvings(own, weights, rng):
+        for labels in self._halvings(own, block, weights, rng):
             state = em.restart(local, family.statistics(block, one_hot(labels, 2) * weights))
             attempts.append(em.step(local, state))
         state = max(attempts, key=lambda attempt: attempt.objective)
@@ -92,7 +95,9 @@ class Proposals:
             ]
         return Split(state.objective - whole.objective, component, halves)
 
-    def _halvings(self, own: Array, weights: Array, rng: np.random.Generator) -> Iterator[Array]:
+    def _halvings(
+        self, own: Array, block: Features, weights: Array, rng: np.random.Generator
+    ) -> Iterator[Array]:
         """Two clusters side by side, the rows that fit worst, or a tight knot of rows."""
         yield kmeans_labels(self.task.points[own], weights, 2, rng)
         order = np.argsort(self.log_density[own], kind="stable")
@@ -101,6 +106,15 @@ class Proposals:
         yield fringe
         if (knot := densest_knot(self.task.points[own])) is not None:
             yield knot.astype(int)
+        family = self.components
+        most = min(_MOST_CUTS, int(_CUT_WORK / family.work(len(own) + 10 * len(family.columns), 2)))
+        if family.regularised and most and len(found := cuts(self.task.points[own], weights, most)):
+            # All are estimated and scored at once, as if they were components of one model.
+            statistics = family.statistics(block, np.vstack([found, ~found]) * weights)
+            parameters = EM().update(self.task.problem._replace(family=family), statistics, None)
+            scores = family.penalised(parameters)[0].score(block)[0]
+            scores += np.log(parameters["weights"])[:, None]
+            yield found[np.argmax(np.logaddexp(*np.split(scores, 2)) @ weights)].astype(int)
 
     def removals(self) -> list[Removal]:
         """Spikes first, then the cheapest. A gain is the change with the rest held still."""

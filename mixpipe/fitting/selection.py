@@ -21,7 +21,7 @@ from mixpipe.fitting.task import Monitor, Task
 _ALWAYS_TRIED = 9
 _BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
 _FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
-_STEPS = 12
+_STEPS, _RIVALS = 12, 3
 
 
 class Candidate(NamedTuple):
@@ -189,13 +189,16 @@ class Selection:
         return Proposals(self.variants[candidate.label], candidate.run.state)
 
     def _grown(self, parent: Candidate, proposals: Proposals, size: int) -> Iterator[Run]:
-        """Its best splits, if there are enough to reach that size."""
-        splits = proposals.splits(self.monitor.loop.rng())[: size - parent.size]
-        if parent.size + len(splits) == size:
+        """Its best splits, if there are enough to reach that size; near the best size, a few."""
+        splits, wanted = proposals.splits(self.monitor.loop.rng()), size - parent.size
+        is_near = wanted == 1 and size <= self.leaders()[0].size + 2
+        for first in range(_RIVALS if is_near and self.criterion == "net_evidence" else 1):
+            if len(chosen := splits[first : first + wanted]) < wanted:
+                return
             statistics = parent.run.state.statistics.copy()
-            for split in splits:
+            for split in chosen:
                 statistics[split.component] = split.halves[0]
-            statistics = np.vstack([statistics, *(split.halves[1] for split in splits)])
+            statistics = np.vstack([statistics, *(split.halves[1] for split in chosen)])
             yield branched(proposals.task, parent.run, statistics, "split")
 
     def _shrunk(self, parent: Candidate, proposals: Proposals) -> Iterator[Run]:

@@ -6,7 +6,6 @@ from math import log
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from mixpipe import kernels
 from mixpipe.algorithms import EM
@@ -19,7 +18,6 @@ from mixpipe.core.types import Array, Parameters
 from mixpipe.fitting.task import Task, blank, pooled
 
 _ROWS_PER_CELL = 10
-_WINDOW, _KNOT, _GAP = 48, 7, 2.0
 
 
 def start(task: Task, init: Any, n_components: int, rng: np.random.Generator) -> State:
@@ -136,26 +134,6 @@ def kmeans_labels(
         centres[~seeded] = centres[np.argsort(-distances)[: (~seeded).sum()]]
         centres[seeded] = means
     return kernels.lloyd(columns, weights, centres, 10)
-
-
-def densest_knot(points: Array) -> Array | None:
-    """Which of N x D points make up a knot far tighter than their surroundings, if any do.
-
-    A knot is tight along any line, so its points are near one another once they are sorted.
-    """
-    if len(points) < 2 * _WINDOW or points.shape[1] > _WINDOW:
-        return None
-    ordered = points[np.argsort(points.sum(axis=1))]
-    offsets = (
-        sliding_window_view(ordered, _WINDOW, axis=0)
-        - ordered[_WINDOW // 2 :][: 1 - _WINDOW // 2, :, None]
-    )
-    reaches = np.partition(np.einsum("ndw,ndw->nw", offsets, offsets), _KNOT, axis=1)[:, _KNOT]
-    distances = ((points - ordered[_WINDOW // 2 + reaches.argmin()]) ** 2).sum(axis=1)
-    # The knot ends where the radius grows fastest with the number of points.
-    radii = np.sort(distances)[_KNOT:]
-    growth = radii[_KNOT:][: len(radii) // 4] / radii[: len(radii) // 4].clip(1e-300)
-    return distances <= radii[growth.argmax()] if growth.max() > _GAP**2 else None
 
 
 def _codes(labels: Any, n_rows: int, n_components: int) -> Array:

@@ -7,7 +7,7 @@ from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.scans import are_binary, distinct_values
 from mixpipe.core.source import InMemory, Piece
 
-_MOST_LEVELS = 10
+_MOST_LEVELS = 12  # Months, and ratings from 0 to 10.
 
 
 def group_columns(

@@ -54,9 +54,7 @@ def criterion_of(plan: Plan, family: Specification) -> str:
     if plan.criterion != "auto":
         return plan.criterion
     is_auto = isinstance(plan.family, Auto) and not plan.family.is_textbook
-    if not (is_auto or family.regularised):
-        return "bic"
-    return "evidence" if plan.subclasses else "net_evidence"  # Only groups need to be few.
+    return "net_evidence" if is_auto or family.regularised else "bic"
 
 
 def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | None) -> Scores:

@@ -56,7 +56,7 @@ class Selection:
             for label in self.variants:
                 self._prune(label)
         else:
-            self._repeat(self._survey, self.sizes[0], 0)
+            self._repeat(self._survey, self.sizes[0], 0, _ALWAYS_TRIED)
             self._repeat(self._polish)
         return self.leaders()[0]
 
@@ -132,7 +132,7 @@ class Selection:
     def _start(self, task: Task, size: int) -> Run:
         return Run(start(task, self.init, size, task.loop.rng()))
 
-    def _survey(self, size: int, losses: int) -> tuple[int, int] | None:
+    def _survey(self, size: int, losses: int, least: int) -> tuple[int, int, int] | None:
         """Fit ever larger sizes roughly, each from the leader of the size before."""
         self.monitor.stage = f"trying {size} component{'s' * (size > 1)}"
         roomy = [label for label, task in self.variants.items() if room_for(task) >= size]
@@ -151,9 +151,23 @@ class Selection:
         unpriced = self.criterion.removeprefix("net_")
         best = min(self.table.values(), key=lambda each: each.scores.cost(unpriced))
         losses = 0 if self.leaders()[0].size == size or best.size == size else losses + 1
-        if size == self.sizes[-1] or (size >= _ALWAYS_TRIED and losses >= _BEYOND_BEST):
+        if size >= least and losses >= _BEYOND_BEST:
+            least = self._probed(best, size)
+        if size == self.sizes[-1] or (size >= least and losses >= _BEYOND_BEST):
             return None
-        return min(self.sizes[-1], size + max(1, size // 6)), losses
+        return min(self.sizes[-1], size + max(1, size // 6)), losses, least
+
+    def _probed(self, best: Candidate, size: int) -> int:
+        """A far larger size, if it does better. A few components gain nothing on many clusters
+        that are evenly spread.
+        """
+        task, far = self.variants[best.label], min(3 * size, self.sizes[-1])
+        if size != _ALWAYS_TRIED or far == size or task.data.n_rows < 10 * far or room_for(task) < far:
+            return size
+        state = roughly(task, self._start(task, far), 2).state
+        scores = score(task, state, best.label, bool(task.collapsed(state)), self.unseen)
+        unpriced = self.criterion.removeprefix("net_")
+        return far if scores.cost(unpriced) < best.scores.cost(unpriced) else size
 
     def _leader_at(self, size: int) -> Candidate:
         return next(candidate for candidate in self.leaders() if candidate.size == size)

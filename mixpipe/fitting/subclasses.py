@@ -14,6 +14,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import Piece
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Parameters, stacked
+from mixpipe.fitting.criteria import evidence
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Choice, Start
@@ -62,11 +63,14 @@ class _Subclasses:
         def known(code: int) -> Data:
             return self.data.changed(partial(_members, code), self.data.own_columns)
 
-        found = self._separately(known, self.plan.size)
-        if self.plan.size and not has_unknown(self.data):
-            return found
         sample = self.data.thin(self.limit, self.plan.seed)
-        starts = [found] if self.plan.size else [found, self._separately(known, 1)]
+        # Only a fit to all the classes shows what it is worth that they share a covariance.
+        singles = (self._separately(known, label, 1) for label in self.variants)
+        single = min((self._jointly(sample, *each) for each in singles), key=lambda each: each[0])
+        starts = [] if (self.plan.size or 0) > 1 else [single]
+        if self.plan.size != 1:
+            found = self._separately(known, single[1].variant, self.plan.size)
+            starts.insert(0, self._jointly(sample, *found))
 
         def improved(best: _Joint) -> _Joint | None:
             for neighbour in self._neighbours(sample, *best[1:]):
@@ -76,7 +80,7 @@ class _Subclasses:
                     return other
             return None
 
-        ends = [self.monitor.loop(self._jointly(sample, *each), improved) for each in starts]
+        ends = [self.monitor.loop(each, improved) for each in starts]
         return min(ends, key=lambda each: each[0])[1:]
 
     def _neighbours(
@@ -91,34 +95,24 @@ class _Subclasses:
             fewer = family.keeping(start.parameters, kept)
             yield choice._replace(owners=owners[kept]), start._replace(parameters=fewer)
         if has_unknown(sample):
-            yield self._separately(self._dealt(sample, choice, start), self.plan.size)
+            yield self._separately(self._dealt(sample, choice, start), choice.variant, self.plan.size)
 
-    def _cost(self, model: Model, objective: float, rows: Data) -> float:
-        bayesian = self.plan.algorithm.bayesian
-        return -2 * objective if bayesian else model.bic(objective, rows.total_weight)
-
-    def _separately(self, members: Callable[[int], Data], size: int | None) -> tuple[Choice, Start]:
-        """One variant serves all the classes: that whose BICs, or ELBOs, add up best."""
-        plan, monitor, names = self.plan, self.monitor, self.data.known
+    def _separately(
+        self, members: Callable[[int], Data], label: str, size: int | None
+    ) -> tuple[Choice, Start]:
+        plan, monitor, names, family = self.plan, self.monitor, self.data.known, self.variants[label]
         assert names is not None
 
-        def of_class(code: int) -> dict[str, tuple[Parameters, float]]:
+        def of_class(code: int) -> Parameters:
             rows = (whole := members(code)).thin(self.limit, plan.seed)
             # A class with fewer rows than were asked for gets a component for each.
             own = replace(plan, n_components=min(size, rows.n_rows) if size else "auto")
-            monitor.context, found = f"class {names[code]}: ", {}
-            for label, family in self.variants.items():
-                alone = family.with_terms()
-                _, parameters, objective = Search(rows, {label: alone}, own, monitor).optimum()
-                cost = self._cost(Model(alone, parameters), objective, rows)
-                counts = parameters["weights"] * whole.total_weight
-                found[label] = parameters | {"weights": counts}, cost
+            monitor.context = f"class {names[code]}: "
+            parameters = Search(rows, {label: family.with_terms()}, own, monitor).optimum()[1]
             monitor.context = ""
-            return found
+            return parameters | {"weights": parameters["weights"] * whole.total_weight}
 
-        classes = [monitor.loop.once(partial(of_class, code)) for code in range(len(names))]
-        label = min(self.variants, key=lambda label: sum(found[label][1] for found in classes))
-        each, family = [found[label][0] for found in classes], self.variants[label]
+        each = [monitor.loop.once(partial(of_class, code)) for code in range(len(names))]
         owners = np.repeat(np.arange(len(each)), [len(own["weights"]) for own in each])
         parameters = stacked(each)
         parameters["weights"] /= parameters["weights"].sum()
@@ -136,7 +130,8 @@ class _Subclasses:
             with search.opened(family) as task:
                 state = search.converge(task, search.first_run(task, choice, start)[0], False).state
                 parameters = task.parameters(state)
-                cost = self._cost(Model(family, parameters), state.objective, sample)
+                is_elbo = self.plan.algorithm.bayesian
+                cost = -2 * (state.objective if is_elbo else evidence(family, parameters, state))
                 collapsed = bool(task.collapsed(state))
                 return (collapsed, cost), choice, start._replace(parameters=parameters)
 

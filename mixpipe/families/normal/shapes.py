@@ -13,7 +13,7 @@ from mixpipe.core.types import Array, Parameters
 from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded
 from mixpipe.families.normal.warp import modulus
 
-_NEIGHBOURS = 3
+_NEIGHBOURS, _MANY_VALUES = 3, 30
 _BINS, _MIXTURE_STEPS = 48, 12
 
 
@@ -73,6 +73,8 @@ def _shape(tally: Tally, step: float, one_row: float) -> Shape:
         tally.values < body.values[-1] + 2 * step
     )
     apart = ~adjacent & (np.abs(values - mean) > 3 * deviation)
+    # Nor can the mere tail of a Gaussian describe the many values beside a dominant one.
+    apart |= beyond & (tally.counts > tally.counts.sum() / 2) & (len(values) > _MANY_VALUES)
     masses, rest = tally.values[apart], tally.at(~apart)
     # A few ties take little from a fit, and cannot pay for a component.
     tied = tied[~apart] & (rest.counts >= 0.03 * rest.counts.sum())

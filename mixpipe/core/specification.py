@@ -143,9 +143,9 @@ class Specification:
             parameter.constraint.rows_needed(len(part.indices))
             for part in self.parts
             for name, parameter in part.declared.items()
-            if name not in self.held
+            if name not in self.held and not shrinks(part.family)  # Which borrows what it lacks.
         )
-        return max(needs, default=1)
+        return max(needs, default=1 + self.regularised)
 
     @property
     def width(self) -> int:

@@ -24,7 +24,7 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
     for index, model in enumerate(best[1:], 1):
         gain = min(_slopes(model, best[:index], "evidence"))
         later = max([0, *_slopes(model, best[index + 1 :], "evidence")])
-        if later < gain <= price and (gain >= first_gain or _is_elbow(model, sound)):
+        if later < gain <= price and (gain >= first_gain or _is_elbow(model, gain, sound)):
             price = (gain + later) / 2
     return [
         each._replace(net_evidence=each.evidence - price * (each.n_components - 1))
@@ -44,9 +44,9 @@ def _slopes(model: Scores, others: Iterable[Scores], score: str) -> list[float]:
     ]
 
 
-def _is_elbow(model: Scores, models: list[Scores]) -> bool:
+def _is_elbow(model: Scores, gain: float, models: list[Scores]) -> bool:
     alike = [each for each in models if each.covariance == model.covariance]
     index = alike.index(model)
     before = _slopes(model, alike[:index], "log_likelihood")
     after = _slopes(model, alike[index + 1 :][:_BEYOND], "log_likelihood")
-    return bool(before and after) and min(before) > _SHARPNESS * max(after)
+    return bool(before and after) and max(gain, min(before)) > _SHARPNESS * max(after)

@@ -33,6 +33,11 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if quoted[most:] else "")
 
 
+def joined_by_and(words: list[str]) -> str:
+    """As in a, b and c."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def counted(number: int, noun: str) -> str:
     """As in 1 row, or 2,000 rows."""
     return f"{number:,} {noun}{'s' * (number != 1)}"

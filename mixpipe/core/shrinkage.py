@@ -49,3 +49,8 @@ def strength(
     else:
         rows = n_rows * amount / max(1 - amount, 1 / _WHOLE) + 0 * divergence
     return rows, rows * divergence + n_free / 2 * np.log1p(n_rows / rows)
+
+
+def share_drawn(imaginary_rows: float, n_rows: float) -> str:
+    """The `shrinkage` that they amount to, as a percentage that is never all or nothing."""
+    return f"{np.clip(imaginary_rows / (imaginary_rows + n_rows), 0.01, 0.99):.0%}"

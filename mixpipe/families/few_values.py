@@ -11,7 +11,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.family import Family, bound
 from mixpipe.core.features import Features
 from mixpipe.core.scorer import Scorer
-from mixpipe.core.shrinkage import Shrinking, strength
+from mixpipe.core.shrinkage import Shrinking, share_drawn, strength
 from mixpipe.core.types import Array, Parameters
 
 
@@ -82,6 +82,14 @@ class FewValues(Shrinking, Family):
 
     def penalised(self, parameters: Parameters) -> tuple[Scorer, float]:
         return self.scorer(parameters), self._strengths(self._flat(parameters))[1].sum()
+
+    def describe_shrinkage(self, parameters: Parameters) -> str:
+        flat, varied = self._flat(parameters), self._sizes > 1
+        if len(flat) == 1 or not varied.any():
+            return ""
+        rows, own = self._strengths(flat)[0][varied], self.facts["total_weight"] / len(flat)
+        ends = dict.fromkeys(share_drawn(end, float(own)) for end in (rows.min(), rows.max()))
+        return f"probabilities drawn {' to '.join(ends)} of the way toward the whole table's"
 
     def occam_cost(self, parameters: Parameters, counts: Array) -> float:
         return (self._sizes - 1).sum() * np.log1p(counts.sum()) / 2

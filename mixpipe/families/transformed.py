@@ -170,6 +170,12 @@ class Transformed(Shrinking, Family):
         cost = self.latent.occam_cost(_of_latent(parameters), counts)
         return cost + (self._kinds.occam_cost(_of_kinds(parameters), counts) if self._kinds else 0)
 
+    def describe_columns(self) -> list[str]:
+        return self.latent.describe_columns()
+
+    def describe_shrinkage(self, parameters: Parameters) -> str:
+        return self.latent.describe_shrinkage(_of_latent(parameters))
+
     def statistics(self, block: Features, responsibilities: Array) -> Array:
         latent, others = block.parts
         moments = self.latent.statistics(latent, responsibilities)

@@ -28,10 +28,15 @@ class Tally(NamedTuple):
         return Tally(self.values[kept], self.counts[kept])
 
 
+def tally_weights(data: Data) -> Array:
+    """The sample's. A row with a large sampling weight is still one row, and makes no tie."""
+    return data.sample().row_weights().clip(max=2 if data.has_sampling_weights else np.inf)
+
+
 def survey_recording(data: Data, facts: Parameters) -> Parameters:
     """The facts of `survey_columns`, with each column's rounding and its frequent values."""
     sample, steps = data.sample(), facts["step"].copy()
-    rows, weights = sample.dense().astype(float), sample.row_weights()
+    rows, weights = sample.dense().astype(float), tally_weights(data)
     decimals, favourites = np.full(len(steps), np.nan), [np.empty(0)] * len(steps)
     limits = np.tile([-np.inf, np.inf], (len(steps), 1))
     for index in np.flatnonzero(facts["n_values"] + 2 <= sample.total_weight):

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from mixpipe.core import scans
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
-from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded
+from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded, tally_weights
 from mixpipe.families.normal.warp import modulus
 
 _NEIGHBOURS = 3
@@ -34,7 +34,7 @@ class Shape(NamedTuple):
 def survey_shapes(data: Data, steps: Array, kept: set[int]) -> Parameters:
     """A `Shape` for each column, as arrays. Those in `kept` are to stay as they are."""
     sample = data.sample()
-    rows, weights = sample.dense().astype(float), sample.row_weights()
+    rows, weights = sample.dense().astype(float), tally_weights(data)
     tallies = [Tally.of(cells, weights) for cells in rows.T]
     if is_partial := sample.n_rows < data.n_counted:  # A stray is seldom in a sample.
         ends = np.column_stack(scans.extremes(data.source, np.arange(len(tallies))))

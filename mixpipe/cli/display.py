@@ -12,17 +12,18 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from mixpipe.cli.failures import warn
+from mixpipe.core.errors import counted
 from mixpipe.fitting import results
 from mixpipe.fitting.progress import Lines
+from mixpipe.inference.description import Group, brief, describe_choice, few
 from mixpipe.kernels import announce_compiling
-from mixpipe.report.wording import row_weights
+from mixpipe.report.wording import row_weights, structure
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
-from mixpipe.viz.candidates import Candidates
 from mixpipe.viz.sampled import describe_draws, is_sampled
 
 REFRESH_SECONDS, QUIET_SECONDS = 0.1, 2.0
-MOST_WEIGHTS = MOST_COLUMNS = 12
+MOST_WEIGHTS = MOST_CLASSES = 12
 
 
 def console(stderr: bool = False) -> Console:
@@ -62,15 +63,16 @@ def drawing() -> AbstractContextManager[Any]:
 
 
 def result(summary: dict[str, Any], folder: RunFolder) -> None:
-    covariance = f" ({summary['covariance']})" if summary.get("covariance") else ""
+    covariance = f" ({structure(summary)})" if summary.get("covariance") else ""
     tabulated = any((folder.path / name).exists() for name in ("selection.csv", "posterior.csv"))
     trace = folder.trace() if tabulated else None
     sampled = trace is not None and is_sampled(trace)
     lines = {
-        "data": f"{summary['n_rows']:,} rows x {len(summary['columns']):,} columns",
+        "data": f"{summary['n_rows']:,} rows x {counted(len(summary['columns']), 'column')}",
         **row_weights(summary),
         "model": f"{summary['family']}{covariance} by {summary['algorithm']}",
-        **_column_families(summary),
+        **_columns(summary),
+        **_given(summary, "shrinkage"),
         **(_chains(summary, trace) if trace and sampled else _iterations(summary)),
         "components": str(summary["n_components"]),
         **_choice(trace),
@@ -79,17 +81,22 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
         **_intervals(trace),
     }
     scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
+    if name := summary.get("objective_name"):
+        scores["objective"] = f"{number(summary['objective'])} ({name})"
     # A sampler's objective is only that of its last draw.
-    if sampled or scores["objective"] == scores["log_likelihood"]:
+    if sampled or summary["objective"] == summary["log_likelihood"]:
         del scores["objective"]
     if summary.get("held_out") is not None:
         scores["held_out"] = summary["held_out"]
     scores |= summary["metrics"] or {}
     table = Table(show_header=False, box=None, pad_edge=False)
     table.add_column(style="bold")
+    table.add_column(overflow="fold")
     for name, text in (lines | {name: number(value) for name, value in scores.items()}).items():
         table.add_row(name, text)
     console().print(table)
+    if otherwise := summary.get("otherwise"):
+        console().print(otherwise)
     for warning in summary["warnings"]:
         warn(warning)
 
@@ -99,9 +106,8 @@ def _by_component(values: Sequence[float], form: str) -> str:
     return shown + " ..." * (len(values) > MOST_WEIGHTS)
 
 
-def _few(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_COLUMNS:,} more" if names[MOST_COLUMNS:] else ""
-    return ", ".join(names[:MOST_COLUMNS]) + more
+def _given(summary: dict[str, Any], key: str) -> dict[str, str]:
+    return {key: summary[key]} if summary.get(key) else {}
 
 
 def _mixing(summary: dict[str, Any]) -> dict[str, str]:
@@ -113,7 +119,8 @@ def _mixing(summary: dict[str, Any]) -> dict[str, str]:
         members: dict[Any, list[str]] = {name: [] for name in owners}
         for component, name in enumerate(owners):
             members[name].append(str(component))
-        lines["classes"] = _few([f"{name} ({', '.join(own)})" for name, own in members.items()])
+        names = [f"{name} ({', '.join(own)})" for name, own in members.items()]
+        lines["classes"] = few(names, MOST_CLASSES)
     if predictors := summary.get("predictors"):
         lines["logits"] = "of each component against component 0"
         names = ["intercept", *(f"on {name}" for name in predictors[1:])]
@@ -122,16 +129,12 @@ def _mixing(summary: dict[str, Any]) -> dict[str, str]:
     return lines
 
 
-def _column_families(summary: dict[str, Any]) -> dict[str, str]:
-    """Which columns each family took, and how many levels each categorical one has."""
-    lines, categories = {}, summary.get("categories") or {}
-    for family, columns in (summary.get("column_families") or {}).items():
-        names = [
-            f"{name} ({len(categories[name])} levels)" if name in categories else name
-            for name in columns
-        ]
-        lines[f"  {family}"] = _few(names)
-    return lines
+def _columns(summary: dict[str, Any]) -> dict[str, str]:
+    """Which columns each family took, and for what."""
+    lines: dict[str, list[str]] = {}
+    for group in brief([Group(**each) for each in summary.get("taken_for") or ()]):
+        lines.setdefault(f"  {group.family}", []).append(f"{group.names}: {group.taken_for}")
+    return {family: "\n".join(own) for family, own in lines.items()}
 
 
 def _iterations(summary: dict[str, Any]) -> dict[str, str]:
@@ -160,7 +163,7 @@ def _intervals(trace: Trace | None) -> dict[str, str]:
 
 def _choice(trace: Trace | None) -> dict[str, str]:
     selection = trace.selection if trace else None
-    return {"chosen": Candidates(selection).describe()} if selection else {}
+    return {"chosen": describe_choice(selection)} if selection else {}
 
 
 def footer(summary: dict[str, Any], path: Path) -> None:

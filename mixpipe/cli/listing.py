@@ -35,7 +35,7 @@ Examples
   mixpipe dataset=ring family.covariance=auto criterion=icl
   mixpipe dataset=table dataset.path=survey.csv dataset.columns=[a,b] dataset.label=group
   mixpipe dataset=table dataset.path=tally.csv dataset.weight=days family=poisson
-  mixpipe dataset=table dataset.path=clinic.csv family=mixed family.groups.poisson=[visits]
+  mixpipe dataset=table dataset.path=clinic.csv family.groups.poisson=[visits]
   mixpipe -m n_components=2,3,4 algorithm=em,vbem hydra/launcher=joblib
 
 Choices (set a plugin's option with, say, algorithm.max_iter=50)
@@ -45,10 +45,11 @@ Other keys, with their defaults
 {keys}
 
 Families for a table's columns
-  family=auto                         0 and 1: bernoulli; text or two values: categorical;
-                                      other numbers, whole ones too: gaussian
-  family=mixed                        the same, but for the columns that you name:
-  family.groups.FAMILY=[a,b]          columns to give that family
+  family=auto                         0 and 1 are yes or no; text and up to 10 codes are levels;
+                                      other numbers are Gaussian, on a scale that suits each
+  family.groups.FAMILY=[a,b]          columns to give that family; gaussian keeps their own scale
+  family.shrinkage=0                  the textbook model: plain Gaussians, not regularised
+  family=mixed                        the textbook model, with family.groups and:
   family.options.FAMILY.OPTION=VALUE  an option of that family
 
 What else is known of the rows
@@ -60,7 +61,9 @@ What else is known of the rows
 Finding the best model
   n_components=auto           choose the number, up to max_components; or give one
   family.covariance=auto      choose among mclust's 14 structures (EII ... VVV); or name one
-  criterion=bic               what EM chooses by: bic, icl, aic, held_out; VBEM uses the ELBO
+  family.covariance=factor    a few factors for each component, for wide data; see .n_factors
+  criterion=auto              what EM chooses by: net_evidence if the fit is shrunk, and else bic;
+                              or evidence, icl, aic, held_out. VBEM uses the ELBO
   search=false                follow one start, without restarts or split, merge and delete moves
   algorithm.accelerate=false  the textbook iteration
 

@@ -12,6 +12,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import Ledger
+from mixpipe.store.releases import as_today, is_old_config
 
 FILES = (SWEEP_MARKER, "sweep.csv", "sweep.png", "report.html", "optimization_results.yaml")
 """What a sweep writes beside its jobs. The last is an optimising sweeper's."""
@@ -27,6 +28,8 @@ class Record:
     """An id, which tells its jobs from other runs under the folder. Version 0.1.0 gave none."""
     jobs: list[list[str]] | None = None
     """Each job's overrides, if they were known at the start."""
+    textbook: bool = False
+    """Whether it began when `family=auto` was the textbook model."""
 
     @property
     def files(self) -> Ledger:
@@ -38,7 +41,8 @@ class Record:
         try:
             stored = msgspec.yaml.decode(file.read_bytes())
             if "dataset" in stored["hydra"]["runtime"]["choices"]:
-                return cls(path, stored["hydra"], **stored.get("invocation", {}))
+                textbook = is_old_config(stored)
+                return cls(path, stored["hydra"], **stored.get("invocation", {}), textbook=textbook)
         except (msgspec.DecodeError, KeyError, TypeError):
             pass
         raise MixpipeError(f"{file} is damaged, or is not the record of a mixpipe sweep.")
@@ -58,7 +62,7 @@ class Record:
             for word in hydra["overrides"]["hydra"]
             if not word.lstrip("+").startswith(("hydra.sweep.dir=", "hydra.run.dir="))
         ]
-        text = msgspec.yaml.encode(stored | {"invocation": invocation})
+        text = msgspec.yaml.encode(as_today(stored) | {"invocation": invocation})
         write_atomically(Ledger(path, FILES).claim(SWEEP_MARKER), text)
         return cls(path, hydra, **invocation)
 

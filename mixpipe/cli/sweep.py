@@ -188,7 +188,7 @@ def _resuming_task(record: Record, started: dict[int, RunFolder], moved: dict[st
         for config in configs
         if "path" in config["dataset"] and "fingerprint" in config["invocation"]
     }
-    return Task(record.sweep, moved, fingerprints)
+    return Task(record.sweep, moved, fingerprints, record.textbook)
 
 
 def _continue(

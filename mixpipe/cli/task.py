@@ -70,10 +70,13 @@ class Task:
     """Where things are now, by keys such as dataset.path."""
     fingerprints: dict[str, int] = field(default_factory=dict)
     """Of the files that the sweep read before it was stopped, by `reading_of`."""
+    textbook: bool = False
 
     def __call__(self, task_config: DictConfig) -> float | Failure:
         hydra_config = HydraConfig.get()
         config = compose.resolve(task_config, hydra_config)
+        if self.textbook and config["family"]["plugin"] == "auto":
+            config["family"]["shrinkage"] = 0
         identity = {"sweep": self.sweep, "job": hydra_config.job.num}
         config["invocation"] |= identity | {"origin": origin_of(config)}
         if fingerprint := self.fingerprints.get(reading_of(config)):

@@ -15,7 +15,10 @@ from mixpipe.estimator.settings import PluginOptions
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.results import Watcher
 
-_SHARED = "classes_", "n_features_in_", "feature_names_in_", "n_iter_", "converged_", "weight_kind_"
+_SHARED = (
+    *("classes_", "n_features_in_", "feature_names_in_"),
+    *("n_iter_", "converged_", "weight_kind_", "description_"),
+)
 
 
 class MixtureClassifier(ClassifierMixin, PluginOptions):

@@ -7,16 +7,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mixpipe.core.types import Array
+from mixpipe.estimator.moments import Moment, moments_of, why_absent
 from mixpipe.estimator.views import read_only
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
-from mixpipe.inference.moments import component_covariances, component_means, is_numeric
+from mixpipe.inference.description import OTHERWISE_IN_PYTHON, Description, advice
 from mixpipe.mixing import Logit
 from mixpipe.store.saved import Saved
 from mixpipe.store.trace import Trace
 
 _COLUMNS = ("n_features_in_", "feature_names_in_")
-_MOMENTS = {"means_": component_means, "covariances_": component_covariances}
 
 
 class Fitted(BaseEstimator):
@@ -24,9 +24,15 @@ class Fitted(BaseEstimator):
     _fitted_plan: Plan
     _trace: Trace | None
     _shown: tuple[str, ...]
-    _derivable: tuple[str, ...] = ()
+    _derivable: dict[str, Moment]
     _moments: dict[str, Array]
     history_: Array
+
+    def _description(self) -> tuple[Description, str | None]:
+        """And how to say otherwise."""
+        model = self._fitted().model
+        description = Description.of(model.family, model.parameters, self._fit.selection)
+        return description, advice(self._fitted_plan.family, OTHERWISE_IN_PYTHON)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not hasattr(self, "weights_"):
@@ -38,7 +44,7 @@ class Fitted(BaseEstimator):
         if len(self.history_):  # Parameters that were set by hand have none.
             course = {"iterations": result.n_iter, "status": result.status}
             facts = {"log-likelihood": result.log_likelihood} | facts | course
-        page = summary_html(result.model, facts, result.warnings)
+        page = summary_html(result.model, facts, result.warnings, *self._description())
         return {"text/plain": repr(self), "text/html": page}
 
     def _repr_html_(self) -> str | None:
@@ -47,7 +53,9 @@ class Fitted(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is passed on carries none of the data's rows."""
         state = super().__getstate__()
-        return state | {"_trace": None, "_moments": {}} if "_trace" in state else state
+        return (
+            state | {"_trace": None, "_derivable": {}, "_moments": {}} if "_fit" in state else state
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -58,26 +66,34 @@ class Fitted(BaseEstimator):
 
         def __getattr__(self, name: str) -> Array:
             """Moments that are not parameters may be large, so they wait until they are wanted."""
-            if name not in self._derivable:
+            if name not in vars(self).get("_derivable", ()):
+                self._explain_absence(name)
                 return super().__getattribute__(name)  # For its error.
             if name not in self._moments:
-                model = self._fit.model
-                self._moments[name] = _MOMENTS[name](model.family, model.parameters)
+                self._moments[name] = self._derivable[name].of(self._fit.model)
             return read_only(self._moments[name])
+
+    def _explain_absence(self, name: str) -> None:
+        if "_fit" in vars(self) and (why := why_absent(name, self._fit.model, self._fitted_plan)):
+            raise AttributeError(why)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A parameter takes effect. Anything else that a fit sets would only mislead."""
         fitted = "_fit" in vars(self)
         if not name.endswith("_") or name.startswith("_"):
             super().__setattr__(name, value)
-        elif fitted and name[:-1] in self._fit.model.parameters:
-            result = self._fit.with_parameter(name[:-1], value)
+        elif fitted and (name in self._derivable or name[:-1] in self._fit.model.parameters):
+            if moment := self._derivable.get(name):
+                result = moment.assigned(self._fit, name, value)
+            else:
+                result = self._fit.with_parameter(name[:-1], value)
             self._adopt(self._saved()._replace(fit=result, history=np.empty(0)))
         elif (name in _COLUMNS and not fitted) or (
             self._is_subclass and name not in vars(self).get("_shown", ())
         ):
             super().__setattr__(name, value)  # By scikit-learn's checks of X, or by a subclass.
         else:
+            self._explain_absence(name)
             raise AttributeError(
                 f"{name} cannot be set: only the parameters of a fitted model can, such as "
                 "weights_. To start from your own, use Mixture(init={...})."
@@ -111,6 +127,8 @@ class Fitted(BaseEstimator):
             "history_": saved.history,
             "n_features_in_": len(columns),
         }
+        derivable = moments_of(model, saved.plan)
+        shown = {name: value for name, value in shown.items() if name not in derivable}
         if saved.named_columns:
             shown["feature_names_in_"] = np.array(columns, dtype=object)
         if model.noise_weight is not None:
@@ -131,7 +149,7 @@ class Fitted(BaseEstimator):
             "_fitted_plan": saved.plan,
             "_trace": trace,
             "_shown": tuple(shown),
-            "_derivable": tuple(_MOMENTS) if is_numeric(model.family) else (),
+            "_derivable": derivable,
             "_moments": {},
         }
         return self

@@ -26,6 +26,7 @@ from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Count
 from mixpipe.estimator.fitted import Fitted
 from mixpipe.estimator.inputs import imputed, note_columns, read_data, read_rows
+from mixpipe.estimator.moments import for_given_values
 from mixpipe.estimator.settings import PluginOptions
 from mixpipe.estimator.views import read_only
 from mixpipe.fitting import distribution
@@ -52,7 +53,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     family, algorithm, backend : a plugin's name, or an instance with options of its own.
     init : "auto", "kmeans", "random", "uniform", a label for each row, or a dict of parameters.
     search : whether to race several starts, then try split, merge and delete moves.
-    criterion : "bic", "icl", "aic" or "held_out", by which EM chooses among models.
+    criterion : "net_evidence", "evidence", "bic", "icl", "aic" or "held_out", by which EM chooses
+        among models. "auto" is the first for the default family or any shrunk one, and else BIC.
     max_components : the most that "auto" tries.
     bootstrap : how many refits give EM's intervals; 0 for none.
     covariates : columns of X, by name or position, that predict the component and are not modelled.
@@ -66,6 +68,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     Attributes
     ----------
     weights_ : with the family's parameters, such as `means_`, `covariances_` or `probabilities_`.
+    means_, covariances_ : for any model of numbers, in the columns' own units.
+    description_ : in words, what each column was taken for, what was shrunk, and what chose K.
     n_components_, n_parameters_, n_iter_, converged_, family_, warnings_
     log_likelihood_ : the total over the training rows, at the returned parameters.
     selection_ : the models that were compared, as a dict of columns; None if there was one.
@@ -258,9 +262,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         words = {name: tuple(map(str, own)) for name, own in (levels or {}).items()}
         made = cls(family=family)
         names = () if columns is None else tuple(map(str, columns))
-        return made._made(
-            distribution.from_parameters(made._plan().family, parameters, names, words)
-        )
+        family = for_given_values(made._plan().family, parameters)
+        return made._made(distribution.from_parameters(family, parameters, names, words))
 
     def marginal(self, columns: Sequence[str | int]) -> Self:
         """The model of some columns, by name or position."""
@@ -297,6 +300,11 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         )
         named = named and family.columns != default_names(len(family.columns))
         return self._adopt(Saved(result, self._plan(), np.empty(0), named))
+
+    @property
+    def description_(self) -> str:
+        description, advice = self._description()
+        return description.as_text(advice)
 
     @property
     def weight_kind_(self) -> str | None:

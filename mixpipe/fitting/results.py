@@ -10,6 +10,7 @@ import numpy as np
 from mixpipe.core.algorithm import Algorithm, Problem, State
 from mixpipe.core.data import Weighting
 from mixpipe.core.errors import MixpipeError
+from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Numbers, Parameters
 from mixpipe.fitting.loop import Call
 from mixpipe.fitting.model import Model
@@ -74,6 +75,12 @@ class Checkpoint(NamedTuple):
     """Within the search, a move or the bootstrap."""
 
 
+def objective_name(algorithm: Algorithm, family: Specification) -> str:
+    name = algorithm.objective_name
+    is_likelihood = name == Algorithm.objective_name and not algorithm.bayesian
+    return f"penalised {name}" if is_likelihood and family.regularised else name
+
+
 class Progress(NamedTuple):
     """What a watcher is shown at the start of every run, and after each of its iterations."""
 
@@ -97,7 +104,7 @@ class Progress(NamedTuple):
 
     @property
     def objective_name(self) -> str:
-        return self.algorithm.objective_name
+        return objective_name(self.algorithm, self.problem.family)
 
     @property
     def parameters(self) -> Parameters:

@@ -13,6 +13,7 @@ from mixpipe.core.part import Part
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
 from mixpipe.inference.marginals import draws, level_probabilities, moments
+from mixpipe.inference.moments import is_latent
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +111,13 @@ def declarations(part: Part, family: Specification, parameters: Parameters) -> d
         for name, values in parameters.items()
         if name.startswith(part.prefix) and name not in ("weights", *family.mixing_parameters)
     }
+
+
+def readable(part: Part, family: Specification, parameters: Parameters) -> dict[str, Parameter]:
+    """Those that a reader is shown: of latent Gaussians, only the means in the columns' units."""
+    if is_latent(part):
+        return part.named({"means": Parameter(role="mean")})
+    return declarations(part, family, parameters)
 
 
 def cell_text(value: Any) -> str:

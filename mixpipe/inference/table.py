@@ -5,6 +5,8 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
+from mixpipe.inference.marginals import moments
+from mixpipe.inference.moments import is_latent
 
 MAX_NUMBERS = 100_000_000
 MAX_R_HAT, MIN_EFFECTIVE = 1.01, 400
@@ -24,10 +26,22 @@ def require_room(n_draws: int, parameters: Parameters, advice: str) -> None:
         )
 
 
+def derived(family: Specification, draws: Parameters) -> Parameters:
+    """Other forms of chains x draws x K x ... For latent Gaussians, means in the columns' units."""
+    found = family.derived(draws)
+    for part in filter(is_latent, family.parts):
+        found.pop(f"{part.prefix}precisions")  # The name would not say that they are latent.
+        shape = draws["weights"].shape
+        each = ({name: own[at] for name, own in draws.items()} for at in np.ndindex(shape[:2]))
+        means = np.array([moments(part, parameters, diagonal=True)[0] for parameters in each])
+        found[f"{part.prefix}means"] = means.reshape(*shape, -1)
+    return found
+
+
 def tabulate(family: Specification, draws: Parameters, diagnose: bool = False) -> dict[str, Array]:
     """From chains x draws x K x ... Only a Markov chain's draws need a diagnosis."""
     names, columns = [], []
-    for name, values in (draws | family.derived(draws)).items():
+    for name, values in (draws | derived(family, draws)).items():
         for index, series in zip(
             np.ndindex(values.shape[2:]),
             values.reshape(*values.shape[:2], -1).transpose(2, 0, 1),

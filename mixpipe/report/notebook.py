@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mixpipe.fitting.model import Model
+from mixpipe.inference.description import Description, brief
 from mixpipe.report import tables
 from mixpipe.report.pages import render
 from mixpipe.report.profiles import Profiles
@@ -11,7 +12,13 @@ from mixpipe.report.profiles import Profiles
 MOST_COLUMNS = 12
 
 
-def summary_html(model: Model, facts: Mapping[str, Any], warnings: Iterable[str] = ()) -> str:
+def summary_html(
+    model: Model,
+    facts: Mapping[str, Any],
+    warnings: Iterable[str] = (),
+    description: Description | None = None,
+    otherwise: str | None = None,
+) -> str:
     """The facts, the warnings and each component's profile. Its styles reach nothing outside it."""
     profiles = Profiles(model, MOST_COLUMNS)
     return render(
@@ -19,5 +26,7 @@ def summary_html(model: Model, facts: Mapping[str, Any], warnings: Iterable[str]
         profiles=profiles,
         logits=tables.logits(model),
         facts=facts,
+        description=description and description._replace(groups=brief(description.groups)),
+        otherwise=otherwise,
         warnings=list(warnings),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mixpipe.core.errors import counted
+from mixpipe.inference.description import few
 from mixpipe.report.wording import number, percent
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.guard import Ledger
@@ -22,7 +23,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(counted=counted, number=number, percent=percent)
+    environment.filters.update(counted=counted, few=few, number=number, percent=percent)
     return environment
 
 

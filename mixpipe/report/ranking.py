@@ -1,16 +1,17 @@
 """Which of a sweep's jobs can be compared, and their order."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from mixpipe.core.algorithm import Sampler
-from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.core.errors import MixpipeError, counted, joined_by_and
 from mixpipe.core.part import Part
 from mixpipe.core.registry import available
+from mixpipe.inference.moments import point_masses
 from mixpipe.report.wording import SCORE_NAMES
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.hdf5 import read_tree
@@ -85,15 +86,17 @@ class Rows(NamedTuple):
     """What a likelihood is of. Two jobs' can be compared exactly when these are equal."""
 
     fingerprint: int
-    measures: frozenset[tuple[str, str]]
-    """Each column, and whether it is modelled as discrete or continuous."""
+    measures: frozenset[tuple[str, str, tuple[float, ...]]]
+    """Each column, whether it is modelled as discrete or continuous, and its point masses."""
     sampled: bool
     """Whether the weights, if any, were taken as sampling weights."""
 
 
-def _measure(part: Part) -> str:
+def _measures(part: Part) -> Iterator[tuple[str, str, tuple[float, ...]]]:
     """A probability and a density have different units, and a family over whole rows its own."""
-    return part.name if part.whole_rows else "continuous" if part.kind == "real" else "discrete"
+    kind = part.name if part.whole_rows else "continuous" if part.kind == "real" else "discrete"
+    for column, masses in zip(part.family.columns, point_masses(part), strict=True):
+        yield column, "continuous with point masses" if masses else kind, masses
 
 
 class Entrant:
@@ -107,11 +110,8 @@ class Entrant:
             with suppress(MixpipeError):
                 trace = read_tree(locate(folder.path))
                 self.objective_name = trace["objective_name"]
-                measures = frozenset(
-                    (column, _measure(part))
-                    for part in fit_from_tree(trace["model"]).model.family.parts
-                    for column in part.family.columns
-                )
+                parts = fit_from_tree(trace["model"]).model.family.parts
+                measures = frozenset(each for part in parts for each in _measures(part))
                 sampled = self.summary.get("weight_kind") == "sampling"
                 self.rows = Rows(trace["fingerprint"], measures, sampled)
 
@@ -125,7 +125,7 @@ class Entrant:
             return Basis(criterion, name, f"{rows} with known classes", repr(dataset))
         if self.rows is None:
             return None
-        kinds = " and ".join(sorted({kind for _, kind in self.rows.measures}))
+        kinds = joined_by_and(sorted({kind for _, kind, _ in self.rows.measures}))
         # Each algorithm has an objective of its own, even where two have the same name.
         name = name or f"{self.objective_name} under {self.summary['algorithm']}"
         description = f"{rows} of {counted(len(self.rows.measures), 'column')}, modelled as {kinds}"

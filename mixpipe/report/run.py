@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from mixpipe.inference.description import Description
 from mixpipe.inference.profiles import most_telling
 from mixpipe.report import tables
 from mixpipe.report.command import run_command
 from mixpipe.report.pages import write_page
 from mixpipe.report.pictures import CAPTIONS, gather
 from mixpipe.report.profiles import Profiles
-from mixpipe.report.wording import SCORE_NAMES, row_weights
+from mixpipe.report.wording import SCORE_NAMES, row_weights, structure
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.trace import Trace
@@ -34,6 +35,8 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         facts=_facts(trace, summary),
         warnings=list(filter(None, problems)),
         profiles=profiles,
+        description=Description.of(model.family, model.parameters, trace.selection),
+        otherwise=summary.get("otherwise"),
         gallery=gather(folder.files.written()),
         captions=CAPTIONS,
         selection=trace.selection and tables.selection(trace.selection),
@@ -57,7 +60,7 @@ def _facts(trace: Trace, summary: dict[str, Any]) -> dict[str, Any]:
     scores = summary | (summary.get("metrics") or {})
     facts = {
         "family": " + ".join(part.name for part in trace.model.family.parts),
-        "covariance": summary.get("covariance"),
+        "covariance": structure(summary),
         "algorithm": summary.get("algorithm"),
         **row_weights(summary),
         "iterations": summary.get("n_iter"),

@@ -7,7 +7,7 @@ from typing import Any
 from mixpipe.core.parameters import Covariance, Probability
 from mixpipe.core.types import Array
 from mixpipe.fitting.model import Model
-from mixpipe.inference.profiles import Profile, cell_text, declarations
+from mixpipe.inference.profiles import Profile, cell_text, readable
 from mixpipe.mixing import Logit
 from mixpipe.report.wording import measured
 from mixpipe.store.trace import Trace
@@ -68,7 +68,7 @@ def _quantities(model: Model, shown: list[Profile]) -> Iterator[tuple[str, str, 
     for index, predictor in enumerate(logits(model)):
         yield from each("logits", f",{index}", f"{predictor}: logit", False, first=1)
     for part in model.family.parts:
-        for name, declared in declarations(part, model.family, model.parameters).items():
+        for name, declared in readable(part, model.family, model.parameters).items():
             if isinstance(declared.constraint, Covariance):
                 continue
             word = declared.role or name.removeprefix(part.prefix).replace("_", " ")

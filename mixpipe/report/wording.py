@@ -4,6 +4,8 @@ from math import floor, isfinite, log10
 from numbers import Integral, Real
 from typing import Any
 
+from mixpipe.core.errors import counted
+
 ABSENT = "\N{EN DASH}"
 SCORE_NAMES = {
     "log_likelihood": "log-likelihood",
@@ -23,6 +25,12 @@ def row_weights(summary: dict[str, Any]) -> dict[str, str]:
         return {}
     words = "sampling weights, with the evidence of" if kind == "sampling" else "counts, of"
     return {"row weights": f"{words} {summary['n_effective_rows']:,.0f} rows"}
+
+
+def structure(summary: dict[str, Any]) -> str | None:
+    """The covariances', with any number of factors."""
+    name, n_factors = summary.get("covariance"), summary.get("n_factors")
+    return f"{name}, with {counted(n_factors, 'factor')}" if n_factors else name
 
 
 def percent(share: float) -> str:

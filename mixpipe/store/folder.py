@@ -26,6 +26,7 @@ from mixpipe.store.atomic import PARTIAL, write_atomically
 from mixpipe.store.guard import Ledger, inputs_of, require_free
 from mixpipe.store.privacy import without_paths
 from mixpipe.store.recorder import Recorder
+from mixpipe.store.releases import as_begun, as_today, is_old_config
 from mixpipe.store.summary import blank_summary, summarise
 from mixpipe.store.trace import FINISHED, TRACE_NAME, Trace
 
@@ -70,7 +71,7 @@ class RunFolder:
     def create(self, config: dict[str, Any], overwrite: bool = False) -> None:
         for path in [*self.in_the_way(config, overwrite), self.files.path]:
             path.unlink(missing_ok=True)
-        self.write_config(config)
+        self.write_config(as_today(config))
 
     def write_config(self, config: dict[str, Any]) -> None:
         write_atomically(self.files.claim("config.yaml"), msgspec.yaml.encode(config))
@@ -80,9 +81,12 @@ class RunFolder:
         if not path.is_file():
             raise MixpipeError(f"{self.path} holds no run: it has no config.yaml.")
         try:
-            return msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
+            config = msgspec.yaml.decode(path.read_bytes(), type=dict[str, Any])
         except msgspec.DecodeError as error:
             raise MixpipeError(f"{path} is damaged: {' '.join(str(error).split())}") from None
+        if is_old_config(config):
+            config["family"] = as_begun("auto", config["family"])
+        return config
 
     def summary(self) -> dict[str, Any] | None:
         path = self.path / "summary.json"

@@ -12,6 +12,7 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import replacing
+from mixpipe.store.releases import is_later
 
 FORMAT_VERSION = 2
 Tree = dict[str, Any]
@@ -44,9 +45,12 @@ def write_tree(path: Path, tree: Tree) -> None:
 
 def _version_of(tree: Tree) -> int:
     """The lowest that has all that the file holds."""
-    kind = json.loads(tree.get("plan", "{}")).get("weight_kind")
-    added = tree["model"].get("mixing"), tree.get("checkpoint", {}).get("position"), kind
-    return 1 if all(each is None for each in added) else FORMAT_VERSION
+    plan, model = json.loads(tree.get("plan", "{}")), tree["model"]
+    added = model.get("mixing"), tree.get("checkpoint", {}).get("position"), plan.get("weight_kind")
+    families = filter(None, [plan.get("family"), json.loads(model.get("family", "{}"))])
+    later = any(is_later(**each, plugins=[*model.get("plugins", ())]) for each in families)
+    later = later or plan.get("criterion", "").endswith("evidence")
+    return FORMAT_VERSION if later or any(each is not None for each in added) else 1
 
 
 def _header(checksum: str) -> bytes:

@@ -20,14 +20,11 @@ from mixpipe.fitting.results import Checkpoint, Choice, Fit, Run
 from mixpipe.mixing import TERMS
 from mixpipe.store.hdf5 import Tree
 from mixpipe.store.packing import pack, unpack
+from mixpipe.store.releases import FIRST_BUILT_INS, as_begun, without_unused
 
 _OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics", "influence")
 _PLUGINS = ("family", "algorithm", "backend")
 _MIXING = ("covariates", "noise", "subclasses")
-_FIRST_BUILT_INS = {  # Those of 0.1.0, whose files do not list their plugins.
-    *("auto", "bernoulli", "categorical", "gaussian", "mixed", "poisson", "student_t"),
-    *("em", "gibbs", "vbem", "cpu", "dask", "gpu"),
-}
 _RUN = ("iteration", "skipped", "gain", "converged", "best", "searched_at")
 
 
@@ -38,13 +35,15 @@ def describe(kind: str, plugin: Any) -> dict[str, Any]:
             f"{type(plugin).__name__} cannot be saved until it has a name: "
             f"decorate it with @mixpipe.register({kind!r}, NAME)."
         )
-    return {"name": name, "options": plain(options_of(plugin))}
+    options, is_built_in = plain(options_of(plugin)), registry.is_built_in(type(plugin))
+    return {"name": name, "options": without_unused(name, options) if is_built_in else options}
 
 
 def plan_to_json(plan: Plan) -> str:
     settings = {name: value for name, value in vars(plan).items() if name not in _MIXING or value}
-    if plan.weight_kind == "auto":  # Like those, it is left out so that 0.1.0 can read the plan.
-        del settings["weight_kind"]
+    for name in ("weight_kind", "criterion"):
+        if settings[name] == "auto":  # Like those, it is left out so that 0.1.0 can read the plan.
+            del settings[name]
     return json.dumps(
         plain(settings | {kind: describe(kind, getattr(plan, kind)) for kind in _PLUGINS})
     )
@@ -52,6 +51,7 @@ def plan_to_json(plan: Plan) -> str:
 
 def plan_from_json(text: str, model: Tree) -> Plan:
     settings = json.loads(text)
+    settings["family"]["options"] = as_begun(**settings["family"])
     with registry.preferring(_own_plugins(model, *(settings[kind]["name"] for kind in _PLUGINS))):
         plugins = {kind: registry.create(kind, **settings[kind]) for kind in _PLUGINS}
     return Plan(**settings | plugins)
@@ -62,7 +62,7 @@ def _own_plugins(model: Tree, *others: str) -> Collection[str]:
     if "plugins" in model:
         return model["plugins"].tolist()
     family = json.loads(model["family"])
-    return {family["name"], *(family["options"].get("groups") or ()), *others} - _FIRST_BUILT_INS
+    return {family["name"], *(family["options"].get("groups") or ()), *others} - FIRST_BUILT_INS
 
 
 def fit_to_tree(fit: Fit, plan: Plan | None = None) -> Tree:

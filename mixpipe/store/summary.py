@@ -9,19 +9,25 @@ from mixpipe.core.data import UNKNOWN_CLASS, Data
 from mixpipe.core.options import options_of, plain
 from mixpipe.core.registry import name_of
 from mixpipe.core.types import Array
+from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
-from mixpipe.fitting.results import Fit
+from mixpipe.fitting.results import Fit, objective_name
+from mixpipe.inference.description import OTHERWISE, Description, advice
 from mixpipe.inference.metrics import agreement
+from mixpipe.inference.moments import component_covariances, component_means, is_latent, is_numeric
 from mixpipe.mixing import Logit
 from mixpipe.store.assignments import Tallies
 
 _KEYS = (
     "status collapsed mixed n_rows n_empty_rows weight_kind n_effective_rows "
-    "columns family column_families categories "
-    "covariance classes component_classes predictors noise_weight "
-    "algorithm n_components n_iter log_likelihood "
-    "objective n_parameters bic aic icl held_out parameters metrics warnings seed versions seconds"
+    "columns family column_families categories taken_for "
+    "covariance n_factors shrinkage criterion chosen otherwise description "
+    "classes component_classes predictors noise_weight "
+    "algorithm n_components n_iter log_likelihood objective objective_name "
+    "n_parameters bic aic icl held_out parameters moment_columns means covariances "
+    "metrics warnings seed versions seconds"
 )
+_MOST_COVARIANCES = 100_000
 
 
 def blank_summary(status: str) -> dict[str, Any]:
@@ -47,6 +53,8 @@ def summarise(
     model = fit.model
     parts, logit = model.family.parts, model.family.term(Logit)
     options = [options_of(part.family) for part in parts]
+    description = Description.of(model.family, model.parameters, fit.selection)
+    otherwise = advice(plan.family, OTHERWISE)
     evidence = fit.log_likelihood / data.design_effect
     bic = model.bic(evidence, data.total_weight)
     numbers = {
@@ -69,6 +77,13 @@ def summarise(
         "column_families": {part.name: list(part.family.columns) for part in parts},
         "categories": {column: own for part in parts for column, own in part.categories.items()},
         "covariance": "+".join(own["covariance"] for own in options if "covariance" in own) or None,
+        "taken_for": [group._asdict() for group in description.groups],
+        "n_factors": description.n_factors,
+        "shrinkage": description.shrinkage,
+        "criterion": fit.selection and str(fit.selection["criterion"][0]),
+        "chosen": description.choice,
+        "description": description.as_text(otherwise),
+        "otherwise": otherwise,
         "classes": model.classes,
         "component_classes": None if model.classes is None else model.classes[model.family.owners],
         "predictors": logit and ["intercept", *logit.names],
@@ -78,10 +93,27 @@ def summarise(
         "n_iter": fit.n_iter,
         "n_parameters": model.n_parameters,
         **{name: value if isfinite(value) else None for name, value in numbers.items()},
+        "objective_name": objective_name(plan.algorithm, model.family),
         "parameters": plain(model.parameters),
+        **_moments(model),
         "metrics": _metrics(**tallies.confusion) if tallies and tallies.confusion else {},
         "warnings": fit.warnings,
         "seed": plan.seed,
+    }
+
+
+def _moments(model: Model) -> dict[str, Any]:
+    """In the columns' own units, where the parameters are not: over the columns without text."""
+    family, parameters = model.family, model.parameters
+    parts = family.parts if is_numeric(family) else [p for p in family.parts if p.kind != "level"]
+    if not parts or not (len(family.parts) > 1 or is_latent(parts[0])):
+        return {}
+    columns = sorted(index for part in parts for index in part.indices)
+    is_wide = model.n_components * len(columns) ** 2 > _MOST_COVARIANCES
+    return {
+        "moment_columns": [family.columns[index] for index in columns],
+        "means": component_means(family, parameters, parts),
+        "covariances": None if is_wide else component_covariances(family, parameters, parts),
     }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Count
-from mixpipe.inference.profiles import declarations
-from mixpipe.inference.table import MAX_R_HAT
+from mixpipe.inference.profiles import declarations, readable
+from mixpipe.inference.table import MAX_R_HAT, derived
 from mixpipe.mixing import Logit
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Visualisation
@@ -40,7 +40,7 @@ class Panel(NamedTuple):
         """Components x chains x draws."""
         assert trace.draws is not None
         source = (
-            trace.draws if self.name in trace.draws else trace.model.family.derived(trace.draws)
+            trace.draws if self.name in trace.draws else derived(trace.model.family, trace.draws)
         )
         index: Any = ..., *self.entry
         return np.moveaxis(source[self.name][index], 2, 0)[self.components]
@@ -48,8 +48,8 @@ class Panel(NamedTuple):
     def title(self, trace: Trace) -> str:
         text = f"{self.name}[{','.join(['k', *map(str, self.entry)])}]"
         family, parameters = trace.model.family, trace.model.parameters
-        derived = family.derived({name: values[None, None] for name, values in parameters.items()})
-        parameters = parameters | {name: values[0, 0] for name, values in derived.items()}
+        others = derived(family, {name: values[None, None] for name, values in parameters.items()})
+        parameters = parameters | {name: values[0, 0] for name, values in others.items()}
         for part in family.parts:
             if declared := declarations(part, family, parameters).get(self.name):
                 along = zip(declared.axes, self.entry, strict=True)
@@ -82,7 +82,9 @@ class Panelled(Visualisation):
         known = dict.fromkeys([*trace.model.parameters, *(panel.name for panel in panels)])
         for name in set(self.parameters or ()) - known.keys():
             raise unknown("parameter", name, known)
-        names = self.parameters or trace.model.parameters
+        family, parameters = trace.model.family, trace.model.parameters
+        own = (name for part in family.parts for name in readable(part, family, parameters))
+        names = self.parameters or {"weights", *family.mixing_parameters, *own}
         panels = [panel for panel in panels if panel.name in names]
         worst = max((panel.r_hat for panel in panels), default=0)
 

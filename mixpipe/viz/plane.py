@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array
+from mixpipe.viz.scales import Scale
 from mixpipe.viz.style import PADDING, literal, new_figure
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ class Plane:
     origin: Array
     names: list[str]
     extent: Array | None = None
+    scales: Sequence[Scale] = ()
+    """Those of the two axes, if each is a column."""
 
     def __post_init__(self) -> None:
         rows = self.sample.dense()
@@ -41,18 +45,20 @@ class Plane:
         self.limits = limits_of(self.points) if self.extent is None else self.extent
 
     @classmethod
-    def of_columns(cls, sample: Data, x: int, y: int) -> Plane:
+    def of_columns(cls, sample: Data, x: int, y: int, scales: Sequence[Scale] = ()) -> Plane:
+        """The sample is as its columns' `scales` draw it."""
         basis = np.zeros((len(sample.columns), 2))
         basis[[x, y], [0, 1]] = 1
         extent = None if sample.extent is None else np.asarray(sample.extent, float)[[x, y]]
-        names = [literal(sample.columns[column]) for column in (x, y)]
-        return cls(sample, basis, np.zeros(2), names, extent)
+        own = {column: scales[column] if scales else Scale() for column in (x, y)}
+        names = [own[column].label(literal(sample.columns[column])) for column in (x, y)]
+        return cls(sample, basis, np.zeros(2), names, extent, [own[x], own[y]])
 
     @classmethod
-    def of(cls, sample: Data) -> Plane:
+    def of(cls, sample: Data, scales: Sequence[Scale] = ()) -> Plane:
         """Two columns as they are; more by their first two principal components."""
         if len(sample.columns) == 2:
-            return cls.of_columns(sample, 0, 1)
+            return cls.of_columns(sample, 0, 1, scales)
         sample = replace(sample, rows=sample.filled())
         weights = sample.row_weights() / sample.row_weights().mean()
         rows = np.subtract(sample.rows, sample.rows[0], dtype=float)  # Constants vanish exactly.
@@ -77,21 +83,30 @@ class Plane:
             f"principal component {rank + 1} ({share:.0%} of variance)"
             for rank, share in enumerate(explained)
         ]
+        if n_skewed := sum(bool(each.name) for each in scales):
+            names[0] += f"\n({n_skewed} of {len(scales)} columns on log or root scales)"
         return cls(sample, basis, centre @ basis, names)
 
     def new_axes(self, title: str, width: float = 6.2) -> Axes:
         figure, axes = new_figure(title, self.names[0], self.names[1], (width, 5.8))
         if absent := np.count_nonzero(~self.shown):
-            note = f"not shown, for a missing cell: {absent:,} of {self.sample.n_rows:,} rows"
+            is_coded = any(each.outliers and len(each.outliers.indices) for each in self.scales)
+            cause = "a missing cell, a code or a stray" if is_coded else "a missing cell"
+            note = f"not shown, for {cause}: {absent:,} of {self.sample.n_rows:,} rows"
             axes.set_xlabel(f"{self.names[0]}\n({note})")
         self.frame(axes)
         spans = np.ptp(self.limits, axis=1)
-        if spans.max() < 1.6 * spans.min():  # Probably one unit, so circles should be round.
+        # Probably one unit, so circles should be round.
+        if spans.max() < 1.6 * spans.min() and not any(each.name for each in self.scales):
             axes.set_aspect("equal")
             figure.set_layout_engine("compressed", **PADDING)
         return axes
 
-    def frame(self, axes: Axes) -> None:
+    def frame(self, axes: Axes, n_ticks: int = 7) -> None:
+        for scale, axis, own in zip(
+            self.scales, (axes.xaxis, axes.yaxis), self.points.T, strict=False
+        ):
+            scale.mark(axis, own, n_ticks)
         axes.set(xlim=self.limits[0], ylim=self.limits[1])
 
     def moments(self, responsibilities: Array) -> tuple[Array, Array]:

@@ -12,13 +12,16 @@ from mixpipe.store.trace import Trace
 from mixpipe.viz.columns import narrowed, numeric_indices, numeric_parts
 from mixpipe.viz.plane import Plane
 from mixpipe.viz.sampled import settled
+from mixpipe.viz.scales import drawn, scales_of, without_hidden
 
 
 class Scene:
     def __init__(self, trace: Trace) -> None:
         self._trace, self.parts = settled(trace), numeric_parts(trace)
         self.indices = numeric_indices(trace)
-        self.sample = narrowed(trace.sample, self.indices)
+        self.scales = scales_of(self.parts, self.indices)
+        self._cells = narrowed(trace.sample, self.indices)
+        self.sample = drawn(self._cells, self.scales)
         # A family may have a scale where its variance is infinite.
         scaled = any(part.with_role("scale") for part in self.parts)
         self.title = f"Responsibilities and two-{'scale' if scaled else 'sigma'} ellipses"
@@ -28,15 +31,19 @@ class Scene:
         sample = self.sample
         if len(self.indices) > 2 and np.isnan(sample.dense()).any():
             with suppress(MixpipeError):  # A family need not impute; column means then serve.
-                filled = self._trace.model.impute(self._trace.rows_as_fitted())
-                sample = replace(sample, rows=filled[:, self.indices])
-        return Plane.of(sample)
+                rows = self._trace.rows_as_fitted().astype(float)
+                rows[:, self.indices] = without_hidden(rows[:, self.indices], self.scales)
+                filled = self._trace.model.impute(rows)[:, self.indices]
+                sample = drawn(replace(self._cells, rows=filled), self.scales)
+        return Plane.of(sample, self.scales)
 
     def moments(
         self, plane: Plane, parameters: Parameters, responsibilities: Array
     ) -> tuple[Array, Array]:
         """The model's own, where each family in the plane has them exactly, or else the rows'."""
         present = ~np.isnan(parameters["weights"])
+        if not all(self.scales[at].is_latent for at in np.flatnonzero(plane.basis.any(axis=1))):
+            return plane.moments(responsibilities[:, : len(present)])
         own = {name: values[present] for name, values in parameters.items()}
         centres, spreads = (
             np.zeros((len(present), 2)) - plane.origin,

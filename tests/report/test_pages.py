@@ -126,3 +126,14 @@ def test_different_rows_are_not_ranked_together(run):
     folder = run("-m", *words)
     assert rankings(folder) == [[0], [1]]
     assert repeating_words(folder) == ["-m", *words]
+
+
+def test_levels_and_point_masses_are_not_ranked_against_densities(run, tmp_path):
+    rng = np.random.default_rng(0)
+    spent = rng.lognormal(6, 1, 200).round(2) * (rng.random(200) < 0.7)
+    rows = np.c_[spent, rng.integers(1, 6, 200)]
+    np.savetxt(tmp_path / "rows.csv", rows, "%g", ",", header="a,b", comments="")
+    words = "dataset=table", f"dataset.path={tmp_path / 'rows.csv'}", "n_components=1", *QUICK
+    folder = run("-m", *words, "family.groups.gaussian=[],[a],[b]")
+    assert rankings(folder) == [[0], [1], [2]]
+    assert "continuous with point masses" in text_of(folder)

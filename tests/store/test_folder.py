@@ -10,6 +10,7 @@ from support import blobs
 
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
+from mixpipe.families import Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.store import record
 from mixpipe.store.folder import RunFolder
@@ -26,9 +27,7 @@ def new_folder(path):
 
 
 def plan(algorithm=EM, iterations=100):
-    return Plan(
-        algorithm=algorithm(max_iter=iterations, tol=0), n_components=4, init="random", search=False
-    )
+    return Plan(Gaussian(), algorithm(max_iter=iterations, tol=0), 4, "random", search=False)
 
 
 def interrupt_at(iteration):
@@ -40,7 +39,7 @@ def interrupt_at(iteration):
 
 
 def test_the_files_describe_one_model(tmp_path):
-    summary = new_folder(tmp_path).fit(DATA, Plan(n_components=3))
+    summary = new_folder(tmp_path).fit(DATA, Plan(Gaussian(), n_components=3))
     model, table = Mixture.load(tmp_path), pd.read_csv(tmp_path / "assignments.csv")
     shares = model.predict_proba(ROWS)
     assert_array_equal(table["component"], model.predict(ROWS))
@@ -94,7 +93,7 @@ def test_a_run_is_never_overwritten(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("n_rows", "iterations"), [(100, 30_000), (300_000, 3)])
+@pytest.mark.parametrize(("n_rows", "iterations"), [(100, 12_000), (300_000, 3)])
 def test_the_trace_is_bounded(tmp_path, n_rows, iterations):
     folder = new_folder(tmp_path)
     folder.fit(Data(blobs(n_rows)[0]), plan(iterations=iterations))

@@ -1,4 +1,5 @@
-"""Stored runs with known labels, covariates and noise, and one that stopped during its search."""
+"""Stored runs with known labels, covariates and noise, one that stopped during its search, and a
+model of skewed and coded columns."""
 
 import json
 import shutil
@@ -43,10 +44,16 @@ def test_predict_repeats_the_assignments(name):
     assert_allclose(pd.read_csv("labelled.csv")[stored.columns], stored, atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "version"), [("stopped_em", 2), ("stopped_search", 1)])
-def test_a_stopped_run_is_drawn_and_resumes(name, version):
+@pytest.mark.parametrize("name", ["stopped_em", "stopped_search"])
+def test_a_stopped_run_is_drawn_and_resumes(name):
     assert version_of(f"{name}/trace.h5") == 2
     assert main(["plot", name, "viz=objective"]) == main(["resume", name]) == 0
     summary = RunFolder(name).summary()
     assert (summary["status"], summary["n_components"]) == ("converged", 2)
-    assert version_of(f"{name}/trace.h5") == version
+    assert summary["shrinkage"]
+
+
+def test_the_stored_default_model_has_every_kind_of_column():
+    text = Mixture.load("transformed.h5").description_
+    for words in ("log scale", "share of zeros", "-99 as a code", "coded 1 to 5", "yes or no"):
+        assert words in text

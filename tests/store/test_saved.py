@@ -44,7 +44,7 @@ def assert_refused(model, path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"family": "gaussian"},
         {"algorithm": "vbem"},
         {"algorithm": BRIEF},
         {"family": "student_t"},
@@ -92,7 +92,9 @@ def test_a_latent_class_that_always_says_no_is_saved(tallied, path):
 
 def test_the_refusal_outlives_copies_edits_and_more_rows(path):
     rows, labels = with_far_rows(1)
-    model = pickle.loads(pickle.dumps(Mixture(2, init=labels, search=False).fit(rows)))
+    model = pickle.loads(
+        pickle.dumps(Mixture(2, family="gaussian", init=labels, search=False).fit(rows))
+    )
     assert_refused(model, path)
     assert_refused(model.partial_fit(rows[:50]), path)
     model.weights_ = [0.5, 0.5]
@@ -115,7 +117,7 @@ def test_a_run_is_judged_too_even_if_it_kept_no_measure(algorithm, n_rows, path)
     rows, labels = with_far_rows(1, blobs(n_rows, n_components=1)[0])
     folder = RunFolder(path.parent / "run")
     folder.create({})
-    folder.fit(Data(rows), Plan(algorithm=algorithm, init=labels, search=False))
+    folder.fit(Data(rows), Plan(Gaussian(), algorithm, init=labels, search=False))
     assert_refused(Mixture.load(folder.path), path)
     tree = read_tree(folder.path / "trace.h5")
     del tree["model"]["influence"]

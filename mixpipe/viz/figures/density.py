@@ -34,8 +34,8 @@ class Density(Visualisation):
         from mixpipe.viz.artists import Shades, dot_size
 
         course, surface = Course(trace), Surface(trace, 2, self.resolution)
-        plane = Plane.of(surface.sample)
-        yield "density", surface.final[::-1]
+        plane = Plane.of(surface.sample, surface.scales)
+        yield "density", Surface(trace, 2, self.resolution, scaled=False).final[::-1]
 
         axes = plane.new_axes("The mixture's density", width=6.8)
         shades = Shades(axes, surface.grid, surface.final.max() or 1.0)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixpipe.core.data import Data
 from mixpipe.core.registry import register
-from mixpipe.core.types import Count
+from mixpipe.core.types import Array, Count
 from mixpipe.store.trace import Trace
-from mixpipe.viz.bars import overlay
+from mixpipe.viz.bars import observed_density, overlay
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.course import Course, still_and_gif
 from mixpipe.viz.style import literal, new_figure
@@ -33,8 +34,13 @@ class Histogram(Visualisation):
 
     def draw(self, trace: Trace) -> Outputs:
         course, surface = Course(trace), Surface(trace, 1, 400)
-        sample, (grid,) = surface.sample, surface.grid
-        names, stretch = (literal(sample.columns[0]), "density"), np.ones(len(grid))
+        sample, (grid,), (scale,) = surface.sample, surface.grid, surface.scales
+        names, stretch = (scale.label(literal(sample.columns[0])), "density"), np.ones(len(grid))
+        if (apart := scale.apart(cells := surface.cells.dense()[:, 0])).any():
+            count = f"{apart.sum():,} of {len(apart):,} rows"
+            names = f"{names[0]}\n(not shown, for a zero, a code or a stray: {count})", names[1]
+            sample = _without(sample, apart)
+        tied = scale.tied(cells)
         if surface.logarithmic:
             cells, stretch, grid = sample.dense(), np.log(10) * grid, np.log10(grid)
             zeros = np.average(cells[:, 0] == 0, weights=sample.row_weights())
@@ -46,6 +52,10 @@ class Histogram(Visualisation):
             axes.xaxis.set_major_formatter(_power_of_ten)
         final = stretch * surface.terms(course.parameters(course.last))
         lines = overlay(axes, course.key, edges, sample, grid, final, discrete=False)
+        if tied.any():  # Their spike would flatten the rest.
+            top = 1.8 * observed_density(_without(sample, tied), edges).max()
+            axes.set_ylim(top=min(top, axes.get_ylim()[1]))
+        scale.mark(axes.xaxis, sample.dense()[:, 0], 8)
         course.key.legend(figure, first={"mixture": lines[0]})
 
         def show(frame: int) -> list[Artist]:
@@ -55,6 +65,11 @@ class Histogram(Visualisation):
             return [*lines]
 
         yield from still_and_gif("histogram", course.film(axes, show, self.frames))
+
+
+def _without(column: Data, rows: Array) -> Data:
+    """These rows lie outside every bar, but still count, as they do for the curves."""
+    return replace(column, rows=np.where(rows[:, None], -np.inf, column.dense()))
 
 
 def _power_of_ten(power: float, _: float) -> str:

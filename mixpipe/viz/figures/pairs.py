@@ -52,10 +52,10 @@ class Pairs(Visualisation):
         figure.suptitle(f"{scene.title}, by pair of columns", size=13)
         grid = figure.add_gridspec(side, side)
         for column, line in combinations_with_replacement(range(side), 2):
-            plane = Plane.of_columns(sample, chosen[column], chosen[line + 1])
+            plane = Plane.of_columns(sample, chosen[column], chosen[line + 1], scene.scales)
             axes = label(figure.add_subplot(grid[line, column]), *plane.names)
             axes.locator_params(nbins=4)
-            plane.frame(axes)
+            plane.frame(axes, n_ticks=4)
             axes.label_outer()
             Dots(axes, plane.points, 0.7 * dot_size(sample.n_rows)).blend(
                 responsibilities, key.colours

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,9 +55,12 @@ class Selection(Visualisation):
             _curves(axes, models, tints)
             _ranking(beside, models, tints, min(N_RUNNERS_UP, (~models.set_aside).sum()))
             caption(beside, "the best, and how far behind")
-            figure.legend(loc="outside lower center", ncols=7, frameon=False, fontsize=9)
+            style: dict[str, Any] = {"frameon": False, "fontsize": 9, "title_fontsize": 9}
+            figure.legend(loc="outside lower center", ncols=7, title=models.meaning, **style)
         else:
-            figure = blank_figure((7, 1.9 + 0.26 * len(models.sizes)))
+            figure = blank_figure((7, 1.9 + 0.4 * bool(models.meaning) + 0.26 * len(models.sizes)))
+            if models.meaning:
+                figure.supxlabel(fill(models.meaning, 90), size=9, color=MUTED)
             axes = figure.add_subplot()
             _ranking(axes, models, tints, len(models.sizes))
         set_title(axes, f"Chosen by {models.criterion_name}: {_name(models, 0)}")

@@ -30,7 +30,8 @@ class Truth(Visualisation):
 
         sample = trace.sample
         assert sample.truth is not None and sample.labels is not None
-        surface, plane = Surface(trace, 2, 120), Plane.of(sample)
+        surface = Surface(trace, 2, 120, scaled=False)
+        plane = Plane.of(surface.sample)
         inferred = "At the posterior mean" if is_sampled(trace) else "The fitted density"
         densities = {
             "The true density": true_density(sample.truth, surface.grid),

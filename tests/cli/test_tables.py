@@ -22,7 +22,7 @@ def clinic(cli):
 
 def test_the_result_says_what_auto_decided(clinic):
     out = clinic().out
-    assert re.search(r"gaussian +x, größe \(cm\), 01, visits", out)
+    assert re.search(r"gaussian +x, größe \(cm\): a measurement", out)
     assert re.search(r"categorical +ward: 2 levels", out)
 
 

@@ -34,7 +34,8 @@ def _clauses(facts: Parameters, index: int) -> list[str]:
     masses, ties = (_listed(own.get(name, np.empty(0))) for name in ("masses", "ties"))
     extras = ["its own share of zeros"] * ("0" in masses)
     if codes := [value for value in masses if value != "0"]:
-        extras.append(f"{joined_by_and(codes)} as {'codes' if codes[1:] else 'a code'}")
+        noun = "codes or limits" if codes[1:] else "a code or limit"
+        extras.append(f"{joined_by_and(codes)} as {noun}")
     if ties:
         extras.append("many rows at " + (joined_by_and(ties) if len(ties) < 3 else "a few values"))
     if np.isfinite(own.get("fences", np.inf)).any():

@@ -11,7 +11,7 @@ from mixpipe.estimator.moments import Moment, moments_of, why_absent
 from mixpipe.estimator.views import read_only
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
-from mixpipe.inference.description import OTHERWISE_IN_PYTHON, Description, advice
+from mixpipe.inference.description import OTHERWISE_IN_PYTHON, Description, advice, is_automatic
 from mixpipe.mixing import Logit
 from mixpipe.store.saved import Saved
 from mixpipe.store.trace import Trace
@@ -82,8 +82,8 @@ class Fitted(BaseEstimator):
         fitted = "_fit" in vars(self)
         if not name.endswith("_") or name.startswith("_"):
             super().__setattr__(name, value)
-        elif fitted and (name in self._derivable or name[:-1] in self._fit.model.parameters):
-            if moment := self._derivable.get(name):
+        elif fitted and (name in self._settable_moments or name[:-1] in self._fit.model.parameters):
+            if moment := self._settable_moments.get(name):
                 result = moment.assigned(self._fit, name, value)
             else:
                 result = self._fit.with_parameter(name[:-1], value)
@@ -98,6 +98,11 @@ class Fitted(BaseEstimator):
                 f"{name} cannot be set: only the parameters of a fitted model can, such as "
                 "weights_. To start from your own, use Mixture(init={...})."
             )
+
+    @property
+    def _settable_moments(self) -> dict[str, Moment]:
+        """Under the default model a program may well take them for parameters."""
+        return self._derivable if is_automatic(self._fitted_plan.family) else {}
 
     @property
     def _is_subclass(self) -> bool:

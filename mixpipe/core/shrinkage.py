@@ -40,15 +40,23 @@ def shrinks(family: Any) -> TypeGuard[Shrinking]:
 
 
 def strength(
-    amount: Amount, divergence: Any, n_free: Any, n_rows: float, least: float, most: float
+    amount: Amount,
+    divergence: Any,
+    n_free: Any,
+    n_rows: float,
+    limits: tuple[float, float],
+    spent: float = 0.0,
 ) -> tuple[Any, Any]:
-    """The imaginary rows, and their whole cost. Under `auto` they are those that cost least."""
+    """The imaginary rows, and their whole cost. Under `auto` they are those that cost least.
+
+    `spent` of them do not narrow the prior: a Wishart's first degrees of freedom go to its rank.
+    """
     if amount == "auto":
         best = np.sqrt(n_rows * (n_rows / 4 + n_free / np.maximum(2 * divergence, 1e-200)))
-        rows = np.maximum(np.minimum(best - n_rows / 2, most), least)
+        rows = np.maximum(np.minimum(best - n_rows / 2 + spent, limits[1]), limits[0])
     else:
-        rows = n_rows * amount / max(1 - amount, 1 / _WHOLE) + 0 * divergence
-    return rows, rows * divergence + n_free / 2 * np.log1p(n_rows / rows)
+        rows, spent = n_rows * amount / max(1 - amount, 1 / _WHOLE) + 0 * divergence, 0
+    return rows, rows * divergence + n_free / 2 * np.log1p(n_rows / (rows - spent))
 
 
 def share_drawn(imaginary_rows: float, n_rows: float) -> str:

@@ -1,6 +1,7 @@
 """The model that the columns call for."""
 
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 from typing import Any
 
@@ -10,7 +11,7 @@ from mixpipe.core import registry
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, bound, bound_to
-from mixpipe.core.options import options_of
+from mixpipe.core.options import signature
 from mixpipe.core.shrinkage import Amount
 from mixpipe.families.columns import group_columns
 from mixpipe.families.gaussian import Gaussian
@@ -20,6 +21,8 @@ from mixpipe.families.transformed import STRUCTURES, Transformed
 
 _MOST_CORRELATED = 128  # Full covariances of more columns cost too much to try unasked.
 _ROWS_PER_LEVEL = 10
+_FACTORS = 3
+_FEW_VALUES = {"bernoulli", "categorical"}
 _PRIOR = "beta0", "m0", "w0", "nu0"
 
 
@@ -41,68 +44,60 @@ class Auto(Gaussian):
         given = (getattr(self, name) is not None for name in _PRIOR)
         return not self.shrinkage or bool(self.fixed) or any(given)
 
-    @property
-    def _own_plugins(self) -> list[str]:
-        known = registry.available("family")
-        return [
-            name
-            for name in self.groups or ()
-            if name in known and not registry.is_built_in(known[name])
-        ]
-
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
-        with registry.preferring(self._own_plugins):  # Else only built-ins.
-            groups = group_columns(data, self.groups or {}, not self.is_textbook)
-            if list(groups) == ["gaussian"] and not self.covariance and _is_mostly_zero(data):
-                raise MixpipeError(
-                    "This sparse matrix is mostly zeros but not binary, so its family cannot be "
-                    "guessed. Name one, such as multinomial, poisson or von_mises_fisher."
-                )
-            if self.covariance and "gaussian" not in groups and not (data.levels or self.groups):
-                groups = {"gaussian": [*range(len(data.columns))]}
-            if groups.keys() == {"bernoulli", "categorical"}:  # A Bernoulli column has two levels.
-                groups = {"categorical": [*range(len(data.columns))]}
-            each = {
-                name: self._variants(
-                    name, data if len(groups) == 1 else data.select(own), bayesian, groups
-                )
-                for name, own in groups.items()
-            }
-        if len(each) == 1:
-            return each.popitem()[1]
-        return Mixed(fixed=self.fixed).products([*each.values()], data.columns)
-
-    def _variants(
-        self, name: str, data: Data, bayesian: bool, groups: dict[str, list[int]]
-    ) -> dict[str, Family]:
-        options: dict[str, Any] = {"fixed": self.fixed} if len(groups) == 1 else {}
+        groups, each = self._groups(data), []
         shrinkage = 0 if self.is_textbook or bayesian else self.shrinkage
-        if name in ("bernoulli", "categorical") and not self.is_textbook:
-            is_smoothed = shrinkage and ("gaussian" in groups or _has_few_rows(data))
-            options |= {"tolerant": True, "shrinkage": shrinkage if is_smoothed else 0}
-        if name != "gaussian":
-            return registry.create("family", name, options).variants(data, bayesian)
-        options = options_of(self) | {"fixed": None, "shrinkage": shrinkage} | options
-        options["covariance"] = self.covariance or "full"
-        del options["groups"]
-        if not shrinkage or options["covariance"] not in STRUCTURES:
-            return Gaussian(**options).variants(data, bayesian)
-        return self._regularised(data, Gaussian(**options))
+        fixed = self.fixed if len(groups) == 1 else None
+        for name, indices in groups.items():
+            own, options = data if len(groups) == 1 else data.select(indices), {"fixed": fixed}
+            if name == "gaussian":
+                each.append(self._of_numbers(own, bayesian, shrinkage, fixed))
+                continue
+            if name in _FEW_VALUES and not self.is_textbook:
+                is_shrunk = shrinkage and ("gaussian" in groups or _has_few_rows(own))
+                options = {"tolerant": True, "shrinkage": shrinkage if is_shrunk else 0}
+            # What the user has not named is a built-in, even if a plugin shares its name.
+            with nullcontext() if name in (self.groups or ()) else registry.preferring(()):
+                each.append(registry.create("family", name, options).variants(own, bayesian))
+        if len(each) == 1:
+            return each[0]
+        with nullcontext() if self.groups else registry.preferring(()):
+            return Mixed(fixed=self.fixed).products(each, data.columns)
 
-    def _regularised(self, data: Data, gaussian: Gaussian) -> dict[str, Family]:
-        size, named = len(data.columns), (self.groups or {}).get("gaussian", ())
-        names = (
-            [self.covariance]
-            if self.covariance
-            else ["diag"] * (size > 1) + ["full"] * (size <= _MOST_CORRELATED)
-        )
-        kept = [column for column in data.columns if column in map(str, named)] or None
-        transformed = bound_to(Transformed(names[-1], kept, shrinkage=self.shrinkage), data)
-        family = transformed if transformed.departs else gaussian
-        return {
-            name: bound(family, data.columns, transformed.facts, {}, covariance=name)
-            for name in names
-        }
+    def _groups(self, data: Data) -> dict[str, list[int]]:
+        groups = group_columns(data, self.groups or {}, not self.is_textbook)
+        every = [*range(len(data.columns))]
+        if list(groups) == ["gaussian"] and not self.covariance and _is_mostly_zero(data):
+            raise MixpipeError(
+                "This sparse matrix is mostly zeros but not binary, so its family cannot be "
+                "guessed. Name one, such as multinomial, poisson or von_mises_fisher."
+            )
+        if self.groups:
+            return groups
+        if self.covariance and "gaussian" not in groups and not data.levels:
+            return {"gaussian": every}  # The user has asked for covariances.
+        return {"categorical": every} if groups.keys() == _FEW_VALUES else groups
+
+    def _of_numbers(
+        self, data: Data, bayesian: bool, shrinkage: Amount, fixed: Any
+    ) -> dict[str, Family]:
+        options = {name: getattr(self, name) for name in signature(Gaussian)}
+        options |= {"covariance": self.covariance or "full", "shrinkage": shrinkage, "fixed": fixed}
+        gaussian, size = Gaussian(**options), len(data.columns)
+        if not shrinkage or self.n_factors or gaussian.covariance not in STRUCTURES:
+            return gaussian.variants(data, bayesian)
+        is_wide, named = size > _MOST_CORRELATED, (self.groups or {}).get("gaussian", ())
+        names: list[Any] = [self.covariance]
+        if not self.covariance:
+            names = ["diag"] if is_wide else ["diag", "full"][size == 1 :]
+        plain = [column for column in data.columns if column in map(str, named)] or None
+        transformed: Any = bound_to(Transformed(names[-1], plain, shrinkage=shrinkage), data)
+        family, facts = transformed if transformed.departs else gaussian, transformed.facts
+        variants = {name: bound(family, data.columns, facts, {}, covariance=name) for name in names}
+        if is_wide and not self.covariance:
+            factors = replace(gaussian, covariance="factor", n_factors=_FACTORS)
+            variants = factors.variants(data, bayesian) | variants
+        return variants
 
 
 def _is_mostly_zero(data: Data) -> bool:

@@ -70,7 +70,7 @@ class FewValues(Shrinking, Family):
         log_ratios = np.log(overall / np.maximum(probabilities, 1e-300)).sum(axis=0)
         divergences = np.add.reduceat(overall * log_ratios, self._firsts)
         n_free, own = (count - 1) * (self._sizes - 1), float(self.facts["total_weight"]) / count
-        return strength(self.shrinkage, divergences, n_free, own, 1, 100 * own)
+        return strength(self.shrinkage, divergences, n_free, own, (1, 100 * own))
 
     def smoothed(self, statistics: Array, previous: Parameters | None) -> Array:
         """The flat probabilities, one step on from `previous`."""

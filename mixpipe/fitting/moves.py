@@ -23,12 +23,14 @@ Move = tuple[str, Callable[[], Array | None]]
 _KINDS = (*["kmeans"] * 3, "trimmed", *["kmeans", "random", "trimmed", "random"] * 3)
 _MOST_STARTS = len(_KINDS)
 _TRIALS = 8
+_MOST_WORK = 5_000_000_000  # Multiplications in a pass, of which a search takes hundreds.
 _TRIAL_STEPS, _FINISHING_STEPS = 30, 200
 
 
 def room_for(task: Task) -> int:
-    """The most components that the rows could give a sound fit. A search for more is idle."""
-    return max(1, task.data.n_rows // task.problem.family.rows_needed)
+    """The most components that the rows could give a sound fit, and that a search can afford."""
+    family, n_rows = task.problem.family, task.data.n_rows
+    return max(1, min(n_rows // family.rows_needed, _MOST_WORK // family.work(n_rows, 1)))
 
 
 def _has_room(task: Task, n_components: int) -> bool:

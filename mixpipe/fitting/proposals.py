@@ -76,8 +76,11 @@ class Proposals:
         block = family.encode(rows)
         local, em = Problem(family, one_block(block, weights)), EM()
         whole = em.restart(local, family.statistics(block, weights[None]))
+        halvings = np.array([*self._halvings(own, weights, rng)], bool)
+        if family.regularised:
+            halvings = self._screened(halvings, own, block, weights)
         attempts = []
-        for labels in self._halvings(own, block, weights, rng):
+        for labels in halvings:
             state = em.restart(local, family.statistics(block, one_hot(labels, 2) * weights))
             attempts.append(em.step(local, state))
         state = max(attempts, key=lambda attempt: attempt.objective)
@@ -95,9 +98,7 @@ class Proposals:
             ]
         return Split(state.objective - whole.objective, component, halves)
 
-    def _halvings(
-        self, own: Array, block: Features, weights: Array, rng: np.random.Generator
-    ) -> Iterator[Array]:
+    def _halvings(self, own: Array, weights: Array, rng: np.random.Generator) -> Iterator[Array]:
         """Two clusters side by side, the rows that fit worst, or a tight knot of rows."""
         yield kmeans_labels(self.task.points[own], weights, 2, rng)
         order = np.argsort(self.log_density[own], kind="stable")
@@ -105,16 +106,22 @@ class Proposals:
         fringe[order] = np.cumsum(weights[order]) < 0.15 * weights.sum()
         yield fringe
         if (knot := densest_knot(self.task.points[own])) is not None:
-            yield knot.astype(int)
+            yield knot
+
+    def _screened(self, halvings: Array, own: Array, block: Features, weights: Array) -> Array:
+        """The best of these and of many cuts, estimated all at once as one model's components.
+
+        Unshrunk, the best would be a cut that makes a spike.
+        """
         family = self.components
-        most = min(_MOST_CUTS, int(_CUT_WORK / family.work(len(own) + 10 * len(family.columns), 2)))
-        if family.regularised and most and len(found := cuts(self.task.points[own], weights, most)):
-            # All are estimated and scored at once, as if they were components of one model.
-            statistics = family.statistics(block, np.vstack([found, ~found]) * weights)
-            parameters = EM().update(self.task.problem._replace(family=family), statistics, None)
-            scores = family.penalised(parameters)[0].score(block)[0]
-            scores += np.log(parameters["weights"])[:, None]
-            yield found[np.argmax(np.logaddexp(*np.split(scores, 2)) @ weights)].astype(int)
+        work = family.work(len(own) + 10 * len(family.columns), 2)
+        if most := min(_MOST_CUTS, int(_CUT_WORK / work)):
+            halvings = np.vstack([cuts(self.task.points[own], weights, most), halvings])
+        statistics = family.statistics(block, np.vstack([halvings, ~halvings]) * weights)
+        parameters = EM().update(self.task.problem._replace(family=family), statistics, None)
+        scores = family.penalised(parameters)[0].score(block)[0]
+        scores += np.log(parameters["weights"])[:, None]
+        return halvings[[np.argmax(np.logaddexp(*np.split(scores, 2)) @ weights)]]
 
     def removals(self) -> list[Removal]:
         """Spikes first, then the cheapest. A gain is the change with the rest held still."""

@@ -136,7 +136,7 @@ def _reported(
     model = result.model
     warnings = [*notes_on_rows(data), *choice.notes, *model.family.notes(data, model.parameters)]
     warnings += notes_on_identification(model.family, data, model.n_components)
-    if model.n_components < size and not algorithm.bayesian:  # Which is meant to empty some.
+    if plan.size and model.n_components < size and not algorithm.bayesian:  # That empties some.
         emptied = size - model.n_components
         warnings.append(f"{emptied} of {size} components held no rows and were dropped.")
     if any(name == "restart" for _, name in run.moves):

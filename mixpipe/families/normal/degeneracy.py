@@ -86,7 +86,7 @@ def redundancies(data: Data, facts: Parameters, parameters: Parameters) -> list[
     elif average.ndim == 2 and (dependent := _collinear(data, facts, average) & ~constant).any():
         notes.append(
             f"Columns {listed(names[dependent])} are collinear (identical, or one follows from "
-            "others), so their covariance is nearly singular. Leave one out."
+            "others), so their covariance is nearly singular."
         )
     return notes
 

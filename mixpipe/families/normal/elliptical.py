@@ -12,7 +12,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, bound, bound_to
 from mixpipe.core.features import Features
 from mixpipe.core.missing import MissingCells
-from mixpipe.core.parameters import Parameter, Role, outer
+from mixpipe.core.parameters import Parameter, Role, outer, variances_of
 from mixpipe.core.random import new_key
 from mixpipe.core.scorer import Scorer
 from mixpipe.core.shrinkage import Shrinking
@@ -34,8 +34,7 @@ from mixpipe.families.normal.geometry import (
     split_moments,
     whiten,
 )
-from mixpipe.families.normal.phrases import column_phrases, shrinkage_phrase
-from mixpipe.families.normal.recording import survey_recording
+from mixpipe.families.normal.recording import grids, survey_recording
 from mixpipe.families.normal.scale import survey_columns
 from mixpipe.families.normal.shrinkage import Shrinkage, cost_of_means, precisions_of
 from mixpipe.families.normal.structures import CODES, STRUCTURES, Structure, Structured
@@ -97,7 +96,7 @@ class Elliptical(Shrinking, Family):
                 "Use family.covariance=factor, diag or spherical."
             )
         facts = survey_columns(data)
-        return survey_recording(data, facts) if self.shrinkage else facts
+        return survey_recording(data, facts) if self.shrinkage else facts | grids(data, facts)
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
         if self._analysers:
@@ -203,18 +202,13 @@ class Elliptical(Shrinking, Family):
         return geometry, penalty
 
     def occam_cost(self, parameters: Parameters, counts: Array) -> float:
-        if self._analysers:
-            parameters = self._analysers.as_diagonal(parameters)
-        n_variances = 1 if self.structure.round else len(self.columns)
-        cost = cost_of_means(counts, parameters["means"], parameters["covariances"])
-        return cost + n_variances * np.log1p(counts.sum()) / 2
-
-    def describe_columns(self) -> list[str]:
-        return column_phrases(self.facts)
-
-    def describe_shrinkage(self, parameters: Parameters) -> str:
-        assert self._shrinkage
-        return shrinkage_phrase(self._shrinkage, self.geometry(parameters), self._analysers)
+        cost = (1 if self.structure.round else len(self.columns)) * np.log1p(counts.sum()) / 2
+        if not self._analysers:
+            return cost + cost_of_means(counts, parameters["means"], parameters["covariances"])
+        # Loadings, like means, are the more sharply known the less noise they leave.
+        noise, whole = parameters["noise_variances"], self._analysers.as_diagonal(parameters)
+        cost += parameters["loadings"].shape[2] * np.log(whole["covariances"] / noise).sum() / 2
+        return cost + cost_of_means(counts, parameters["means"], noise)
 
     def geometry(self, parameters: Parameters) -> Geometry:
         if self._analysers:
@@ -272,11 +266,13 @@ class Elliptical(Shrinking, Family):
             parameters = self._analysers.as_diagonal(parameters)
         else:
             thin = self._thin(parameters, statistics)
-        return (
-            unjustified(thin, self._as_gaussians(parameters), counts, self.facts["step"])
-            if thin.any()
-            else thin
-        )
+        grid = self.facts.get("grid", 0.0)
+        # Narrower than the rounding, a component holds a single value of that column.
+        thin |= (variances_of(parameters["covariances"]) < grid**2 / 12).any(axis=1)
+        if not thin.any():
+            return thin
+        steps = np.maximum(self.facts["step"], grid)
+        return unjustified(thin, self._as_gaussians(parameters), counts, steps)
 
     def _thin(self, parameters: Parameters, statistics: Array) -> Array:
         structure, floor = self.structure, self.facts["floor"]

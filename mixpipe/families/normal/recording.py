@@ -60,10 +60,18 @@ def survey_recording(data: Data, facts: Parameters) -> Parameters:
     }
 
 
+def grids(data: Data, facts: Parameters) -> Parameters:
+    """The step between a column's common values, where most rows are on a few; else 0."""
+    sample, found = data.sample(), np.zeros(len(facts["step"]))
+    for index in np.flatnonzero(3 * facts["n_values"] <= sample.total_weight):
+        found[index] = _coarser_step(Tally.of(sample.dense()[:, index], tally_weights(data)))
+    return {"grid": found}
+
+
 def _coarser_step(tally: Tally) -> float:
     """Most rows may lie on a coarser grid than a few do, as do means of a scale's items."""
     values, counts = tally
-    common = counts >= max(3, np.sort(counts)[-3:][0] / 10)
+    common = counts >= max(3, np.sort(counts)[-3:].min(initial=np.inf) / 10)
     if common.sum() < 3 or counts[common].sum() < counts.sum() / 2:
         return 0.0
     return float(np.quantile(np.diff(values[common]), 0.25, method="lower"))

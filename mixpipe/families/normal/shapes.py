@@ -13,7 +13,7 @@ from mixpipe.core.types import Array, Parameters
 from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded, tally_weights
 from mixpipe.families.normal.warp import modulus
 
-_NEIGHBOURS, _MANY_VALUES = 3, 30
+_NEIGHBOURS, _FEW_VALUES, _MANY_VALUES = 3, 20, 30
 _BINS, _MIXTURE_STEPS = 48, 12
 
 
@@ -69,12 +69,15 @@ def _shape(tally: Tally, step: float, one_row: float) -> Shape:
     values, log_slopes = modulus(tally.values - origin, power, shift)
     mean = np.average(values[~tied], weights=body.counts)
     deviation = np.sqrt(np.average((values[~tied] - mean) ** 2, weights=body.counts))
-    adjacent = (tally.values > body.values[0] - 2 * step) & (
-        tally.values < body.values[-1] + 2 * step
+    gaps = np.maximum(values[~tied][0] - values, values - values[~tied][-1])
+    is_cut_off = (
+        np.maximum(body.values[0] - tally.values, tally.values - body.values[-1]) > 2 * step
     )
-    apart = ~adjacent & (np.abs(values - mean) > 3 * deviation)
-    # Nor can the mere tail of a Gaussian describe the many values beside a dominant one.
-    apart |= beyond & (tally.counts > tally.counts.sum() / 2) & (len(values) > _MANY_VALUES)
+    apart = is_cut_off & (gaps > deviation / 2) & (np.abs(values - mean) > 3 * deviation)
+    if len(values) > _MANY_VALUES:
+        # Amounts do not fade into their zeros, nor are they the mere tail of a dominant value.
+        apart |= is_cut_off & (tally.values == 0) & (body.values[0] > 0)
+        apart |= beyond & (tally.counts > tally.counts.sum() / 2)
     masses, rest = tally.values[apart], tally.at(~apart)
     # A few ties take little from a fit, and cannot pay for a component.
     tied = tied[~apart] & (rest.counts >= 0.03 * rest.counts.sum())
@@ -153,7 +156,8 @@ def _transformation(tally: Tally, tied: Array, step: float) -> tuple[float, floa
     offsets = values - shares @ values
     offsets /= np.sqrt(shares @ offsets**2)
     skewness = shares @ offsets**3
-    if not total * skewness**2 / 12 > 2 * log(total):  # About what removing it could gain.
+    gain = total * skewness**2 / 12  # About what removing the skew could give.
+    if not gain > 2 * log(total) or len(values) <= _FEW_VALUES:
         return candidates[0]
     middle, spread = values[shares.cumsum().searchsorted(0.5)], values[-1] - values[0]
     if skewness > 0 and values[0] >= 0:

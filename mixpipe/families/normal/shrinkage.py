@@ -39,14 +39,16 @@ class Shrinkage:
         n_free = self.structure.n_free(count, size) - self.structure.n_free(1, size)
         n_pooled = penalty = 0.0
         if n_free:
-            divergence, least = -count * log_root - total, self._least(size)
-            n_pooled, penalty = strength(self.amount, divergence, n_free, own, least, 100 * own)
+            divergence, limits = -count * log_root - total, (self._least(size), 100 * own)
+            spent = 0 if self.structure.diagonal else size / 2
+            n_pooled, penalty = strength(self.amount, divergence, n_free, own, limits, spent)
         if self.structure.diagonal:
             return Targets(pooled, n_pooled, pooled, 0.0, penalty)
         variances, n_pairs = 1 / mean.diagonal(), size * (size - 1) / 2
         divergence = -total / count - np.log(variances).sum() / 2
-        limits = size, 10 * self.n_rows
-        n_diagonal, cost = strength(self.amount, divergence, n_pairs, self.n_rows, *limits)
+        # With fewer, the variances could vanish where the rows, less the means, span too little.
+        limits = size * self.n_rows / max(self.n_rows - count, 1), 10 * (self.n_rows + size)
+        n_diagonal, cost = strength(self.amount, divergence, n_pairs, self.n_rows, limits, size / 2)
         return Targets(pooled, n_pooled, np.diag(variances), n_diagonal / count, penalty + cost)
 
     def toward_variances(
@@ -57,7 +59,7 @@ class Shrinkage:
         count, variances = len(geometry.means), 1 / geometry.inverse_diagonals.mean(axis=0)
         divergence = -geometry.log_scales.sum() - count * np.log(variances).sum() / 2
         own = self.n_rows / count
-        return variances, *strength(self.amount, divergence, n_free, own, least, 10 * own)
+        return variances, *strength(self.amount, divergence, n_free, own, (least, 10 * own))
 
     def estimate(
         self, counts: Array, spreads: Array, floor: Array, previous: Array | None

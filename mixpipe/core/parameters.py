@@ -40,6 +40,10 @@ class Constraint:
         """The fewest rows that give one component an estimate."""
         return 1
 
+    def overfit(self, counts: Array, n_columns: int) -> float:
+        """What estimates from so few rows add to a log-likelihood, beyond 1/2 a free number."""
+        return 0.0
+
     def derived(self, values: Array) -> Parameters:
         """Other forms to give intervals for, from chains x draws x K x ..."""
         return {}

@@ -147,6 +147,15 @@ class Specification:
         )
         return max(needs, default=1 + self.regularised)
 
+    def overfit(self, counts: Array) -> float:
+        """How much more than usual a likelihood is raised by fitting, with so few rows each."""
+        return sum(
+            parameter.constraint.overfit(counts, len(part.indices))
+            for part in self.parts
+            for name, parameter in part.declared.items()
+            if name not in self.held and not shrinks(part.family)
+        )
+
     @property
     def width(self) -> int:
         """Roughly how many multiplications score one row under one component."""

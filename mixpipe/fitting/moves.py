@@ -23,14 +23,12 @@ Move = tuple[str, Callable[[], Array | None]]
 _KINDS = (*["kmeans"] * 3, "trimmed", *["kmeans", "random", "trimmed", "random"] * 3)
 _MOST_STARTS = len(_KINDS)
 _TRIALS = 8
-_MOST_WORK = 5_000_000_000  # Multiplications in a pass, of which a search takes hundreds.
 _TRIAL_STEPS, _FINISHING_STEPS = 30, 200
 
 
 def room_for(task: Task) -> int:
-    """The most components that the rows could give a sound fit, and that a search can afford."""
-    family, n_rows = task.problem.family, task.data.n_rows
-    return max(1, min(n_rows // family.rows_needed, _MOST_WORK // family.work(n_rows, 1)))
+    """The most components that the rows could give a sound fit. A search for more is idle."""
+    return max(1, task.data.n_rows // task.problem.family.rows_needed)
 
 
 def _has_room(task: Task, n_components: int) -> bool:
@@ -104,7 +102,7 @@ def _first_success(task: Task, run: Run, moves: Iterator[Move]) -> tuple[str, St
         return None
     n_collapsed = len(task.collapsed(run.state))
     # Merely going on would gain a little too.
-    target = run.state.objective + 5 * ROUGH * task.problem.rows.total_weight
+    target = task.merit(run.state) + 5 * ROUGH * task.problem.rows.total_weight
 
     def attempt(found: tuple[Any, ...], move: Move) -> tuple[Any, ...] | None:
         if found:
@@ -114,7 +112,7 @@ def _first_success(task: Task, run: Run, moves: Iterator[Move]) -> tuple[str, St
         trial = branched(task, run, statistics)
         state = roughly(task, trial, _TRIAL_STEPS, -inf if n_collapsed else target).state
         still = len(task.collapsed(state))
-        helps = still < n_collapsed or (still == n_collapsed and state.objective > target)
+        helps = still < n_collapsed or (still == n_collapsed and task.merit(state) > target)
         return (move[0], state) if helps else ()
 
     return task.loop.fold(trials, (), attempt) or None

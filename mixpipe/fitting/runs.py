@@ -106,14 +106,14 @@ def roughly(task: Task, run: Run, most_steps: int, goal: float = -inf) -> Run:
 
 
 def ranked(task: Task, runs: Iterable[Run], tie: float = ROUGH) -> list[Run]:
-    """Sound fits first, then by objective. In a near tie, the earlier wins."""
+    """Sound fits first, then by merit. In a near tie, the earlier wins."""
     runs = list(runs)
     if len(runs) < 2:
         return runs
-    best, grain = max(run.state.objective for run in runs), tie * task.problem.rows.total_weight
+    best, grain = max(task.merit(run.state) for run in runs), tie * task.problem.rows.total_weight
     return sorted(
         runs,
-        key=lambda run: (len(task.collapsed(run.state)), (best - run.state.objective) // grain),
+        key=lambda run: (len(task.collapsed(run.state)), (best - task.merit(run.state)) // grain),
     )
 
 

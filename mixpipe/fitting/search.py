@@ -22,6 +22,8 @@ from mixpipe.fitting.starts import start
 from mixpipe.fitting.task import TYPICAL_SIZE, Monitor, Task, is_batched, opened
 from mixpipe.inference.identification import most_identified
 
+_MOST_WORK = 5e9  # Multiplications in a pass, of which a search would take hundreds.
+
 
 def subsample_size(data: Data, family: Specification, plan: Plan) -> int:
     """How many rows a search looks at: as many as make a pass take a few milliseconds."""
@@ -49,12 +51,15 @@ class Search:
 
     def __post_init__(self) -> None:
         data, plan = self.data, self.plan
+        label, family = list(self.variants.items())[-1]
+        limit = subsample_size(data, family, plan)
+        if family.work(min(limit, data.n_rows), plan.size or 1) > _MOST_WORK:
+            self.plan = plan = replace(plan, search=False)
+            self.variants = {label: family}
         self.choosing = plan.size is None or len(self.variants) > 1
         self.racing = plan.search and isinstance(plan.init, str)
         self.subsample = self.rows = data
         if not self.plain and (self.choosing or self.racing) and isinstance(plan.init, str):
-            family = list(self.variants.values())[-1]
-            limit = subsample_size(data, family, plan)
             subsample = data.thin(limit, plan.seed)
             # Where the fit goes on to all the rows, the backend finds any bad cell that it lacks.
             if data.n_rows <= limit or not _is_sound(family, subsample):

@@ -243,8 +243,8 @@ class Selection:
         task, state = self.variants[label], run.state
         collapsed = bool(task.collapsed(state))
         if known := self.table.get(key := (len(state.statistics), label)):
-            ours = collapsed, 1e-5 * task.data.total_weight - state.objective
-            if ours >= (known.scores.collapsed, -known.run.state.objective):
+            ours = collapsed, 1e-5 * task.data.total_weight - task.merit(state)
+            if ours >= (known.scores.collapsed, -task.merit(known.run.state)):
                 return
         # Trails would make up most of every checkpoint.
         run = run._replace(state=state._replace(trail=None))

@@ -82,6 +82,12 @@ class Task:
     def parameters(self, state: State) -> Parameters:
         return self.algorithm.parameters(self.problem, state.variables)
 
+    def merit(self, state: State) -> float:
+        """The objective, less what components owe to having few rows for their covariances."""
+        if self.algorithm.bayesian:
+            return state.objective
+        return state.objective - self.problem.family.overfit(state.statistics[:, 0])
+
     def collapsed(self, state: State) -> list[int]:
         """The components that hold rows, but only as a spike."""
         family = self.problem.family

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from mixpipe import kernels
 from mixpipe.core.errors import MixpipeError
@@ -16,6 +17,7 @@ CODES = (
     *("EII", "VII", "EEI", "VEI", "EVI", "VVI"),
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
 )
+_FEW_ROWS, _SLIGHT = 5, 5.0  # A slighter overfit, in nats, must not reorder near optima.
 ALIASES = {"full": "VVV", "tied": "EEE", "diag": "VVI", "spherical": "VII", "E": "EII", "V": "VII"}
 
 
@@ -120,6 +122,17 @@ class Structured(Covariance):
 
     def rows_needed(self, n_columns: int) -> int:
         return STRUCTURES[self.name].rows_needed(n_columns)
+
+    def overfit(self, counts: Array, n_columns: int) -> float:
+        """From the mean log-determinant of a Wishart matrix (PRML B.81)."""
+        if self.rows_needed(n_columns) <= _FEW_ROWS:
+            return 0.0
+        counts = counts.clip(n_columns + 1)
+        shortfalls = np.log(counts / 2)[:, None] - digamma(
+            (counts[:, None] - 1 - np.arange(n_columns)) / 2
+        )
+        excess = counts / 2 * shortfalls.sum(axis=1) - n_columns * (n_columns + 3) / 4
+        return float((excess - _SLIGHT).clip(0).sum())
 
 
 @cache

@@ -11,6 +11,7 @@ from mixpipe.core.errors import MixpipeError, counted, listed, unknown
 from mixpipe.core.family import is_conjugate
 from mixpipe.core.mixing import Term
 from mixpipe.core.part import parts_of
+from mixpipe.core.shrinkage import shrinks
 from mixpipe.core.source import Piece
 from mixpipe.core.sparse import kept_sparse
 from mixpipe.core.specification import Specification
@@ -66,6 +67,11 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     for part in parts_of(first.family) if bayesian else ():
         if not is_conjugate(type(part.family)):
             raise MixpipeError(f"The {part.name} family has no conjugate prior. Use algorithm=em.")
+        if any(shrinks(f) and f.shrinkage != type(f).shrinkage for f in (plan.family, part.family)):
+            raise MixpipeError(
+                "A family's shrinkage is for EM; a Bayesian algorithm has its prior instead. "
+                "Leave it unset, or use algorithm=em."
+            )
     terms: list[Term] = []
     if data.covariates:
         terms.append(Logit.of(data, list(data.covariates)))

@@ -145,7 +145,7 @@ def densest_knot(points: Array) -> Array | None:
     """
     if len(points) < 2 * _WINDOW or points.shape[1] > _WINDOW:
         return None
-    ordered = points[np.argsort(points.sum(axis=1))]
+    ordered = points[np.argsort(points.sum(axis=1))].astype(float)
     offsets = (
         sliding_window_view(ordered, _WINDOW, axis=0)
         - ordered[_WINDOW // 2 :][: 1 - _WINDOW // 2, :, None]

@@ -182,7 +182,9 @@ def _transformation(tally: Tally, tied: Array, step: float) -> tuple[float, floa
 
 def _mixture_fits(latent: Array, variances: Array, shares: Array, total: float) -> Array:
     """3 x C: minus half the BIC of one, two and three Gaussians on each of C scales, from bins."""
-    firsts = np.unique(((shares.cumsum() - shares) * _BINS).astype(int), return_index=True)[1]
+    # Bins of equal shares alone would blur a small, far group into a tail.
+    places = shares.cumsum() - shares, (latent[0] - latent[0, 0]) / np.ptp(latent[0]) / 4
+    firsts = np.unique((np.array(places) * _BINS).astype(int).sum(axis=0), return_index=True)[1]
     weights, lengths = np.add.reduceat(shares, firsts), np.diff(firsts, append=len(shares))
     means = np.add.reduceat(latent * shares, firsts, axis=1) / weights
     squares = (latent - means.repeat(lengths, axis=1)) ** 2 + variances

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import gammaln
 
 from mixpipe.core.data import Data
 from mixpipe.core.family import Family, bound
@@ -84,4 +85,19 @@ class FewValues(Shrinking, Family):
         return self.scorer(parameters), self._strengths(self._flat(parameters))[1].sum()
 
     def occam_cost(self, parameters: Parameters, counts: Array) -> float:
-        return (self._sizes - 1).sum() * np.log1p(counts.sum()) / 2
+        cost = (self._sizes - 1).sum() * np.log1p(counts.sum()) / 2
+        if self.shrinkage != "auto":
+            return cost
+        odds = counts.mean() / self._strengths(self._flat(parameters))[0]
+        n_free = (len(counts) - 1) * (self._sizes - 1)
+        return cost + _cost_of_strengths(n_free / 2 * (odds - np.log1p(odds)))
+
+
+def _cost_of_strengths(gains: Array) -> float:
+    """Each column gains by choosing its own strength, and over many columns of noise that would
+    pay for components. So it gives its gain back, or pays a nat and its share of saying which do.
+    """
+    size, named = len(gains), np.arange(len(gains) + 1)
+    returned = np.r_[0, np.sort(gains).cumsum()][::-1]
+    choices = gammaln(size + 1) - gammaln(named + 1) - gammaln(size - named + 1)
+    return float((returned + named + choices).min())

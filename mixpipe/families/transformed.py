@@ -22,7 +22,7 @@ from mixpipe.families.categorical import Categorical
 from mixpipe.families.gaussian import Gaussian
 from mixpipe.families.normal.geometry import Geometry
 from mixpipe.families.normal.outliers import Outliers
-from mixpipe.families.normal.recording import as_recorded, survey_recording
+from mixpipe.families.normal.recording import as_recorded
 from mixpipe.families.normal.scale import survey_columns
 from mixpipe.families.normal.shapes import survey_shapes
 from mixpipe.families.normal.warp import Warp
@@ -53,7 +53,7 @@ class Transformed(Shrinking, Family):
     def survey(self, data: Data) -> Parameters:
         if not self.shrinkage:
             raise MixpipeError("The transformed family needs a shrinkage above 0.")
-        facts = survey_recording(data, survey_columns(data))
+        facts = Gaussian(self.covariance, shrinkage=self.shrinkage).survey(data)
         kept = {index for index, name in enumerate(data.columns) if name in (self.plain or ())}
         facts |= survey_shapes(data, facts["step"], kept)
         own, sample = bound(self, data.columns, facts, {}), data.sample()

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from sklearn.metrics import adjusted_rand_score
 from support import blobs
 
-from mixpipe import Mixture
+from mixpipe import MixpipeError, Mixture
 from mixpipe.testing import check_algorithm, check_dataset, check_family
 
 pytestmark = pytest.mark.slow
@@ -106,10 +106,16 @@ def test_annealing_ends_where_em_does(examples, setting):
         rows[:, 2] = labels + np.random.default_rng(0).normal(size=len(rows))
     known = np.where(np.arange(300) < 15, labels, np.nan) if setting == "known" else None
     annealed, plain = (
-        Mixture(algorithm=name, **settings).fit(rows, known=known) for name in ("annealing", "em")
+        Mixture(**own, **settings).fit(rows, known=known)
+        for own in ({"algorithm": "annealing"}, {"family": "gaussian"})
     )
     assert annealed.n_components_ == plain.n_components_ == 3
     assert_allclose(annealed.log_likelihood_, plain.log_likelihood_, atol=1e-4)
+
+
+def test_an_algorithm_with_its_own_objective_refuses_a_shrinkage(examples):
+    with pytest.raises(MixpipeError, match="Annealing cannot apply it"):
+        Mixture(2, family="transformed", algorithm="annealing").fit(blobs()[0])
 
 
 def test_the_one_file_family_runs_under_em_and_vbem_in_a_parallel_sweep(tmp_path):

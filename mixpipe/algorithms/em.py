@@ -17,6 +17,10 @@ _EMPTY = 1e-13  # As a share of all rows.
 class EM(Algorithm):
     """Maximum likelihood; penalised, where the family has `shrinkage`."""
 
+    @property
+    def penalises(self) -> bool:
+        return type(self).evaluate is EM.evaluate
+
     def update(
         self, problem: Problem, statistics: Array, previous: Parameters | None
     ) -> Parameters:

@@ -90,6 +90,11 @@ class Algorithm(ABC):
         """How many iterations come before the objective is the final one. They are plain steps."""
         return 0
 
+    @property
+    def penalises(self) -> bool:
+        """Whether `evaluate` uses the family's `penalised`. Otherwise nothing can be shrunk."""
+        return False
+
     @abstractmethod
     def update(
         self, problem: Problem, statistics: Array, previous: Parameters | None

@@ -77,6 +77,9 @@ class Plan:
             self.family = replace(
                 self.family, shrinkage=0
             )  # Its names and units are the textbook's.
+        is_plain = not (self.algorithm.penalises or self.algorithm.bayesian)
+        if is_plain and isinstance(self.family, Auto) and self.family.shrinkage == "auto":
+            self.family = replace(self.family, shrinkage=0)
         if self.algorithm.bayesian and not is_conjugate(type(self.family)):
             raise MixpipeError(
                 f"{type(self.algorithm).__name__} needs a conjugate prior, which the "

@@ -67,11 +67,12 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     for part in parts_of(first.family) if bayesian else ():
         if not is_conjugate(type(part.family)):
             raise MixpipeError(f"The {part.name} family has no conjugate prior. Use algorithm=em.")
-        if any(shrinks(f) and f.shrinkage != type(f).shrinkage for f in (plan.family, part.family)):
-            raise MixpipeError(
-                "A family's shrinkage is for EM; a Bayesian algorithm has its prior instead. "
-                "Leave it unset, or use algorithm=em."
-            )
+    is_asked = shrinks(plan.family) and plan.family.shrinkage != "auto"
+    if (is_asked or first.regularised) and not plan.algorithm.penalises:
+        raise MixpipeError(
+            f"A family's shrinkage is for EM, and {type(plan.algorithm).__name__} cannot apply it. "
+            "Set it to 0, or use algorithm=em."
+        )
     terms: list[Term] = []
     if data.covariates:
         terms.append(Logit.of(data, list(data.covariates)))

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 import numpy as np
@@ -46,8 +47,10 @@ def checked(key: str, value: Any, annotation: Any) -> Any:
         try:
             return msgspec.convert(plain(value), annotation)
         except msgspec.ValidationError as error:
-            if get_origin(annotation) is Literal:
-                raise unknown(key, value, get_args(annotation)) from None
+            kinds = get_args(annotation) if get_origin(annotation) is Union else (annotation,)
+            first, *others = [kind for kind in kinds if kind is not NoneType] or kinds
+            if get_origin(first) is Literal and not others:
+                raise unknown(key, value, get_args(first)) from None
             reason = str(error).replace("`", "").replace("Expected", "expected")
             raise MixpipeError(f"{key}={value!r} is not valid: {reason}.") from None
     return value

@@ -15,7 +15,7 @@ from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Parameters, Share
 
 Amount = Share | Literal["auto"]
-_WHOLE = 1e6  # The odds that stand for a shrinkage of 1.
+_WHOLE = 1e4  # The odds for a shrinkage of 1. Longer ones magnify rounding in the penalty.
 
 
 @dataclass

@@ -17,6 +17,7 @@ from mixpipe.core.scorer import Scorer
 from mixpipe.core.types import Array, Numbers, Parameters, Scales
 
 AnyFamily = TypeVar("AnyFamily")
+OwnFamily = TypeVar("OwnFamily", bound="Family")
 
 
 class CannotDraw(MixpipeError):
@@ -195,7 +196,7 @@ def bound(
     return copy
 
 
-def bound_to(family: Family, data: Data) -> Family:
+def bound_to(family: OwnFamily, data: Data) -> OwnFamily:
     doubtful = np.flatnonzero(np.isnan(data.few(20)).all(axis=0)).tolist()
     found = zip(doubtful, distinct_values(data.source, doubtful), strict=True)
     if empty := [data.columns[index] for index, values in found if not len(values)]:

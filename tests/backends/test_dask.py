@@ -16,7 +16,7 @@ from mixpipe.algorithms import EM
 from mixpipe.backends import Dask
 from mixpipe.backends.dask.collections import partitions_of
 from mixpipe.core.source import Piece, Source
-from mixpipe.families import Gaussian
+from mixpipe.families import Auto, Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.runner import fit
 from mixpipe.fitting.validation import held_out_score
@@ -32,6 +32,11 @@ def client(cluster):
     with distributed.Client(cluster.address) as connected:
         connected.wait_for_workers(2, 60)
         yield connected
+
+
+def all_on(backend, algorithm=None):
+    """With nothing to search for or to choose, the cluster makes every pass."""
+    return Plan(Auto("full"), algorithm or EM(), 5, search=False, backend=backend)
 
 
 def made_by_workers(n_rows):
@@ -54,8 +59,7 @@ def made_by_workers(n_rows):
 )
 def test_killing_a_worker_changes_no_digit(data, tmp_path):
     with Cluster(tmp_path) as cluster:
-        algorithm, backend = EM(max_iter=20, tol=0), Dask(cluster.address, workers=2)
-        plan = Plan(algorithm=algorithm, n_components=5, search=False, backend=backend)
+        plan = all_on(Dask(cluster.address, workers=2), EM(max_iter=20, tol=0))
         unbroken = fit(data, plan)
 
         def kill(progress):
@@ -70,8 +74,28 @@ def test_killing_a_worker_changes_no_digit(data, tmp_path):
 
 def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):
     with Cluster(tmp_path, 1) as cluster, pytest.raises(ConnectionError, match="scheduler"):
-        plan = Plan(n_components=5, search=False, backend=Dask(cluster.address))
+        plan = all_on(Dask(cluster.address))
         fit(Data(blobs(3000)[0]), plan, lambda _: cluster.scheduler.kill())
+
+
+def test_during_a_search_a_lost_worker_is_done_without_and_a_lost_scheduler_named(tmp_path):
+    import dask
+
+    data = Data(blobs()[0])
+    with Cluster(tmp_path) as cluster:
+
+        def fit_without(process):
+            plan = Plan(n_components=3, backend=Dask(cluster.address, workers=len(cluster.workers)))
+            return fit(data, plan, lambda _: (process.kill(), process.wait()))
+
+        found = fit_without(cluster.workers[-1]).log_likelihood
+        assert found == pytest.approx(fit(data, Plan(n_components=3)).log_likelihood, rel=1e-9)
+        cluster.workers.pop()
+        with (
+            dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+            pytest.raises(ConnectionError, match="scheduler"),
+        ):
+            fit_without(cluster.scheduler)
 
 
 def test_the_same_rows_are_held_out_on_a_cluster(cluster):
@@ -180,7 +204,7 @@ def test_losing_every_worker_is_an_error_and_no_wait(tmp_path):
     import dask
 
     with Cluster(tmp_path, 1) as cluster, Dask(cluster.address).connected():
-        plan = Plan(n_components=5, search=False, backend=Dask(cluster.address))
+        plan = all_on(Dask(cluster.address))
         with (
             dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
             pytest.raises(MixpipeError, match="has 0 workers"),
@@ -239,7 +263,7 @@ def test_passes_are_tasks_that_leave_the_rows_where_they_are(client, chunk):
     array, seen = da.from_array(blobs(3000)[0], chunks=(chunk, 3)), []
     rows, _ = partitions_of(client, array, None, None, ("a", "b", "c"), None)
     algorithm = EM(max_iter=30, tol=0, accelerate=False)
-    plan = Plan(algorithm=algorithm, n_components=5, search=False, backend=Dask())
+    plan = all_on(Dask(), algorithm)
     fit(Data(rows), plan, lambda _: seen.append(counts()))
     (tasks_before, moved_before), (tasks, moved) = seen[-21], seen[-1]
     assert tasks - tasks_before >= 20 * len(rows.runs)

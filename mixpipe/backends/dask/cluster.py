@@ -16,6 +16,9 @@ from mixpipe.core.errors import MixpipeError
 
 _DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"  # Ctrl-C is the client's.
 _PULSE_SECONDS = 0.5
+BROKEN = "The Dask scheduler has gone, or its workers keep dying (perhaps for want of memory)."
+_arrivals: set[tuple[str, int | None]] = set()
+"""The clients in use, each with the number of workers that it has waited for."""
 
 
 @contextmanager
@@ -40,7 +43,12 @@ def connected(address: str | None, workers: int | None, threads: int | None) -> 
             client = stack.enter_context(Client(stack.enter_context(_start(workers, threads))))
         stack.callback((done := Event()).set)
         Thread(target=_pulse, args=(client, done), daemon=True).start()
-        await_workers(client, workers or 1)
+        if (arrival := (client.id, workers)) in _arrivals:  # One may have been lost since.
+            await_workers(client)
+        else:
+            await_workers(client, workers or 1)
+            _arrivals.add(arrival)
+            stack.callback(_arrivals.discard, arrival)
         yield client
 
 
@@ -74,6 +82,8 @@ def await_workers(client: Any, count: int = 1) -> None:
             f"The Dask cluster at {client.scheduler.address} has {len(client.nthreads())} "
             f"workers, and {count} did not arrive in time (distributed.comm.timeouts.connect)."
         ) from None
+    except OSError:
+        raise ConnectionError(BROKEN) from None
 
 
 def _start(workers: int | None, threads: int | None) -> Any:

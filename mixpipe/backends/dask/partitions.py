@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from mixpipe.backends.dask.cluster import await_workers, gathered
+from mixpipe.backends.dask.cluster import BROKEN, await_workers, gathered
 from mixpipe.backends.dask.tasks import packed, raise_first, unpack_and_call
 from mixpipe.core.source import InMemory, Piece, Source, Work
 from mixpipe.core.types import Array
@@ -19,7 +19,6 @@ Result = TypeVar("Result")
 
 _PARTITION_CELLS = 2**24
 _ATTEMPTS = 5
-_BROKEN = "The Dask scheduler has gone, or its workers keep dying (perhaps for want of memory)."
 
 
 @dataclass
@@ -101,7 +100,7 @@ class Partitions(Source):
             except KilledWorker:  # Dask has tried several times already.
                 break
             return raise_first(results)
-        raise ConnectionError(_BROKEN)
+        raise ConnectionError(BROKEN)
 
     def _submit(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         import dask

@@ -6,8 +6,10 @@ from scipy.stats import multivariate_normal, multivariate_t
 
 from mixpipe import Mixture
 from mixpipe.algorithms import EM
+from mixpipe.families import Auto
 
 COVARIANCES = ["full", "tied", "diag", "spherical"]
+FLAWS = ["skew", "tie", "code", "zeros", "stray"]
 
 # Signals its own process at an exact point, with a checkpoint after every iteration.
 STOPPER = """
@@ -50,6 +52,21 @@ def analysed(n_rows=300, size=8, n_components=2, n_factors=2, seed=0, spacing=2.
     return rng.normal(0, spacing, (n_components, size))[labels] + common + noise, labels
 
 
+def flawed(flaw, seed=0):
+    """Two groups in alternate rows. The first of two columns is as real tables hold them."""
+    rng, labels = np.random.default_rng(seed), np.arange(400) % 2
+    rows = rng.normal(size=(400, 2)) @ [[1, 0.5], [0, 1]] + labels[:, None] * [1.5, 8]
+    cells = rows[:, 0]
+    rows[:, 0] = {
+        "skew": np.exp(cells),
+        "tie": np.where(np.abs(cells - 1) < 0.3, 1, cells),
+        "code": np.where(np.arange(400) % 9, cells, -99),
+        "zeros": np.where(np.arange(400) % 3, np.exp(4 + cells / 2), 0),
+        "stray": np.r_[790, cells[1:]],
+    }[flaw]
+    return rows
+
+
 def coins(n_rows=300, size=12, n_components=3, seed=0):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_rows) % n_components
@@ -58,7 +75,8 @@ def coins(n_rows=300, size=12, n_components=3, seed=0):
 
 
 def textbook(n_components, iterations, algorithm=EM, options=(), **settings):
-    """Exactly so many plain iterations from one start."""
+    """Exactly so many plain iterations from one start, unshrunk unless a family is named."""
+    settings.setdefault("family", Auto(shrinkage=0))
     method = algorithm(max_iter=iterations, tol=0, accelerate=False, **dict(options))
     return Mixture(n_components, algorithm=method, search=False, **settings)
 

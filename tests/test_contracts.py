@@ -9,7 +9,7 @@ import pytest
 from plugging import EXAMPLES, plugged
 from scipy.special import digamma, gammaln
 from scipy.stats import vonmises_fisher
-from support import COVARIANCES, analysed, blobs
+from support import COVARIANCES, FLAWS, analysed, blobs, flawed
 
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM
@@ -57,6 +57,13 @@ AMOUNTS = rng.gamma(4, np.array([[1, 9], [7, 2]])[GROUPS])
 OVERDISPERSED = rng.poisson(AMOUNTS)
 PRESENT = rng.random((400, 2)) < np.array([0.6, 0.85])[GROUPS, None]
 INFLATED = {"zero_inflated": True}
+SHRUNK = [{"shrinkage": amount} for amount in (0.3, 1, "auto")]
+
+
+def shrunk(rows):
+    cases = [({"covariance": name}, rows) for name in (*COVARIANCES, "VEV")]
+    cases.append(({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED))
+    return [(options | amount, rows) for options, rows in cases for amount in SHRUNK]
 
 
 def whole_rows(name, size):
@@ -73,11 +80,12 @@ def whole_rows(name, size):
 
 FAMILY_CASES = {
     "auto": [({}, TABLE), ({}, ANSWERS.join(pd.DataFrame(WIDE).add_prefix("x")))],
-    "bernoulli": [({}, FLAGS)],
-    "categorical": [({}, ANSWERS)],
+    "bernoulli": [(options, FLAGS) for options in ({}, *SHRUNK)],
+    "categorical": [(options, ANSWERS) for options in ({}, *SHRUNK)],
     "gamma": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "gaussian": [({"covariance": code}, POINTS) for code in CODES]
-    + [({}, WIDE), ({"covariance": "factor", "n_factors": 2}, FACTORED)],
+    + [({}, WIDE), ({"covariance": "factor", "n_factors": 2}, FACTORED)]
+    + shrunk(POINTS),
     "lognormal": [({}, AMOUNTS), (INFLATED, AMOUNTS * PRESENT)],
     "mixed": [
         ({"groups": {"poisson": ["visits"]}}, TABLE),
@@ -90,7 +98,9 @@ FAMILY_CASES = {
     "poisson": [({}, COUNTS), ({}, COUNTS[::2]), (INFLATED, COUNTS * PRESENT)],
     "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
     + [({"degrees_of_freedom": 1}, HEAVY)]
-    + [({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED)],
+    + [({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED)]
+    + shrunk(HEAVY),
+    "transformed": [({}, flawed(flaw)) for flaw in FLAWS if flaw != "tie"],
     "von_mises_fisher": [],
 }
 
@@ -110,6 +120,12 @@ def built_in(kind):
 )
 def test_built_in_families(name, options, rows):
     check_family(registry.create("family", name, options), rows)
+
+
+def test_a_transformed_tie():
+    # It draws one value and scores a narrow interval, which its own tests integrate over.
+    family = registry.create("family", "transformed")
+    check_family(family, flawed("tie"), skip=["normalised", "missing_cells"])
 
 
 @pytest.mark.parametrize("name", built_in("algorithm"))
@@ -186,7 +202,9 @@ FAULTS = [
         "normalised",
         StudentT,
         "scorer",
-        lambda own, _: replace(own, log_scales=own.log_scales + 0.01),
+        lambda own, _: replace(
+            own, geometry=replace(own.geometry, log_scales=own.geometry.log_scales + 0.01)
+        ),
     ),
     ("normalised", Categorical, "scorer", shifted),
     ("monotone", Poisson, "from_averages", scaled("rates", 1.3)),

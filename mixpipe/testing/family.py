@@ -17,6 +17,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, bound_to, is_conjugate
 from mixpipe.core.frames import encode_frame
 from mixpipe.core.part import Product, parts_of
+from mixpipe.core.shrinkage import shrinks
 from mixpipe.core.types import Array
 from mixpipe.fitting.results import Fit
 from mixpipe.store.hdf5 import read_tree, write_tree
@@ -61,7 +62,7 @@ def _trials(family: Any, data: Data) -> Iterator[AbstractContextManager[Trial]]:
     if all(part.family.takes_missing for part in parts_of(family)):
         missing = np.random.default_rng(0).random(data.rows.shape) < 0.15
         tables[" with missing cells"] = replace(data, rows=np.where(missing, np.nan, data.rows))
-    if all(is_conjugate(type(part.family)) for part in parts_of(family)):
+    if all(is_conjugate(type(p.family)) and not shrinks(p.family) for p in parts_of(family)):
         with suppress(MixpipeError):  # These options may have no prior.
             family.variants(data, bayesian=True)
             algorithms.append(VBEM)
@@ -132,7 +133,10 @@ def sample_then_fit(trials: list[Trial]) -> None:
     require(np.array_equal(rows, again), "`sample` must take all its randomness from `rng`.")
     with trial.on(Data(rows)) as problem:
         truth = trial.algorithm.start(problem, model.parameters)
-        gain = trial.settle(problem, truth, 1e-2).objective - truth.objective
+        refit = trial.settle(problem, truth, 1e-2)
+    gain = refit.objective - truth.objective
+    if model.family.regularised and gain > 0:  # Shedding some of a penalty is no gain in fit.
+        gain = max(0, trial.model(refit).log_density(rows).sum() - model.log_density(rows).sum())
     limit = chdtri(sum(values.size for values in model.parameters.values()), 1e-9) / 2
     require(
         -1e-6 <= gain <= limit,
@@ -194,6 +198,8 @@ def parameter_count(trials: list[Trial]) -> None:
 
     def scores(tilt: Array) -> Array:
         statistics = scorer.finish(collect(responsibilities * (1 + tilt)))
+        if family.regularised:  # With so many rows, no shrinkage holds a parameter still.
+            statistics = family.scaled(statistics, 1e12)
         estimate = family.estimate(statistics, parameters)
         return family.scorer(family.holding(parameters | estimate)).score(block)[0].ravel()
 

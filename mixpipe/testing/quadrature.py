@@ -58,24 +58,25 @@ class Quadrature(Component):
         return self.supports(rows)
 
     def _rule(self, column: int, draws: Array) -> Rule:
-        values = np.union1d(draws, self.rows[:, column])
-        if (values == values.round()).all():
+        drawn, counts = np.unique(draws, return_counts=True)
+        values = np.union1d(drawn, self.rows[:, column])
+        own = next(part.family for part in self.model.family.parts if column in part.indices)
+        # A tolerant family scores other numbers too, but they are not among its outcomes.
+        if (values == values.round()).all() and not getattr(own, "tolerant", False):
             span = min(np.ptp(values) + 2, _MOST_NODES)
             values = np.union1d(values, np.arange(-span, 2 * span) + values[0])
             values = values[self._allows(column, values)]
-        elif (atom := (draws == values[0]).sum()) > 2 and len(np.unique(draws)) > len(draws) - atom:
-            return self._two_part(column, values)
-        elif len(values) > len(draws) / 2:
-            return self._continuous(column, values)
+        elif (counts == 1).sum() > max(len(counts) / 2, len(draws) / 10):
+            return self._two_part(column, values, drawn[counts > 2])
         return lambda step: (values, np.ones(len(values)))
 
-    def _two_part(self, column: int, values: Array) -> Rule:
-        """A point mass on the least value, and a density above it."""
-        density = self._continuous(column, values[1:])
+    def _two_part(self, column: int, values: Array, atoms: Array) -> Rule:
+        """Point masses, if any, and a density."""
+        density = self._continuous(column, np.setdiff1d(values, atoms))
 
         def rule(step: float) -> tuple[Array, Array]:
             nodes, weights = density(step)
-            return np.append(values[0], nodes), np.append(1, weights)
+            return np.append(atoms, nodes), np.append(np.ones(len(atoms)), weights)
 
         return rule
 

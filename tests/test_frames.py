@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from support import blobs
 
 from mixpipe import MixpipeError, Mixture
+from mixpipe.families import Auto
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +42,11 @@ def numbers():
     return pd.DataFrame(blobs()[0], columns=["a", "b", "c"])
 
 
+def unfitted():
+    """One start and one structure, since only the reading of the frame differs."""
+    return Mixture(3, family=Auto("full"), search=False)
+
+
 def arrow(frame):
     return pa.table(frame.collect() if isinstance(frame, pl.LazyFrame) else frame)
 
@@ -48,7 +54,7 @@ def arrow(frame):
 @pytest.mark.parametrize("make", [people, numbers])
 def test_a_frame_is_fitted_and_scored_as_in_pandas(convert, make, tmp_path):
     frame, other = make(), convert(make())
-    expected, model = Mixture(3).fit(frame), Mixture(3).fit(other)
+    expected, model = unfitted().fit(frame), unfitted().fit(other)
     assert model.family_.columns == tuple(model.feature_names_in_) == tuple(frame.columns)
     assert model.family_.levels == expected.family_.levels
     assert_array_equal(model.history_, expected.history_)
@@ -62,7 +68,7 @@ def test_a_frame_is_fitted_and_scored_as_in_pandas(convert, make, tmp_path):
 
 
 def test_impute_returns_the_kind_of_frame_that_it_was_given(convert):
-    model, other = Mixture(3).fit(people()), convert(people())
+    model, other = unfitted().fit(people()), convert(people())
     filled = model.impute(other)
     assert type(filled) is type(other)
     assert arrow(filled).to_pydict() == model.impute(people()).to_dict("list")
@@ -73,14 +79,14 @@ def test_impute_returns_the_kind_of_frame_that_it_was_given(convert):
 
 def test_impute_keeps_an_enum():
     frame = pl.from_pandas(people()).cast({"size": pl.Enum(["S", "M", "L", "XL"])})
-    filled = Mixture(3).fit(frame).impute(frame)
+    filled = unfitted().fit(frame).impute(frame)
     assert filled["size"].dtype == frame["size"].dtype
     assert not filled["size"].has_nulls()
 
 
 def test_a_stream_of_batches_is_read_once():
     stream = pa.table(people()).to_reader(max_chunksize=70)
-    assert_array_equal(Mixture(3).fit_predict(stream), Mixture(3).fit_predict(people()))
+    assert_array_equal(unfitted().fit_predict(stream), unfitted().fit_predict(people()))
 
 
 @pytest.mark.parametrize(

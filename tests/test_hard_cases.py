@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import trapezoid
+from scipy.special import logsumexp
 from sklearn.metrics import adjusted_rand_score
 from support import assert_never_falls, blobs, coins
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
-from mixpipe.families import Gaussian
+from mixpipe.families import Auto, Gaussian
 from mixpipe.families.normal.structures import CODES
 
 pytestmark = [
@@ -39,6 +40,14 @@ def assert_unit_variances(model, unit=1.0):
 def assert_sound(model, rows):
     assert np.isfinite(model.log_likelihood_)
     assert_allclose(model.predict_proba(rows).sum(axis=1), 1)
+
+
+def objective(model, rows):
+    """What EM maximises, at the parameters that the model reports."""
+    family, parameters = model._fit.model.family, model._fit.model.parameters
+    scorer, penalty = family.penalised(parameters)
+    scores = scorer.score(family.encode(rows))[0]
+    return logsumexp(scores.T + np.log(model.weights_), axis=1).sum() - penalty
 
 
 def notes(model):
@@ -99,7 +108,8 @@ def test_a_start_far_from_every_row(search, outcome, size):
     model = Mixture(init={"means": [[4], [1e6]]}, search=search).fit(two_clusters())
     assert outcome in notes(model)
     assert model.n_components_ == size
-    assert model.log_likelihood_ == pytest.approx(Mixture(size).fit(two_clusters()).log_likelihood_)
+    expected = Mixture(size, family="gaussian").fit(two_clusters())  # As given parameters imply.
+    assert model.log_likelihood_ == pytest.approx(expected.log_likelihood_)
 
 
 @pytest.mark.parametrize("algorithm", [EM(), VBEM(), EM(accelerate=False)])
@@ -176,9 +186,10 @@ def test_fewer_distinct_rows_than_components(algorithm):
 
 @both_algorithms
 @any_size
-def test_more_columns_than_rows(algorithm, n_components):
-    model = Mixture(n_components, algorithm=algorithm).fit(normal(60, 80))
-    assert "regularised" in notes(model)
+@pytest.mark.parametrize("covariance", [None, "full"])
+def test_more_columns_than_rows(algorithm, n_components, covariance):
+    model = Mixture(n_components, family=Auto(covariance), algorithm=algorithm).fit(normal(60, 80))
+    assert "regularised" in notes(model) or model.family_.covariance == "diag"
     assert np.linalg.eigvalsh(model.covariances_).min() > 1e-3
     assert_sound(model, normal(60, 80))
 
@@ -198,11 +209,14 @@ def test_an_unseen_binary_value(algorithm):
 
 @pytest.mark.parametrize("max_iter", [2, 1000])
 @any_size
-def test_everything_describes_the_returned_model(max_iter, n_components):
+@pytest.mark.parametrize("family", ["auto", "gaussian"])
+def test_everything_describes_the_returned_model(max_iter, n_components, family):
     rows, _ = blobs(spacing=1, n_components=5)
-    model = Mixture(n_components, algorithm=EM(max_iter=max_iter))
+    model = Mixture(n_components, family=family, algorithm=EM(max_iter=max_iter))
     assert_array_equal(model.fit_predict(rows), model.fit(rows).predict(rows))
-    assert model.log_likelihood_ == model.history_[-1] == pytest.approx(300 * model.score(rows))
+    assert model.log_likelihood_ == pytest.approx(300 * model.score(rows))
+    assert model.history_[-1] == pytest.approx(objective(model, rows), rel=1e-12)
+    assert (model.log_likelihood_ == model.history_[-1]) == (family == "gaussian")
     assert model.n_iter_ == len(model.history_) - 1 <= max_iter
     assert model.converged_ == (model.n_iter_ < max_iter)
 
@@ -286,7 +300,7 @@ def test_no_rows():
 
 def test_too_many_columns_for_full_covariances():
     with pytest.raises(MixpipeError, match=r"50,000 columns would need about 200.0 GB.*diag"):
-        Mixture().fit(normal(20, 50_000))
+        Mixture(family=Auto("full")).fit(normal(20, 50_000))
 
 
 def three_clusters(seed=0):

@@ -113,8 +113,8 @@ def test_covariance_about_a_fixed_mean():
 @pytest.mark.parametrize("seed", range(3))
 def test_leaps_get_further_than_five_times_as_many_textbook_passes(seed):
     rows, _ = blobs(3000, 1, seed=seed, spacing=1.0)
-    quick = Mixture(3, search=False).fit(rows)
-    slow = textbook(3, 5 * 2 * quick.n_iter_).fit(rows)
+    quick = Mixture(3, family="gaussian", search=False).fit(rows)
+    slow = textbook(3, 5 * 2 * quick.n_iter_, family="gaussian").fit(rows)
     assert quick.converged_
     assert quick.log_likelihood_ > slow.log_likelihood_
     assert_never_falls(quick.history_)

@@ -13,13 +13,15 @@ from mixpipe import Data, Mixture
 from mixpipe.algorithms import EM, VBEM, Gibbs
 from mixpipe.backends import CPU, GPU, Dask
 from mixpipe.datasets.table.stored import FileArray, Stored
-from mixpipe.families import Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
+from mixpipe.families import Auto, Bernoulli, Categorical, Gaussian, Mixed, Poisson, StudentT
 
 pytestmark = pytest.mark.slow
 
 N_ROWS = 600
 REALS, LABELS = blobs(N_ROWS, spacing=5.0)
 COUNTS = counts(N_ROWS, size=6)[0]
+FLAWED = with_missing(np.c_[np.exp(REALS[:, 0] / 3), REALS[:, 1:]], 0.05)
+FLAWED[::9, 1], FLAWED[5, 2] = -999, 790
 FAMILIES = {
     "gaussian": (Gaussian(), REALS),
     "tied": (Gaussian("tied"), REALS),
@@ -32,6 +34,7 @@ FAMILIES = {
     "categorical": (Categorical(), np.minimum(COUNTS // 4, 3)),
     "poisson": (Poisson(), COUNTS),
     "mixed": (Mixed({"poisson": [3]}), np.c_[REALS, COUNTS[:, 0], coins(N_ROWS, 3)[0]]),
+    "default": (Auto("full"), np.c_[FLAWED, np.minimum(COUNTS[:, :2] // 4, 3)]),
     "plugin": (Exponential(), np.random.default_rng(0).exponential(30.0**LABELS, (4, N_ROWS)).T),
 }
 TEXTBOOK = {"max_iter": 6, "tol": 0, "accelerate": False}
@@ -45,7 +48,9 @@ PAIRS = [
     (family, name)
     for family in FAMILIES
     for name, algorithm in ALGORITHMS.items()
-    if not (algorithm.bayesian and family in ("VEV", "student_t", "factor"))
+    if not (algorithm.bayesian and family in ("VEV", "student_t", "factor", "default"))
+    # A backend sees the same passes under these as under EM.
+    and not (name in ("vbem", "mini-batch") and family in ("tied", "VEV", "far apart", "plugin"))
 ]
 # Missing cells are drawn block by block, so these chains agree only in distribution.
 DRAWN_BY_BLOCK = ("missing cells", "gibbs")

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from mixpipe import MixpipeError, Mixture
 from mixpipe.backends import CPU, local, threads
+from mixpipe.families import Auto
 from mixpipe.store.delimited import write_blocks
 
 
@@ -21,7 +22,7 @@ from mixpipe.store.delimited import write_blocks
 def test_threads_change_nothing_and_blocks_only_rounding(make):
     rows, labels = make(2000)
     one, many, whole = (
-        textbook(3, 10, init=labels, backend=backend).fit(rows)
+        textbook(3, 10, family="auto", init=labels, backend=backend).fit(rows)
         for backend in (CPU(1, 97), CPU(5, 97), CPU(1, 2000))
     )
     assert_array_equal(one.history_, many.history_)
@@ -41,7 +42,7 @@ def test_layout_and_dtype_change_nothing(convert, family, monkeypatch):
 
 def test_a_fit_copies_neither_the_data_nor_rows_by_components():
     rows = np.random.default_rng(0).normal(size=(1_000_000, 4))
-    model = textbook(20, 2).fit(rows[:1000])
+    model = textbook(20, 2, family=Auto("full")).fit(rows[:1000])
     tracemalloc.start()
     model.fit(rows)
     peak = tracemalloc.get_traced_memory()[1]

@@ -137,7 +137,8 @@ def test_a_cell_that_the_family_refuses_is_named_by_its_row_in_the_whole_file(cl
     pd.DataFrame(flags, columns=list("abc")).head(200).to_csv("few.csv", index=False)
     flags[55_000, 1] = 2
     pd.DataFrame(flags, columns=list("abc")).to_csv("many.csv", index=False)
-    run = cli("dataset=table", "dataset.path=few.csv", "n_components=2", "viz=none").folder
+    words = "dataset=table", "dataset.path=few.csv", "family=bernoulli", "n_components=2"
+    run = cli(*words, "viz=none").folder
     refusal = cli("predict", run, "many.csv", "-o", "out.csv", "dataset.max_memory=1MB").refusal
     assert "Row 55001, column 'b' holds 2" in refusal
     assert not (tmp_path / "out.csv").exists()

@@ -21,6 +21,7 @@ def test_a_killed_client_resumes_to_the_same_result(cluster, cli, spawn, tmp_pat
     words = (
         *("dataset=table", "dataset.path=rows.parquet", "dataset.label=kind", "n_components=4"),
         *("search=false", "algorithm.max_iter=12", "algorithm.tol=0", "viz=none"),
+        "family.covariance=full",  # Choosing one would take up the iterations.
     )
     on_dask = "backend=dask", f"backend.address={cluster.address}", "backend.workers=2"
     (tmp_path / "stopper.py").write_text(STOPPER.format(place=5, number=int(signal.SIGKILL)))

@@ -16,7 +16,14 @@ from mixpipe.datasets.table import memory
 from mixpipe.store import recorder
 from mixpipe.store.folder import RunFolder
 
-TABLE = "dataset=table", "dataset.path=mine.csv", "n_components=3", "viz=none"
+TABLE = (
+    "dataset=table",
+    "dataset.path=mine.csv",
+    "family.covariance=full",
+    "n_components=3",
+    "search=false",
+    "viz=none",
+)
 
 
 @pytest.fixture
@@ -87,7 +94,8 @@ def test_overwriting_removes_the_earlier_run_and_nothing_else(cli, has_ledger):
         Path("run/.mixpipe.files").unlink()
     Path("run/mine.tsv").write_text("mine")
     Path("run/figures/my_plot.png").write_text("mine")
-    assert cli("n_components=2", "viz=none", "hydra.run.dir=run", "--overwrite").status == 0
+    words = "family=gaussian", "n_components=2", "viz=none"
+    assert cli(*words, "hydra.run.dir=run", "--overwrite").status == 0
     left = {path.name for path in Path("run").rglob("[!.]*.*")}
     assert not left & {"posterior.csv", "selection.csv", "weights.png"}
     assert {"mine.tsv", "my_plot.png"} <= left

@@ -16,7 +16,13 @@ from mixpipe.store.folder import RunFolder
 
 pytestmark = pytest.mark.slow
 N_ROWS, N_OUTLIERS = 360, 30
-TABLE = ("dataset=table", "dataset.weight=w", "dataset.columns=[x,y]", "viz=none")
+TABLE = (
+    "dataset=table",
+    "dataset.weight=w",
+    "dataset.columns=[x,y]",
+    "max_components=4",
+    "viz=none",
+)
 CASES = {
     "known": ("dataset.known=Kind",),
     "subclasses": ("dataset.known=side", "subclasses=true"),

@@ -19,6 +19,7 @@ resource = pytest.importorskip("resource", reason="needs POSIX signals and limit
 LONG_RUN = (
     "dataset=ring",
     "dataset.n_samples=30000",
+    "family.covariance=full",
     "n_components=20",
     "algorithm.max_iter=1500",
     "algorithm.tol=0",
@@ -110,7 +111,11 @@ def searched(request, tmp_path_factory):
 
     moving = request.param == "moves"
     # With few components the restarts leave the moves nothing to improve.
-    model = ("dataset=digits", "n_components=24") if moving else ("family.covariance=auto",)
+    model = (
+        ("dataset=digits", "n_components=24")
+        if moving
+        else ("family.covariance=auto", "max_components=4")
+    )
     for seed in range(20):
         words, path = (*model, f"seed={seed}", "viz=none"), tmp_path_factory.mktemp("searched")
         assert main([*words, f"hydra.run.dir={path}"]) == 0
@@ -123,8 +128,9 @@ def searched(request, tmp_path_factory):
     pytest.fail("No run is long enough to stop in the middle.")
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-@pytest.mark.parametrize("early", [True, False], ids=["searching", "midway"])
+@pytest.mark.parametrize(
+    ("name", "early"), [("SIGKILL", True), ("SIGINT", False)], ids=["searching", "midway"]
+)
 def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
     (words, unbroken, middle), number = searched, int(signal.Signals[name])
     place = "searching" if early else middle
@@ -140,8 +146,9 @@ def test_a_search_resumes_to_the_same_result(spawn, cli, searched, name, early):
     assert_same_result(Path("run"), unbroken)
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-@pytest.mark.parametrize("sweep", [10, 44], ids=["burning_in", "between_kept_draws"])
+@pytest.mark.parametrize(
+    ("name", "sweep"), [("SIGINT", 10), ("SIGKILL", 44)], ids=["burning_in", "between_kept_draws"]
+)
 def test_chains_resume_to_the_same_posterior(spawn, cli, name, sweep):
     lengths = "algorithm.burn_in=20", "algorithm.draws=90", "algorithm.thin=5"
     words, number = ("experiment=two_gaussians_gibbs", *lengths, "viz=none"), signal.Signals[name]

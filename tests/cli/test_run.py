@@ -5,6 +5,7 @@ import pytest
 import yaml
 from rich.progress import Progress
 
+BRIEF = "family=gaussian", "n_components=1", "viz=none"
 ROWS = "".join(f"{i % 7 + 10 * (i % 2)},{i * i % 11},{i % 2}\n" for i in range(40))
 
 
@@ -46,7 +47,7 @@ def test_the_result_says_what_was_chosen(cli, words, expected):
 
 
 def test_a_given_model_is_not_called_chosen(cli):
-    assert "chosen" not in cli("n_components=3", "viz=none").out
+    assert "chosen" not in cli("n_components=3", "family.covariance=full", "viz=none").out
 
 
 def test_the_progress_bar_says_what_is_tried_and_then_counts(cli, monkeypatch):
@@ -138,7 +139,7 @@ def test_a_folder_that_cannot_be_made_gets_one_line(cli):
 )
 def test_paths_and_names_work_as_typed(cli, text):
     Path(text).write_text(f'a,b,"{text}"\n{ROWS}', encoding="utf-8")
-    words = "dataset=table", f"dataset.path={text}", f"dataset.label={text}", "viz=none"
+    words = "dataset=table", f"dataset.path={text}", f"dataset.label={text}", *BRIEF
     outcome = cli(*words, f"hydra.run.dir=runs/{text}")
     assert outcome.folder == Path("runs", text).absolute()
     dataset = stored(outcome)["dataset"]
@@ -158,7 +159,7 @@ def test_paths_and_names_work_as_typed(cli, text):
 )
 def test_lists_of_names_work_as_typed(cli, typed, columns):
     Path("t.csv").write_text(f'"größe (cm, wet)",01,"a,b"\n{ROWS}', encoding="utf-8")
-    outcome = cli("dataset=table", "dataset.path=t.csv", f"dataset.columns={typed}", "viz=none")
+    outcome = cli("dataset=table", "dataset.path=t.csv", f"dataset.columns={typed}", *BRIEF)
     assert outcome.summary["columns"] == columns
 
 

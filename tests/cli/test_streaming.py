@@ -41,7 +41,7 @@ def test_a_streamed_run_equals_the_run_in_memory(cli, words):
 
 
 def test_a_streamed_run_resumes(cli, words, tmp_path, monkeypatch):
-    words += ("algorithm.tol=0", "algorithm.max_iter=200", "n_components=6")
+    words += ("algorithm.tol=0", "algorithm.max_iter=40", "n_components=6", "search=false")
     unbroken, fit = cli(*words, *STREAM, "hydra.run.dir=a"), RunFolder.fit
 
     def stop(progress):

@@ -49,7 +49,8 @@ def test_a_sweep_has_a_line_per_job_and_a_figure(cli):
         ("3", "3", "vbem"),
     ]
     assert "viz" not in jobs[0]
-    assert float(jobs[2]["bic"]) == cli("n_components=3", "viz=none").summary["bic"]
+    alone = cli("n_components=3", "algorithm=em_gaussian", "viz=none")
+    assert float(jobs[2]["bic"]) == alone.summary["bic"]
     assert (outcome.folder / "sweep.png").exists()
     assert "already" in cli("-m", "seed=1,2", f"hydra.sweep.dir={outcome.folder}").refusal
     assert "already" in cli(f"hydra.run.dir={outcome.folder}").refusal
@@ -173,7 +174,7 @@ def stop_once(self, progress):
 
 Recorder.__call__ = stop_once
 """
-QUICK = "search=false", "viz=none"
+QUICK = "family=gaussian", "search=false", "viz=none"
 TABLE = "dataset=table", "dataset.path=data.csv"
 
 
@@ -270,7 +271,7 @@ def test_a_sweep_that_cannot_work_is_refused_once_before_any_job(cli, data, word
 def test_a_sweeper_gets_the_worst_value_for_failed_and_collapsed_jobs(
     optimise, data, statuses, tmp_path
 ):
-    outcome = optimise("dataset=table", "dataset.path=tied.csv", WITNESS)
+    outcome = optimise("dataset=table", "dataset.path=tied.csv", "family=gaussian", WITNESS)
     _, single, collapsed = lines(outcome.folder)
     assert float(collapsed["bic"]) < float(single["bic"])
     returned = json.loads((tmp_path / "returned.json").read_text())

@@ -61,7 +61,8 @@ def test_groups_can_be_swept(clinic):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("family.groups.poisson=[visits]", "needs family=mixed"),
+        ("family=gaussian family.groups.poisson=[visits]", "needs family="),
+        ("family.groups.poisson=[visit]", "Did you mean 'visits'"),
         ("family=mixed family.groups.poisson=[visit]", "Did you mean 'visits'"),
         ("family=mixed family.groups.poison=[visits]", "Did you mean 'poisson'"),
         ("family=mixed family.options.gaussian.covarianse=diag", "gaussian.covariance'"),
@@ -82,7 +83,7 @@ ITEMS = [
     [
         ("penguins", [], 344, "mixed", ["profiles", "pairs", "clusters"]),
         ("election", [f"dataset.columns=[{','.join(ITEMS)}]"], 1785, "categorical", ["profiles"]),
-        ("airquality", [], 153, "gaussian", ["pairs", "clusters"]),
+        ("airquality", [], 153, "mixed", ["pairs", "clusters"]),
         ("death_notices", ["family=poisson", "dataset.weight=days"], 10, "poisson", ["counts"]),
     ],
 )

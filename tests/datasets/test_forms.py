@@ -41,10 +41,12 @@ FORMS = {
 
 @pytest.fixture(params=["small", "faithful", "penguins", "election"])
 def clean(request, tmp_path):
+    text = SMALL
     if request.param != "small":
-        return request.getfixturevalue("shared_data") / f"{request.param}.csv"
-    (tmp_path / "small.csv").write_text(SMALL, encoding="utf-8")
-    return tmp_path / "small.csv"
+        file = request.getfixturevalue("shared_data") / f"{request.param}.csv"
+        text = "".join(file.read_text(encoding="utf-8").splitlines(keepends=True)[:350])
+    (tmp_path / "clean.csv").write_text(text, encoding="utf-8")
+    return tmp_path / "clean.csv"
 
 
 @pytest.mark.parametrize("name", [*FORMS, "book.xlsx", "rows.parquet"])
@@ -56,7 +58,7 @@ def test_each_form_gives_the_clean_rows(clean, tmp_path, name, alike):
         frame.to_parquet(path)
     else:
         path.write_bytes(FORMS[name](frame))
-    data = alike(path, [] if name == "book.xlsx" else [5 * len(frame) * frame.shape[1]])
+    data = alike(path, [] if name == "book.xlsx" else [20 * frame.size])
     expected = Table(str(clean)).load()
     assert (data.columns, data.levels) == (tuple(frame), expected.levels)
     np.testing.assert_array_equal(data.rows, expected.rows)

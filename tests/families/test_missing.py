@@ -113,7 +113,7 @@ def test_holes_in_clusters_very_far_apart(algorithm):
 
 def test_airquality_matches_the_published_fit(shared_data):
     frame = pd.read_csv(shared_data / "airquality.csv").iloc[:, :4]
-    model = Mixture(1).fit(frame)
+    model = Mixture(1, family="gaussian").fit(frame)
     assert model.log_likelihood_ == pytest.approx(-2326.6974, abs=1e-4)
     assert_allclose(model.means_[0], [41.8712, 184.8468, 9.9575, 77.8824], atol=1e-4)
 

@@ -91,11 +91,12 @@ def decided(frame):
 def test_auto_decides_from_the_columns():
     frame, _ = table(holes=0.1)
     assert decided(frame) == {
-        "gaussian": ["a", "visits", "b"],
+        "transformed": ["a", "visits", "b"],
         "categorical": ["colour"],
         "bernoulli": ["flag"],
     }
-    assert decided(frame[["visits"]]) == {"gaussian": ["visits"]}
+    assert decided(frame[["a", "b"]]) == {"gaussian": ["a", "b"]}
+    assert decided(frame[["visits"]]) == {"transformed": ["visits"]}  # They are skewed.
     assert decided(frame[["flag"]]) == {"bernoulli": ["flag"]}
     assert decided(frame[["flag"]] + 1) == {"categorical": ["flag"]}
     assert decided(frame[["flag", "colour"]]) == {"categorical": ["flag", "colour"]}

@@ -13,7 +13,7 @@ from mixpipe import Data, Mixture
 from mixpipe.algorithms import EM, VBEM, Problem, State
 from mixpipe.backends.cpu import LocalRows
 from mixpipe.core.registry import create
-from mixpipe.families import Gaussian
+from mixpipe.families import Auto, Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.runner import fit
 from mixpipe.store.folder import RunFolder
@@ -32,9 +32,9 @@ def test_many_clusters_are_fitted_as_well_as_from_the_truth(name):
     for seed in range(20):
         rows, truth = many_clusters(name, seed)
         model = Mixture(len(truth["weights"])).fit(rows)
-        reached += (
-            model.score(rows) > Mixture(init=truth, search=False).fit(rows).score(rows) - 0.005
-        )
+        labels = Mixture.from_parameters("gaussian", **truth).predict(rows)
+        guided = Mixture(init=labels, search=False).fit(rows)
+        reached += model.score(rows) > guided.score(rows) - 0.005
     assert reached >= 19
 
 
@@ -81,7 +81,10 @@ def test_moves_leave_a_local_optimum_and_resume(algorithm, tmp_path):
     st.integers(2, 5),
 )
 def test_accelerated_objectives_never_fall(seed, make, algorithm, size):
-    model = Mixture(size, algorithm=algorithm(max_iter=20, tol=0), init="random", search=False)
+    family = Auto("full" if make is blobs else None)  # The history of a choice hides any fall.
+    model = Mixture(
+        size, family=family, algorithm=algorithm(max_iter=20, tol=0), init="random", search=False
+    )
     assert_never_falls(model.set_params(random_state=seed).fit(make(seed=seed)[0]).history_)
 
 
@@ -123,10 +126,10 @@ def test_a_collapsed_fit_says_so_and_a_sound_one_does_not():
     rows = np.random.default_rng(0).normal(size=(100, 2))
     tied = np.vstack([rows, np.zeros((30, 2))])
     with pytest.warns(ConvergenceWarning) as caught:
-        spiked = Mixture(2, init=np.arange(130) // 100, search=False).fit(tied)
+        spiked = Mixture(2, family="gaussian", init=np.arange(130) // 100, search=False).fit(tied)
     assert any("1 of 2 components collapsed" in str(each.message) for each in caught)
     assert fit_from_tree(fit_to_tree(spiked._fit)).collapsed
-    assert not fit_from_tree(fit_to_tree(Mixture(1).fit(rows)._fit)).collapsed
+    assert not fit_from_tree(fit_to_tree(Mixture(1, family="gaussian").fit(rows)._fit)).collapsed
 
 
 @dataclass
@@ -139,7 +142,7 @@ class Inflating(EM):
 
 
 def good_start(rows):
-    return fit(Data(rows), Plan(n_components=3)).model.parameters
+    return fit(Data(rows), Plan(Gaussian(), n_components=3)).model.parameters
 
 
 @pytest.mark.parametrize("search", [False, True])
@@ -149,7 +152,9 @@ def test_a_fit_whose_objective_fell_has_not_converged(search, accelerate, given)
     rows = blobs(spacing=5)[0]
     init, algorithm = good_start(rows) if given else "auto", Inflating(300, accelerate=accelerate)
     with pytest.warns(ConvergenceWarning) as caught:
-        model = Mixture(3, algorithm=algorithm, init=init, search=search).fit(rows)
+        model = Mixture(3, family="gaussian", algorithm=algorithm, init=init, search=search).fit(
+            rows
+        )
     assert (model.converged_, model.n_iter_) == (False, 300)
     assert any("log-likelihood fell by" in str(each.message) for each in caught)
     assert not any("max_iter" in warning for warning in model.warnings_)

@@ -6,7 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 from support import blobs, coins
 
 from mixpipe import MixpipeError, Mixture
-from mixpipe.families import Gaussian
+from mixpipe.families import Auto, Gaussian
+from mixpipe.fitting.criteria import MAXIMISED
 
 # The BIC of mclust 6.0.0's Mclust() with its defaults.
 MCLUST = {
@@ -64,12 +65,12 @@ def test_noise_is_one_component_and_coins_are_three(algorithm, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("criterion", ["bic", "icl", "aic", "held_out"])
+@pytest.mark.parametrize("criterion", ["net_evidence", "evidence", "bic", "icl", "aic", "held_out"])
 def test_the_winner_is_best_by_its_criterion(criterion):
     rows, _ = blobs(600, spacing=5)
-    model = Mixture(criterion=criterion).fit(rows)
+    model = Mixture(criterion=criterion, max_components=5).fit(rows)
     table = pd.DataFrame(model.selection_).query("not collapsed")
-    best = table[criterion].idxmax() if criterion == "held_out" else table[criterion].idxmin()
+    best = table[criterion].idxmax() if criterion in MAXIMISED else table[criterion].idxmin()
     assert table.chosen[best]
     assert table.n_components[best] == model.n_components_ >= 3
     assert model.log_likelihood_ == pytest.approx(600 * model.score(rows))
@@ -84,7 +85,8 @@ def test_icl_prefers_clusters_that_can_be_told_apart():
 @pytest.mark.parametrize("algorithm", ["em", "vbem"])
 @pytest.mark.parametrize("n_components", [4, "auto"])
 def test_round_equal_clusters_get_the_simplest_structure(algorithm, n_components):
-    model = Mixture(n_components, family=Gaussian("auto"), algorithm=algorithm).fit(grid(4)[0])
+    model = Mixture(n_components, family=Gaussian("auto"), algorithm=algorithm, max_components=6)
+    model.fit(grid(4)[0])
     assert (model.family_.covariance, model.n_components_) == ("EII", 4)
 
 
@@ -97,7 +99,8 @@ def test_the_upper_limit_is_reported():
 @pytest.mark.parametrize("settings", [{}, {"n_components": 12}, {"algorithm": "vbem"}])
 def test_large_data_is_searched_on_a_sample_and_fitted_whole(settings, monkeypatch):
     rows, labels = grid(12, each=500)
-    whole = Mixture(init=labels, algorithm=settings.get("algorithm", "em")).fit(rows)
+    settings = settings | {"family": Auto("full")}  # On round clusters `diag` all but ties with it.
+    whole = Mixture(**settings, init=labels).fit(rows)
     monkeypatch.setattr("mixpipe.fitting.search.subsample_size", lambda *_: 1000)
     assert Mixture(**settings).fit(rows).log_likelihood_ == pytest.approx(whole.log_likelihood_)
 

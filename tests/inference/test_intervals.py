@@ -96,8 +96,8 @@ def test_refits_that_do_not_converge_are_left_out():
 
 def test_refits_that_collapse_are_left_out():
     rows = np.r_[np.random.default_rng(0).normal(size=100), np.zeros(30)][:, None]
-    model = Mixture(2, init=np.arange(130) // 100, search=False, bootstrap=10).fit(rows)
-    assert model.posterior_ is None
+    model = Mixture(2, family="gaussian", init=np.arange(130) // 100, search=False, bootstrap=10)
+    assert model.fit(rows).posterior_ is None
     assert "10 collapsed" in model.warnings_[-1]
 
 
@@ -134,7 +134,7 @@ def test_the_table_is_arvizs_summary_of_the_stored_draws(tmp_path):
     az = pytest.importorskip("arviz")
     folder = RunFolder(tmp_path)
     folder.create({})
-    folder.fit(Data(blobs(size=2)[0]), Plan(algorithm=BRIEF))
+    folder.fit(Data(blobs(size=2)[0]), Plan(algorithm=BRIEF, n_components=3))
     ours = pd.read_csv(tmp_path / "posterior.csv", index_col="parameter")
     assert list(ours) == "mean sd q2.5 q25 q50 q75 q97.5 r_hat ess_bulk ess_tail".split()  # noqa: SIM905
     assert {"weights[2]", "means[0,1]", "precisions[0,0,1]", "covariances[0,0,1]"} < set(ours.index)

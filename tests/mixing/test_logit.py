@@ -12,6 +12,7 @@ from support import assert_never_falls, textbook
 from mixpipe import MixpipeError, Mixture
 from mixpipe.algorithms import EM
 from mixpipe.backends import CPU
+from mixpipe.families import Auto
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 COVARIATES = ["year", "town"]
@@ -67,10 +68,23 @@ def test_with_every_label_known_it_is_logistic_regression():
     assert_allclose(model.logits_[:, 1:], peer.coef_ - peer.coef_[0], atol=1e-3)
 
 
-@given(st.integers(0, 999), st.sampled_from([0.3, 3.0, 30.0]), st.booleans())
-def test_no_plain_step_lowers_the_likelihood(seed, strength, noise):
+@given(
+    st.integers(0, 999),
+    st.sampled_from([0.3, 3.0, 30.0]),
+    st.booleans(),
+    st.sampled_from([0, "auto"]),
+)
+def test_no_plain_step_lowers_the_objective(seed, strength, noise, shrinkage):
     frame = study(120, seed, strength=strength)[0]
-    model = textbook(3, 15, covariates=COVARIATES, noise=noise, init="random", random_state=seed)
+    model = textbook(
+        3,
+        15,
+        family=Auto("full", shrinkage=shrinkage),
+        covariates=COVARIATES,
+        noise=noise,
+        init="random",
+        random_state=seed,
+    )
     assert_never_falls(model.fit(frame).history_)
 
 

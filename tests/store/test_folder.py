@@ -10,6 +10,7 @@ from support import blobs
 
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM, VBEM
+from mixpipe.families import Auto, Gaussian
 from mixpipe.fitting.plan import Plan
 from mixpipe.store import record
 from mixpipe.store.folder import RunFolder
@@ -26,9 +27,8 @@ def new_folder(path):
 
 
 def plan(algorithm=EM, iterations=100):
-    return Plan(
-        algorithm=algorithm(max_iter=iterations, tol=0), n_components=4, init="random", search=False
-    )
+    """With no structure to choose, every iteration belongs to the final run."""
+    return Plan(Auto("full"), algorithm(max_iter=iterations, tol=0), 4, "random", search=False)
 
 
 def interrupt_at(iteration):
@@ -97,7 +97,8 @@ def test_a_run_is_never_overwritten(tmp_path):
 @pytest.mark.parametrize(("n_rows", "iterations"), [(100, 30_000), (300_000, 3)])
 def test_the_trace_is_bounded(tmp_path, n_rows, iterations):
     folder = new_folder(tmp_path)
-    folder.fit(Data(blobs(n_rows)[0]), plan(iterations=iterations))
+    plain = Plan(Gaussian(), EM(iterations, tol=0, accelerate=False), 4, "random", search=False)
+    folder.fit(Data(blobs(n_rows)[0]), plain)
     assert (tmp_path / "trace.h5").stat().st_size < 700_000
     assert folder.trace().iterations[[0, 1, -1]].tolist() == [0, 1, iterations]
 

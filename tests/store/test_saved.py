@@ -44,7 +44,7 @@ def assert_refused(model, path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"family": "gaussian"},
         {"algorithm": "vbem"},
         {"algorithm": BRIEF},
         {"family": "student_t"},
@@ -61,6 +61,15 @@ def test_a_component_on_one_or_two_rows_is_saved_only_on_request(settings, count
     loaded = Mixture.load(path)
     assert_array_equal(loaded.score_samples(rows), model.score_samples(rows))
     assert_refused(loaded, path.with_name("again.h5"))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_by_default_stray_cells_leave_no_trace_in_a_saved_model(count, path):
+    rows, labels = with_far_rows(count)
+    Mixture(2, init=labels, search=False).fit(rows).save(path, reveal_rows=True)
+    loaded = Mixture.load(path)
+    for values in (loaded.means_, loaded.latent_means_, loaded.family_.facts["fences"]):
+        assert values.max() < FAR.min() / 2
 
 
 @pytest.mark.parametrize("scale", [1, 0.01])
@@ -92,7 +101,8 @@ def test_a_latent_class_that_always_says_no_is_saved(tallied, path):
 
 def test_the_refusal_outlives_copies_edits_and_more_rows(path):
     rows, labels = with_far_rows(1)
-    model = pickle.loads(pickle.dumps(Mixture(2, init=labels, search=False).fit(rows)))
+    model = Mixture(2, family="gaussian", init=labels, search=False).fit(rows)
+    model = pickle.loads(pickle.dumps(model))
     assert_refused(model, path)
     assert_refused(model.partial_fit(rows[:50]), path)
     model.weights_ = [0.5, 0.5]
@@ -115,7 +125,7 @@ def test_a_run_is_judged_too_even_if_it_kept_no_measure(algorithm, n_rows, path)
     rows, labels = with_far_rows(1, blobs(n_rows, n_components=1)[0])
     folder = RunFolder(path.parent / "run")
     folder.create({})
-    folder.fit(Data(rows), Plan(algorithm=algorithm, init=labels, search=False))
+    folder.fit(Data(rows), Plan(Gaussian(), algorithm, init=labels, search=False))
     assert_refused(Mixture.load(folder.path), path)
     tree = read_tree(folder.path / "trace.h5")
     del tree["model"]["influence"]

@@ -47,7 +47,7 @@ def drawn(name, trace, **options):
         ("flag1 flag2 flag3", "auto", "profiles"),
         ("count1 count2 count3", "categorical", "profiles"),
         ("text real", "auto", "profiles histogram"),
-        ("real1 text real2", "auto", "profiles clusters density"),
+        ("real1 text real2", "auto", "profiles clusters density selection"),
         ("count", "poisson", "counts"),
         ("count1 count2", "poisson", "counts clusters"),
         ("real", "student_t", "histogram"),

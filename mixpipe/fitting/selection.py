@@ -21,7 +21,7 @@ from mixpipe.fitting.task import Monitor, Task
 _ALWAYS_TRIED = 9
 _BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
 _FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
-_STEPS = 12
+_STEPS, _RIVALS = 12, 3
 
 
 class Candidate(NamedTuple):
@@ -56,7 +56,7 @@ class Selection:
             for label in self.variants:
                 self._prune(label)
         else:
-            self._repeat(self._survey, self.sizes[0], 0)
+            self._repeat(self._survey, self.sizes[0], 0, _ALWAYS_TRIED)
             self._repeat(self._polish)
         return self.leaders()[0]
 
@@ -132,7 +132,7 @@ class Selection:
     def _start(self, task: Task, size: int) -> Run:
         return Run(start(task, self.init, size, task.loop.rng()))
 
-    def _survey(self, size: int, losses: int) -> tuple[int, int] | None:
+    def _survey(self, size: int, losses: int, least: int) -> tuple[int, int, int] | None:
         """Fit ever larger sizes roughly, each from the leader of the size before."""
         self.monitor.stage = f"trying {size} component{'s' * (size > 1)}"
         roomy = [label for label, task in self.variants.items() if room_for(task) >= size]
@@ -151,9 +151,23 @@ class Selection:
         unpriced = self.criterion.removeprefix("net_")
         best = min(self.table.values(), key=lambda each: each.scores.cost(unpriced))
         losses = 0 if self.leaders()[0].size == size or best.size == size else losses + 1
-        if size == self.sizes[-1] or (size >= _ALWAYS_TRIED and losses >= _BEYOND_BEST):
+        if size >= least and losses >= _BEYOND_BEST:
+            least = self._probed(best, size)
+        if size == self.sizes[-1] or (size >= least and losses >= _BEYOND_BEST):
             return None
-        return min(self.sizes[-1], size + max(1, size // 6)), losses
+        return min(self.sizes[-1], size + max(1, size // 6)), losses, least
+
+    def _probed(self, best: Candidate, size: int) -> int:
+        """A far larger size, if it does better. A few components gain nothing on many clusters
+        that are evenly spread.
+        """
+        task, far = self.variants[best.label], min(3 * size, self.sizes[-1])
+        if size != _ALWAYS_TRIED or far == size or task.data.n_rows < 10 * far or room_for(task) < far:
+            return size
+        state = roughly(task, self._start(task, far), 2).state
+        scores = score(task, state, best.label, bool(task.collapsed(state)), self.unseen)
+        unpriced = self.criterion.removeprefix("net_")
+        return far if scores.cost(unpriced) < best.scores.cost(unpriced) else size
 
     def _leader_at(self, size: int) -> Candidate:
         return next(candidate for candidate in self.leaders() if candidate.size == size)
@@ -189,13 +203,16 @@ class Selection:
         return Proposals(self.variants[candidate.label], candidate.run.state)
 
     def _grown(self, parent: Candidate, proposals: Proposals, size: int) -> Iterator[Run]:
-        """Its best splits, if there are enough to reach that size."""
-        splits = proposals.splits(self.monitor.loop.rng())[: size - parent.size]
-        if parent.size + len(splits) == size:
+        """Its best splits, if there are enough to reach that size; near the best size, a few."""
+        splits, wanted = proposals.splits(self.monitor.loop.rng()), size - parent.size
+        is_near = wanted == 1 and size <= self.leaders()[0].size + 2
+        for first in range(_RIVALS if is_near and self.criterion == "net_evidence" else 1):
+            if len(chosen := splits[first : first + wanted]) < wanted:
+                return
             statistics = parent.run.state.statistics.copy()
-            for split in splits:
+            for split in chosen:
                 statistics[split.component] = split.halves[0]
-            statistics = np.vstack([statistics, *(split.halves[1] for split in splits)])
+            statistics = np.vstack([statistics, *(split.halves[1] for split in chosen)])
             yield branched(proposals.task, parent.run, statistics, "split")
 
     def _shrunk(self, parent: Candidate, proposals: Proposals) -> Iterator[Run]:

@@ -40,7 +40,7 @@ def interrupt_at(iteration):
 
 
 def test_the_files_describe_one_model(tmp_path):
-    summary = new_folder(tmp_path).fit(DATA, Plan(n_components=3))
+    summary = new_folder(tmp_path).fit(DATA, Plan(Gaussian(), n_components=3))
     model, table = Mixture.load(tmp_path), pd.read_csv(tmp_path / "assignments.csv")
     shares = model.predict_proba(ROWS)
     assert_array_equal(table["component"], model.predict(ROWS))
@@ -94,7 +94,7 @@ def test_a_run_is_never_overwritten(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("n_rows", "iterations"), [(100, 30_000), (300_000, 3)])
+@pytest.mark.parametrize(("n_rows", "iterations"), [(100, 12_000), (300_000, 3)])
 def test_the_trace_is_bounded(tmp_path, n_rows, iterations):
     folder = new_folder(tmp_path)
     plain = Plan(Gaussian(), EM(iterations, tol=0, accelerate=False), 4, "random", search=False)

@@ -10,10 +10,10 @@ from scipy.special import ndtri
 from mixpipe.core import scans
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
-from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded
+from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded, tally_weights
 from mixpipe.families.normal.warp import modulus
 
-_NEIGHBOURS = 3
+_NEIGHBOURS, _MANY_VALUES = 3, 30
 _BINS, _MIXTURE_STEPS = 48, 12
 
 
@@ -34,7 +34,7 @@ class Shape(NamedTuple):
 def survey_shapes(data: Data, steps: Array, kept: set[int]) -> Parameters:
     """A `Shape` for each column, as arrays. Those in `kept` are to stay as they are."""
     sample = data.sample()
-    rows, weights = sample.dense().astype(float), sample.row_weights()
+    rows, weights = sample.dense().astype(float), tally_weights(data)
     tallies = [Tally.of(cells, weights) for cells in rows.T]
     if is_partial := sample.n_rows < data.n_counted:  # A stray is seldom in a sample.
         ends = np.column_stack(scans.extremes(data.source, np.arange(len(tallies))))
@@ -73,6 +73,8 @@ def _shape(tally: Tally, step: float, one_row: float) -> Shape:
         tally.values < body.values[-1] + 2 * step
     )
     apart = ~adjacent & (np.abs(values - mean) > 3 * deviation)
+    # Nor can the mere tail of a Gaussian describe the many values beside a dominant one.
+    apart |= beyond & (tally.counts > tally.counts.sum() / 2) & (len(values) > _MANY_VALUES)
     masses, rest = tally.values[apart], tally.at(~apart)
     # A few ties take little from a fit, and cannot pay for a component.
     tied = tied[~apart] & (rest.counts >= 0.03 * rest.counts.sum())

@@ -319,7 +319,8 @@ class Specification:
     # What the search and the user ask of every part.
 
     def coordinates(self, sample: Data) -> Array:
-        return np.hstack([part.family.coordinates(part.of(sample)) for part in self.parts])
+        each = [part.family.coordinates(part.of(sample)) for part in self.parts]
+        return np.hstack(each, dtype=float)  # Booleans cannot be subtracted, and bytes would wrap.
 
     def collapsed(self, parameters: Parameters, statistics: Array) -> Array:
         each = self.by_part(statistics)

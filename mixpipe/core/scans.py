@@ -55,8 +55,9 @@ def extremes(source: Source, indices: Array) -> tuple[Array, Array]:
     """The least and the greatest value of some columns, in rows of positive weight; or NaN."""
 
     def work(_: int, piece: Piece) -> Array:
-        cells = piece.counted[:, indices].astype(float)
-        return np.fmax.reduce([-cells, cells], axis=1, initial=np.nan)
+        cells = piece.counted[:, indices].astype(float, copy=False)
+        low, high = (each.reduce(cells, initial=np.nan) for each in (np.fmin, np.fmax))
+        return np.array([-low, high])
 
     low, high = source.fold(work, lambda *both: np.fmax(*both))
     return -low, high

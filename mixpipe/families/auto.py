@@ -91,7 +91,7 @@ class Auto(Gaussian):
 
     def _regularised(self, data: Data, gaussian: Gaussian) -> dict[str, Family]:
         size, named = len(data.columns), (self.groups or {}).get("gaussian", ())
-        names = (
+        names: list[Any] = (
             [self.covariance]
             if self.covariance
             else ["diag"] * (size > 1) + ["full"] * (size <= _MOST_CORRELATED)

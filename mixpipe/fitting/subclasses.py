@@ -95,12 +95,19 @@ class _Subclasses:
             fewer = family.keeping(start.parameters, kept)
             yield choice._replace(owners=owners[kept]), start._replace(parameters=fewer)
         if has_unknown(sample):
-            yield self._separately(self._dealt(sample, choice, start), choice.variant, self.plan.size)
+            yield self._separately(
+                self._dealt(sample, choice, start), choice.variant, self.plan.size
+            )
 
     def _separately(
         self, members: Callable[[int], Data], label: str, size: int | None
     ) -> tuple[Choice, Start]:
-        plan, monitor, names, family = self.plan, self.monitor, self.data.known, self.variants[label]
+        plan, monitor, names, family = (
+            self.plan,
+            self.monitor,
+            self.data.known,
+            self.variants[label],
+        )
         assert names is not None
 
         def of_class(code: int) -> Parameters:

@@ -69,7 +69,7 @@ def test_killing_a_worker_changes_no_digit(data, tmp_path):
         broken = fit(data, plan, kill)
         assert cluster.workers[0].wait() != 0
     assert broken.log_likelihood == unbroken.log_likelihood
-    assert_array_equal(broken.model.parameters["means"], unbroken.model.parameters["means"])
+    np.testing.assert_equal(broken.model.parameters, unbroken.model.parameters)
 
 
 def test_a_lost_scheduler_is_an_error_and_no_wait(tmp_path):

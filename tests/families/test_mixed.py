@@ -91,11 +91,11 @@ def decided(frame):
 def test_auto_decides_from_the_columns():
     frame, _ = table(holes=0.1)
     assert decided(frame) == {
-        "transformed": ["a", "visits", "b"],
-        "categorical": ["colour"],
+        "gaussian": ["a", "b"],
+        "categorical": ["visits", "colour"],  # The counts have few values.
         "bernoulli": ["flag"],
     }
-    assert decided(frame[["a", "b"]]) == {"gaussian": ["a", "b"]}
+    assert decided(np.exp(frame[["a", "b"]])) == {"transformed": ["a", "b"]}
     assert decided(frame[["visits"]]) == {"transformed": ["visits"]}  # They are skewed.
     assert decided(frame[["flag"]]) == {"bernoulli": ["flag"]}
     assert decided(frame[["flag"]] + 1) == {"categorical": ["flag"]}

@@ -162,12 +162,7 @@ class Selection:
         that are evenly spread.
         """
         task, far = self.variants[best.label], min(3 * size, self.sizes[-1])
-        if (
-            size != _ALWAYS_TRIED
-            or far == size
-            or task.data.n_rows < 10 * far
-            or room_for(task) < far
-        ):
+        if size != _ALWAYS_TRIED or not size < far <= min(room_for(task), task.data.n_rows / 10):
             return size
         state = roughly(task, self._start(task, far), 2).state
         scores = score(task, state, best.label, bool(task.collapsed(state)), self.unseen)

@@ -102,12 +102,8 @@ class _Subclasses:
     def _separately(
         self, members: Callable[[int], Data], label: str, size: int | None
     ) -> tuple[Choice, Start]:
-        plan, monitor, names, family = (
-            self.plan,
-            self.monitor,
-            self.data.known,
-            self.variants[label],
-        )
+        plan, monitor, names = self.plan, self.monitor, self.data.known
+        family = self.variants[label]
         assert names is not None
 
         def of_class(code: int) -> Parameters:

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 from scipy.special import expit, logit
 
+from mixpipe.core.shrinkage import shrinks
 from mixpipe.core.types import Array
 from mixpipe.testing.component import Component
 
@@ -60,13 +61,16 @@ class Quadrature(Component):
     def _rule(self, column: int, draws: Array) -> Rule:
         drawn, counts = np.unique(draws, return_counts=True)
         values = np.union1d(drawn, self.rows[:, column])
-        own = next(part.family for part in self.model.family.parts if column in part.indices)
+        part = next(part for part in self.model.family.parts if column in part.indices)
+        is_spread = (counts == 1).sum() > max(len(counts) / 2, len(draws) / 10)
+        if part.kind == "real" and shrinks(part.family) and not is_spread:
+            return self._continuous(column, values)  # It rounds its draws as the data was rounded.
         # A tolerant family scores other numbers too, but they are not among its outcomes.
-        if (values == values.round()).all() and not getattr(own, "tolerant", False):
+        if (values == values.round()).all() and not getattr(part.family, "tolerant", False):
             span = min(np.ptp(values) + 2, _MOST_NODES)
             values = np.union1d(values, np.arange(-span, 2 * span) + values[0])
             values = values[self._allows(column, values)]
-        elif (counts == 1).sum() > max(len(counts) / 2, len(draws) / 10):
+        elif is_spread:
             return self._two_part(column, values, drawn[counts > 2])
         return lambda step: (values, np.ones(len(values)))
 

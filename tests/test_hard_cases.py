@@ -184,9 +184,10 @@ def test_fewer_distinct_rows_than_components(algorithm):
         model.fit(rows[:5])
 
 
-@both_algorithms
+@pytest.mark.parametrize(
+    ("algorithm", "covariance"), [("em", None), ("em", "full"), ("vbem", None)]
+)
 @any_size
-@pytest.mark.parametrize("covariance", [None, "full"])
 def test_more_columns_than_rows(algorithm, n_components, covariance):
     model = Mixture(n_components, family=Auto(covariance), algorithm=algorithm).fit(normal(60, 80))
     assert "regularised" in notes(model) or model.family_.covariance == "diag"

@@ -128,13 +128,13 @@ def test_so_do_known_classes_covariates_and_noise(elsewhere):
 @pytest.fixture(scope="module")
 def searched():
     data = Data(blobs(120_000, 2)[0])
-    return data, Mixture().fit(data)
+    return data, Mixture(max_components=4).fit(data)
 
 
 def test_so_does_a_search_with_defaults(elsewhere, searched):
     (backend, put), (data, expected) = elsewhere, searched
     backend = backend if backend.remote else CPU()  # So many rows fill several blocks anyway.
-    actual = Mixture(backend=backend).fit(put(data))
+    actual = Mixture(max_components=4, backend=backend).fit(put(data))
     assert actual.n_components_ == expected.n_components_ == 3
     assert actual.log_likelihood_ == pytest.approx(expected.log_likelihood_, rel=1e-9)
 

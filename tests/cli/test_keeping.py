@@ -208,7 +208,7 @@ def test_the_survey_with_thousands_of_empty_rows(cli, shared_data):
 def test_errors_count_the_empty_rows(cli, cell, family, message):
     lines = [f"{n % 7},{n % 5}" for n in range(30)]
     Path("mine.csv").write_text("\n".join(["a,b", ",", *lines, "", f"1,{cell}", *lines]))
-    assert message in cli(*TABLE, f"family={family}").refusal
+    assert message in cli(*TABLE[:2], f"family={family}", "n_components=3").refusal
 
 
 @pytest.mark.parametrize("when", ["early", "midway"])

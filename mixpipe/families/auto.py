@@ -54,7 +54,7 @@ class Auto(Gaussian):
                 each.append(self._of_numbers(own, bayesian, shrinkage, fixed))
                 continue
             if name in _FEW_VALUES and not self.is_textbook:
-                is_shrunk = shrinkage and ("gaussian" in groups or _has_few_rows(own))
+                is_shrunk = shrinkage != "auto" or "gaussian" in groups or _has_few_rows(own)
                 options = {"tolerant": True, "shrinkage": shrinkage if is_shrunk else 0}
             # What the user has not named is a built-in, even if a plugin shares its name.
             with nullcontext() if name in (self.groups or ()) else registry.preferring(()):

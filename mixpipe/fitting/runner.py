@@ -75,7 +75,10 @@ def _pilot_fits(
 ) -> tuple[Choice, list[Parameters]]:
     """The best fit, then others from single starts, unless those are too poor to have any mass."""
     pilot, count = sampler.pilots
-    plan = replace(plan, algorithm=pilot)
+    # A posterior is a density as much as a set of groups, so no component is priced.
+    plan = replace(
+        plan, algorithm=pilot, criterion="bic" if plan.criterion == "auto" else plan.criterion
+    )
     if plan.subclasses:
         choice, start = choose_subclasses(data, variants, plan, monitor)
         return choice, [start.parameters] * count

@@ -12,6 +12,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Parameters
+from mixpipe.families import Auto
 from mixpipe.fitting.criteria import criterion_of, hold_out, tabulated
 from mixpipe.fitting.moves import best_start, finished, moved
 from mixpipe.fitting.plan import Plan
@@ -55,7 +56,9 @@ class Search:
         limit = subsample_size(data, family, plan)
         if family.work(min(limit, data.n_rows), plan.size or 1) > _MOST_WORK:
             self.plan = plan = replace(plan, search=False)
-            self.variants = {label: family}
+        is_unasked = isinstance(plan.family, Auto) and not plan.family.covariance
+        if plan.size and not plan.search and is_unasked and not self.plain:
+            self.variants = {label: family}  # One start, of the most general structure.
         self.choosing = plan.size is None or len(self.variants) > 1
         self.racing = plan.search and isinstance(plan.init, str)
         self.subsample = self.rows = data

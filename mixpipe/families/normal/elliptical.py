@@ -34,6 +34,7 @@ from mixpipe.families.normal.geometry import (
     split_moments,
     whiten,
 )
+from mixpipe.families.normal.phrases import column_phrases, shrinkage_phrase
 from mixpipe.families.normal.recording import grids, survey_recording
 from mixpipe.families.normal.scale import survey_columns
 from mixpipe.families.normal.shrinkage import Shrinkage, cost_of_means, precisions_of
@@ -209,6 +210,13 @@ class Elliptical(Shrinking, Family):
         noise, whole = parameters["noise_variances"], self._analysers.as_diagonal(parameters)
         cost += parameters["loadings"].shape[2] * np.log(whole["covariances"] / noise).sum() / 2
         return cost + cost_of_means(counts, parameters["means"], noise)
+
+    def describe_columns(self) -> list[str]:
+        return column_phrases(self.facts)
+
+    def describe_shrinkage(self, parameters: Parameters) -> str:
+        assert self._shrinkage
+        return shrinkage_phrase(self._shrinkage, self.geometry(parameters), self._analysers)
 
     def geometry(self, parameters: Parameters) -> Geometry:
         if self._analysers:

@@ -134,10 +134,11 @@ def cost_of_means(counts: Array, means: Array, covariances: Array) -> float:
     """Their Occam factor, under a prior as wide as the data (Kass and Wasserman 1995)."""
     shares, diagonal = counts / counts.sum(), covariances.ndim == 2
     offsets = means - shares @ means
-    between = shares @ offsets**2 if diagonal else (offsets.T * shares) @ offsets
-    # The ridge is for clusters so far apart that their own spread is lost to rounding.
-    ridge = 0 if diagonal else 1e-12 * np.diag(between.diagonal())
-    whole = np.tensordot(shares, covariances, 1) + between + ridge
+    between = shares @ offsets**2
+    if not diagonal:  # Few rows cannot say along which axes the means lie.
+        trust = counts.sum() / (counts.sum() + len(between))
+        between = trust * (offsets.T * shares) @ offsets + (1 - trust) * np.diag(between)
+    whole = np.tensordot(shares, covariances, 1) + between
     volumes = (
         whiten(covariances)[1] - whiten(covariances + per_component(counts, covariances) * whole)[1]
     )

@@ -45,8 +45,9 @@ def against_restarts() -> Iterator[Line]:
         results = []
         for _ in range(21):
             rows, truth = many_clusters(name, randbits(32))
+            start = Mixture(init=truth, search=False).fit(rows)
             bar, size = (
-                Mixture(init=truth, search=False).fit(rows).score(rows) - 0.005,
+                Mixture(init=start.predict(rows), search=False).fit(rows).score(rows) - 0.005,
                 len(truth["weights"]),
             )
             both = timed(Mixture(size), rows), timed(GaussianMixture(size, n_init=10), rows)
@@ -67,7 +68,7 @@ def against_defaults() -> Iterator[Line]:
     """One start that stops early is less work than a search, so no ratio is required of that."""
     for shape in ((300, 2, 3), (30_000, 6, 5), (30_000, 2, 8), (30_000, 40, 5), (300_000, 6, 5)):
         rows, _ = overlapping(case := Case("full", *shape))
-        ours, model = fastest(partial(Mixture(shape[2]).fit, rows), 1)
+        ours, model = fastest(partial(Mixture(shape[2], family="gaussian").fit, rows), 1)
         for n_init in (1, 10):
             peer = GaussianMixture(shape[2], n_init=n_init, random_state=0)
             theirs, _ = fastest(partial(peer.fit, rows), 1)

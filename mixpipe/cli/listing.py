@@ -45,7 +45,7 @@ Other keys, with their defaults
 {keys}
 
 Families for a table's columns
-  family=auto                         0 and 1 are yes or no; text and up to 10 codes are levels;
+  family=auto                         0 and 1 are yes or no; text and up to 12 codes are levels;
                                       other numbers are Gaussian, on a scale that suits each
   family.groups.FAMILY=[a,b]          columns to give that family; gaussian keeps their own scale
   family.shrinkage=0                  the textbook model: plain Gaussians, not regularised

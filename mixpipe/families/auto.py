@@ -91,13 +91,30 @@ class Auto(Gaussian):
         if not self.covariance:
             names = ["diag"] if is_wide else ["diag", "full"][size == 1 :]
         plain = [column for column in data.columns if column in map(str, named)] or None
-        transformed: Any = bound_to(Transformed(names[-1], plain, shrinkage=shrinkage), data)
-        family, facts = transformed if transformed.departs else gaussian, transformed.facts
-        variants = {name: bound(family, data.columns, facts, {}, covariance=name) for name in names}
+        scales = _scales(data, Transformed(names[-1], plain, shrinkage=shrinkage))
+        variants = {
+            name + label: bound(
+                each if each.departs else gaussian, data.columns, each.facts, {}, covariance=name
+            )
+            for label, each in scales.items()
+            for name in names
+        }
         if is_wide and not self.covariance:
             factors = replace(gaussian, covariance="factor", n_factors=_FACTORS)
             variants = factors.variants(data, bayesian) | variants
         return variants
+
+
+def _scales(data: Data, family: Transformed) -> dict[str, Transformed]:
+    """Several groups can look skewed in one column, so their own scales are tried as well."""
+    rescaled = bound_to(family, data)
+    if (rescaled.warp.power == 1).all():
+        return {"": rescaled}
+    straight = bound_to(replace(family, skew=False), data)
+    # A mass has a probability where another cell has a density, and the two do not compare.
+    if not np.array_equal(straight.facts["masses"], rescaled.facts["masses"], equal_nan=True):
+        return {"": rescaled}
+    return {"": straight, " rescaled": rescaled}
 
 
 def _is_mostly_zero(data: Data) -> bool:

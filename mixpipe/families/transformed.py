@@ -46,6 +46,8 @@ class Transformed(Shrinking, Family):
     covariance: Structure = "full"
     plain: list[str] | None = None
     """Columns to leave on their own scale."""
+    skew: bool = field(default=True, kw_only=True)
+    """Whether a skewed column is put on a logarithmic or root scale."""
     shrinkage: Amount = field(default="auto", kw_only=True)
 
     takes_missing = True
@@ -55,7 +57,7 @@ class Transformed(Shrinking, Family):
             raise MixpipeError("The transformed family needs a shrinkage above 0.")
         facts = Gaussian(self.covariance, shrinkage=self.shrinkage).survey(data)
         kept = {index for index, name in enumerate(data.columns) if name in (self.plain or ())}
-        facts |= survey_shapes(data, facts["step"], kept)
+        facts |= survey_shapes(data, facts["step"], kept, self.skew)
         own, sample = bound(self, data.columns, facts, {}), data.sample()
         if not own.departs:
             return facts | {"kind_counts": np.zeros((len(data.columns), 0))}

@@ -26,6 +26,11 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
         later = max([0, *_slopes(model, best[index + 1 :], "evidence")])
         if later < gain <= price and (gain >= first_gain or _is_elbow(model, gain, sound)):
             price = (gain + later) / 2
+    # Groups of all sizes end gradually, but then in gains that are slight beside theirs.
+    chosen = max(best, key=lambda each: each.evidence - price * each.n_components)
+    peak = max(best, key=_evidence)
+    if peak is not chosen and _is_elbow(peak, *_slopes(chosen, [peak], "evidence"), sound):
+        price = 0
     return [
         each._replace(net_evidence=each.evidence - price * (each.n_components - 1))
         for each in models

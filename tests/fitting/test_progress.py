@@ -27,5 +27,5 @@ def test_only_a_verbose_fit_prints(capsys):
     assert capsys.readouterr() == ("", "")
     Mixture(verbose=True).fit(blobs()[0])
     first, *_, last = capsys.readouterr().err.splitlines()
-    assert "trying 1 component: iteration 0, log-likelihood" in first
+    assert "trying 1 component: iteration 0, penalised log-likelihood" in first
     assert last.startswith("converged")

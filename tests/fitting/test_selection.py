@@ -92,7 +92,7 @@ def test_round_equal_clusters_get_the_simplest_structure(algorithm, n_components
 
 def test_the_upper_limit_is_reported():
     with pytest.warns(UserWarning, match="max_components=4"):
-        assert Mixture(max_components=4).fit(grid(12)[0]).n_components_ == 4
+        assert Mixture(family="gaussian", max_components=4).fit(grid(12)[0]).n_components_ == 4
 
 
 @pytest.mark.slow

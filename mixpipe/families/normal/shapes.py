@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     """About the range of the ordinary cells."""
 
 
-def survey_shapes(data: Data, steps: Array, kept: set[int]) -> Parameters:
+def survey_shapes(data: Data, steps: Array, kept: set[int], skew: bool) -> Parameters:
     """A `Shape` for each column, as arrays. Those in `kept` are to stay as they are."""
     sample = data.sample()
     rows, weights = sample.dense().astype(float), tally_weights(data)
@@ -43,7 +43,7 @@ def survey_shapes(data: Data, steps: Array, kept: set[int]) -> Parameters:
             for own, end in zip(tallies, ends, strict=True)
         ]
     shapes = [
-        Shape() if index in kept else _shape(tally, steps[index], data.one_row)
+        Shape() if index in kept else _shape(tally, steps[index], data.one_row, skew)
         for index, tally in enumerate(tallies)
     ]
     facts = {
@@ -56,7 +56,7 @@ def survey_shapes(data: Data, steps: Array, kept: set[int]) -> Parameters:
     return facts
 
 
-def _shape(tally: Tally, step: float, one_row: float) -> Shape:
+def _shape(tally: Tally, step: float, one_row: float, skew: bool) -> Shape:
     tied = _tied(tally)
     if (~tied).sum() < FEWEST_TIES:
         return Shape()
@@ -65,7 +65,9 @@ def _shape(tally: Tally, step: float, one_row: float) -> Shape:
     tally, tied = tally.at(inside), tied[inside]
     body = tally.at(~tied)
     beyond = (tally.values < body.values[0]) | (tally.values > body.values[-1])
-    origin, power, shift = _transformation(tally.at(~beyond), tied[~beyond], step)
+    origin, power, shift = (
+        _transformation(tally.at(~beyond), tied[~beyond], step) if skew else Shape()[:3]
+    )
     values, log_slopes = modulus(tally.values - origin, power, shift)
     mean = np.average(values[~tied], weights=body.counts)
     deviation = np.sqrt(np.average((values[~tied] - mean) ** 2, weights=body.counts))

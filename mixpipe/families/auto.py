@@ -49,7 +49,8 @@ class Auto(Gaussian):
         shrinkage = 0 if self.is_textbook or bayesian else self.shrinkage
         fixed = self.fixed if len(groups) == 1 else None
         for name, indices in groups.items():
-            own, options = data if len(groups) == 1 else data.select(indices), {"fixed": fixed}
+            own = data if len(groups) == 1 else data.select(indices)
+            options: dict[str, Any] = {"fixed": fixed}
             if name == "gaussian":
                 each.append(self._of_numbers(own, bayesian, shrinkage, fixed))
                 continue
@@ -92,7 +93,7 @@ class Auto(Gaussian):
             names = ["diag"] if is_wide else ["diag", "full"][size == 1 :]
         plain = [column for column in data.columns if column in map(str, named)] or None
         scales = _scales(data, Transformed(names[-1], plain, shrinkage=shrinkage))
-        variants = {
+        variants: dict[str, Family] = {
             name + label: bound(
                 each if each.departs else gaussian, data.columns, each.facts, {}, covariance=name
             )

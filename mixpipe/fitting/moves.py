@@ -13,7 +13,7 @@ from mixpipe.core.types import Array
 from mixpipe.fitting.proposals import Proposals, Removal, Split
 from mixpipe.fitting.results import Run
 from mixpipe.fitting.runs import ROUGH, branched, has_fallen, iterate, race, ranked, roughly, stride
-from mixpipe.fitting.starts import start
+from mixpipe.fitting.starts import is_wide, start
 from mixpipe.fitting.task import Task
 
 Move = tuple[str, Callable[[], Array | None]]
@@ -47,7 +47,7 @@ def best_start(task: Task, init: Any, n_components: int, *others: Run) -> Run:
         for rank in range(count):
             kind = init
             if rank and init == "auto" and not task.problem.family.pinned:
-                kind = _KINDS[rank]
+                kind = "unscaled" if rank == 1 and is_wide(task) else _KINDS[rank]
             runs.append(Run(start(task, kind, n_components, rng)))
         if len(runs) < _MOST_STARTS:
             return race(task, runs, 30)

@@ -29,7 +29,7 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
     # Groups of all sizes end gradually, but then in gains that are slight beside theirs.
     chosen = max(best, key=lambda each: each.evidence - price * each.n_components)
     peak = max(best, key=_evidence)
-    if peak is not chosen and _is_elbow(peak, *_slopes(chosen, [peak], "evidence"), sound):
+    if peak is not chosen and _is_elbow(peak, _slopes(chosen, [peak], "evidence")[0], sound):
         price = 0
     return [
         each._replace(net_evidence=each.evidence - price * (each.n_components - 1))

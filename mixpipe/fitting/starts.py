@@ -17,7 +17,7 @@ from mixpipe.core.source import runs
 from mixpipe.core.types import Array, Parameters
 from mixpipe.fitting.task import Task, blank, pooled
 
-_ROWS_PER_CELL = 10
+_ROWS_PER_CELL, _WIDE = 10, 20
 
 
 def start(task: Task, init: Any, n_components: int, rng: np.random.Generator) -> State:
@@ -63,7 +63,8 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
     else:
         seeds = known * weights if init == "auto" else None
         trusted = _trimmed(task.points, weights) if init == "trimmed" else weights
-        labels = kmeans_labels(task.points, trusted, n_components, rng, seeds)
+        points = task.sample.filled()[:, _measured(task)] if init == "unscaled" else task.points
+        labels = kmeans_labels(points, trusted, n_components, rng, seeds)
         responsibilities = one_hot(labels, n_components) * (trusted > 0)
     if known.any():  # Each class takes the cluster that holds most of its rows.
         from scipy.optimize import linear_sum_assignment
@@ -82,6 +83,20 @@ def _finely_drawn(task: Task, sample: Data, n_components: int, rng: np.random.Ge
     labels = kmeans_labels(family.coordinates(sample), sample.row_weights(), n_components, rng)
     statistics = _tallied(replace(task, data=sample), labels, n_components)
     return family.scaled(statistics, task.data.total_weight / sample.total_weight)
+
+
+def is_wide(task: Task) -> bool:
+    """So many measurements tend to share a unit, and standardising would drown the few that vary
+    most in the noise of the rest, as with principal components. One start leaves them unscaled.
+    """
+    return len(_measured(task)) >= _WIDE
+
+
+def _measured(task: Task) -> list[int]:
+    parts = task.problem.family.parts
+    return [
+        i for part in parts if part.kind == "real" and not part.whole_rows for i in part.indices
+    ]
 
 
 def _trimmed(points: Array, weights: Array) -> Array:

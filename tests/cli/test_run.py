@@ -34,7 +34,10 @@ def test_the_bare_command_fits_reports_and_draws(cli):
     ("words", "expected"),
     [
         ("criterion=held_out", "components by held-out log-likelihood, among {} models"),
-        ("family.covariance=auto max_components=3", "components and covariance by net evidence, among {} "),
+        (
+            "family.covariance=auto max_components=3",
+            "components and covariance by net evidence, among {} ",
+        ),
         ("family.covariance=auto n_components=3 criterion=icl", "  covariance by ICL, among {} "),
         ("algorithm=vbem", "components by ELBO, among {} models"),
     ],

@@ -231,3 +231,39 @@ def test_the_classifier_reads_digits():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     classifier = MixtureClassifier("auto" if N_SEEDS > 1 else 1)
     assert cross_val_score(classifier, rows, digits, cv=folds).mean() >= 0.98
+
+
+def test_two_bunches_of_a_few_numbers_are_two_groups():
+    rng = np.random.default_rng(0)
+    bunches = rng.integers(0, 4, 400) + 100 * (np.arange(400) % 2)
+    model = Mixture().fit(np.column_stack([bunches, rng.normal(size=400)]))
+    assert_allclose(np.sort(model.means_[:, 0]), [1.5, 101.5], atol=0.2)
+    tiny = [[1, 2], [1, 4], [1, 0], [10, 2], [10, 4], [10, 0]]
+    assert_allclose(np.sort(Mixture(2).fit(tiny).means_[:, 0]), [1, 10], atol=0.1)
+
+
+def test_a_few_rows_that_are_far_in_several_columns_are_a_group():
+    rows = normals(np.random.default_rng(0), [100, 4], [[0, 0], [30, 30]], 1)[0]
+    assert_allclose(Mixture(2).fit(rows).means_[1], rows[100:].mean(axis=0))
+
+
+@pytest.mark.parametrize("groups", [{"gaussian": [0]}, {"gaussian": ["x0"], "transformed": [1]}])
+def test_a_named_column_keeps_its_scale_and_none_is_lost(groups):
+    rows = np.random.default_rng(0).lognormal(size=(300, 3))
+    model = Mixture(1, family=Auto(groups=groups)).fit(rows)
+    assert (model.family_.warp.power == 1).tolist() == [True, False, False]
+
+
+def test_numbers_near_zero_are_fitted_or_refused():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([10 ** -rng.uniform(0, 200, 300), rng.normal(size=300)])
+    assert np.isfinite(Mixture(2).fit(rows).score_samples(rows)).all()
+    with pytest.raises(ValueError, match="'x1' varies by only"):
+        Mixture().fit(rows * [1, 1e-160])
+
+
+def test_later_chunks_may_hold_other_values_than_the_first():
+    rng, model = np.random.default_rng(0), Mixture(1)
+    for rate in [1] + [20] * 30:
+        model.partial_fit(np.column_stack([rng.poisson(rate, 200), rng.normal(size=200)]))
+    assert model.means_[0, 0] == pytest.approx(20, abs=0.5)

@@ -135,7 +135,12 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         known : a label for each row, which holds it to that class; None or NaN where unknown.
         callback : called with the `Progress` of every iteration, those of the search too.
         """
-        plan, record = _placed(self._plan(), X), Record()
+        return self._fit_by(_placed(self._plan(), X), X, sample_weight, known, callback)
+
+    def _fit_by(
+        self, plan: Plan, X: Any, sample_weight: Any, known: Any, callback: Watcher | None
+    ) -> Self:
+        record = Record()
         watchers: list[Watcher] = [record, Lines()] if self.verbose else [record]
         history: dict[int, float] = {}
 
@@ -160,19 +165,19 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
             course, result, replace(sample, rows=sample.rows.copy()), record.latest.run.moves
         )
         for message in result.warnings:
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         named, self._times_sampled = hasattr(reader, "feature_names_in_"), 0
         return self._adopt(Saved(result, plan, np.array([*history.values()]), named), trace)
 
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, known: Any = None
     ) -> Self:
-        """Learn from more rows. The first call is `fit`, and each later one a single update."""
+        """Learn from more rows. The first call is a whole fit, and each later one an update."""
         fitted = hasattr(self, "weights_")
         plan = _placed(self._fitted_plan if fitted else self._plan(), X)
         require_online(plan)
-        if not fitted:
-            return self.fit(X, sample_weight=sample_weight, known=known)
+        if not fitted:  # The first rows cannot say which values, or strays, the later ones hold.
+            return self._fit_by(plan.as_textbook(), X, sample_weight, known, None)
         with read_data(self, X, sample_weight, known, plan.backend, self._specification) as data:
             result = absorb(self._fit, counted_rows(data, plan, self._fit.weighting), plan)
         history = np.append(self.history_, result.objective)

@@ -22,7 +22,7 @@ from mixpipe.families.transformed import STRUCTURES, Transformed
 _MOST_CORRELATED = 128  # Full covariances of more columns cost too much to try unasked.
 _ROWS_PER_LEVEL = 10
 _FACTORS = 3
-_FEW_VALUES = {"bernoulli", "categorical"}
+_OF_LEVELS = {"bernoulli", "categorical"}
 _PRIOR = "beta0", "m0", "w0", "nu0"
 
 
@@ -46,15 +46,19 @@ class Auto(Gaussian):
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
         groups, each = self._groups(data), []
+        given = groups.get("gaussian", [])[: len((self.groups or {}).get("gaussian", ()))]
+        plain = [data.columns[index] for index in given]
+        if "transformed" in groups:  # All the measurements are one family.
+            groups["gaussian"] = sorted(groups.get("gaussian", []) + groups.pop("transformed"))
         shrinkage = 0 if self.is_textbook or bayesian else self.shrinkage
         fixed = self.fixed if len(groups) == 1 else None
         for name, indices in groups.items():
             own = data if len(groups) == 1 else data.select(indices)
             options: dict[str, Any] = {"fixed": fixed}
             if name == "gaussian":
-                each.append(self._of_numbers(own, bayesian, shrinkage, fixed))
+                each.append(self._of_numbers(own, bayesian, shrinkage, fixed, plain))
                 continue
-            if name in _FEW_VALUES and not self.is_textbook:
+            if name in _OF_LEVELS and not self.is_textbook:
                 is_shrunk = shrinkage != "auto" or "gaussian" in groups or _has_few_rows(own)
                 options = {"tolerant": True, "shrinkage": shrinkage if is_shrunk else 0}
             # What the user has not named is a built-in, even if a plugin shares its name.
@@ -77,22 +81,21 @@ class Auto(Gaussian):
             return groups
         if self.covariance and "gaussian" not in groups and not data.levels:
             return {"gaussian": every}  # The user has asked for covariances.
-        return {"categorical": every} if groups.keys() == _FEW_VALUES else groups
+        return {"categorical": every} if groups.keys() == _OF_LEVELS else groups
 
     def _of_numbers(
-        self, data: Data, bayesian: bool, shrinkage: Amount, fixed: Any
+        self, data: Data, bayesian: bool, shrinkage: Amount, fixed: Any, plain: list[str]
     ) -> dict[str, Family]:
         options = {name: getattr(self, name) for name in signature(Gaussian)}
         options |= {"covariance": self.covariance or "full", "shrinkage": shrinkage, "fixed": fixed}
         gaussian, size = Gaussian(**options), len(data.columns)
         if not shrinkage or self.n_factors or gaussian.covariance not in STRUCTURES:
             return gaussian.variants(data, bayesian)
-        is_wide, named = size > _MOST_CORRELATED, (self.groups or {}).get("gaussian", ())
+        is_wide = size > _MOST_CORRELATED
         names: list[Any] = [self.covariance]
         if not self.covariance:
             names = ["diag"] if is_wide else ["diag", "full"][size == 1 :]
-        plain = [column for column in data.columns if column in map(str, named)] or None
-        scales = _scales(data, Transformed(names[-1], plain, shrinkage=shrinkage))
+        scales = _scales(data, Transformed(names[-1], plain or None, shrinkage=shrinkage))
         variants: dict[str, Family] = {
             name + label: bound(
                 each if each.departs else gaussian, data.columns, each.facts, {}, covariance=name

@@ -6,6 +6,7 @@ from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.scans import are_binary, distinct_values
 from mixpipe.core.source import InMemory, Piece
+from mixpipe.core.types import Array
 
 _MOST_LEVELS = 12  # Months, and ratings from 0 to 10.
 
@@ -52,9 +53,11 @@ def _decide(data: Data, indices: list[int], coded: bool) -> list[str]:
         if len(values) == 1:
             known[index] = "constant"
         elif 1 < len(values) <= most and np.isfinite(values).all():
-            if len(values) == 2 and data.total_weight > 4:
+            cells = data.sample().dense()[:, index] if coded else few[:, index]
+            n_seen = data.total_weight * np.mean(cells == cells)
+            if len(values) == 2 and (n_seen > 10 if coded else data.total_weight > 4):
                 known[index] = "categorical"
-            elif data.total_weight > 5 * len(values):
+            elif len(values) > 2 and n_seen > 5 * len(values) and not _parts_groups(values, cells):
                 known[index] = "coded"
     kinds = [known.get(index, "gaussian") for index in indices]
     # Levels alone tell groups apart only from three columns on (Allman and others 2009).
@@ -68,3 +71,12 @@ def _decide(data: Data, indices: list[int], coded: bool) -> list[str]:
         ("categorical" if has_levels else "gaussian") if kind == "constant" else kind
         for kind in kinds
     ]
+
+
+def _parts_groups(values: Array, cells: Array) -> bool:
+    """Whether the numbers lie in two sizeable bunches far apart, which levels could not show."""
+    gaps = np.diff(values)
+    widest = int(gaps.argmax())
+    if not 0 < widest < len(gaps) - 1 or gaps[widest] < 2 * (gaps.sum() - gaps[widest]):
+        return False
+    return bool(0.2 < np.mean(cells[cells == cells] <= values[widest]) < 0.8)

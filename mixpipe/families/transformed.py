@@ -22,9 +22,9 @@ from mixpipe.families.categorical import Categorical
 from mixpipe.families.gaussian import Gaussian
 from mixpipe.families.normal.geometry import Geometry
 from mixpipe.families.normal.outliers import Outliers
-from mixpipe.families.normal.recording import as_recorded
+from mixpipe.families.normal.recording import as_recorded, rounding_of
 from mixpipe.families.normal.scale import survey_columns
-from mixpipe.families.normal.shapes import survey_shapes
+from mixpipe.families.normal.shapes import coarsely, survey_shapes
 from mixpipe.families.normal.warp import Warp
 
 Structure = Literal["full", "tied", "diag", "spherical"]
@@ -67,13 +67,22 @@ class Transformed(Shrinking, Family):
         changed = np.union1d(own._warped, own.outliers.indices)
         for name in ("centre", "variance", "floor"):
             facts[name][changed] = latent[name][changed]
-        facts["rounding"] = np.maximum(facts["step"] ** 2 / 12, facts["floor"])
+        facts["rounding"] = rounding_of(facts)
         facts["rounding"][own._warped] = facts["floor"][own._warped]  # The rest varies by cell.
         # A mass that lies apart is no end of the scale, but amounts end at zero.
-        limits, is_amount = facts["limits"], np.fmin.reduce(cells) >= 0
-        is_apart = (limits[:, :, None] == facts["masses"][:, None]).any(axis=2)
-        facts["limits"] = limits = np.where(is_apart, [-np.inf, np.inf], limits)
-        limits[is_amount & (facts["power"] != 1) & np.isinf(limits[:, 0]), 0] = 0
+        is_apart = (facts["limits"][:, :, None] == facts["masses"][:, None]).any(axis=2)
+        limits = np.where(is_apart, [-np.inf, np.inf], facts["limits"])
+        is_skewed, (low, high) = facts["power"] != 1, (np.fmin.reduce(cells), np.fmax.reduce(cells))
+        is_amount = (low >= 0) & (is_skewed | (facts["masses"] == 0).any(axis=1))
+        limits[is_amount & np.isinf(limits[:, 0]), 0] = 0
+        # Far beyond the data, the tail of a logarithm is no longer to be believed.
+        for index in np.flatnonzero(is_skewed):
+            span = high[index] - low[index]
+            ends = np.array(
+                [coarsely(end, span) for end in (low[index] - span, high[index] + span)]
+            )
+            limits[index] = np.where(np.isinf(limits[index]), ends, limits[index])
+        facts["limits"] = limits
         return facts
 
     @cached_property

@@ -98,6 +98,12 @@ class Plan:
                 "Use algorithm=em, with bootstrap=200 for intervals."
             )
 
+    def as_textbook(self) -> "Plan":
+        """With the default family, unless the user has set its shrinkage, as the textbook's."""
+        if isinstance(self.family, Auto) and self.family.shrinkage == "auto":
+            return replace(self, family=replace(self.family, shrinkage=0))
+        return self
+
     @property
     def for_samples(self) -> "Plan":
         """A search makes thousands of short passes, which are quickest on this machine's cores."""

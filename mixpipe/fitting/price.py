@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from mixpipe.fitting.criteria import Scores
 
-_PER_ROW = 0.1
+_PER_ROW, _FREE_ROWS = 0.1, 100  # So few rows show no shapes that the evidence would mend.
 _SHARE = 0.02  # Of all that components can gain.
 _SHARPNESS, _BEYOND = 5, 3  # An elbow gains so many times what any of so many larger sizes do.
 
@@ -18,13 +18,14 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
     """With their `net_evidence`. Columns of levels alone have no shapes to mend."""
     sound = sorted([each for each in models if not each.collapsed] or models)
     best = sorted({each.n_components: each for each in sorted(sound, key=_evidence)}.values())
-    price = _PER_ROW * n_rows * has_shapes + _SHARE * (max(map(_evidence, best)) - best[0].evidence)
+    price = _PER_ROW * max(0, n_rows - _FREE_ROWS) * has_shapes
+    price += _SHARE * (max(map(_evidence, best)) - best[0].evidence)
     # One group is the answer only where the evidence says so.
-    first_gain = max(_slopes(best[0], best[1:], "evidence"), default=0)
+    price = min(price, max([0, *_slopes(best[0], best[1:], "evidence")]) / 2)
     for index, model in enumerate(best[1:], 1):
         gain = min(_slopes(model, best[:index], "evidence"))
         later = max([0, *_slopes(model, best[index + 1 :], "evidence")])
-        if later < gain <= price and (gain >= first_gain or _is_elbow(model, gain, sound)):
+        if later < gain <= price and _is_elbow(model, gain, sound):
             price = (gain + later) / 2
     # Groups of all sizes end gradually, but then in gains that are slight beside theirs.
     chosen = max(best, key=lambda each: each.evidence - price * each.n_components)

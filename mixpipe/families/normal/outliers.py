@@ -74,7 +74,7 @@ class Outliers(NamedTuple):
             values = np.r_[np.nan, self.masses[position], np.nan][own]
             if len(strays := np.flatnonzero(own > self._n_masses[position])):
                 sides = rng.choice(np.flatnonzero(np.isfinite(fences)), len(strays))
-                distances = self.reaches[position] * rng.pareto(1, len(strays))
+                distances = self.reaches[position] * rng.pareto(1, len(strays)).clip(max=10)
                 values[strays] = fences[sides] + (2 * sides - 1) * distances
             rows[own > 0, index] = values[own > 0]
 

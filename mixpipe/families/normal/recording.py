@@ -9,6 +9,8 @@ from mixpipe.core.types import Array, Parameters
 
 FEWEST_TIES = 5
 """Fewer rows on one value may be chance, and the value might tell who they are."""
+PILE = 0.03
+"""With a smaller share of the rows, a tie takes little from a fit."""
 _MOST_DECIMALS = 6
 
 
@@ -48,16 +50,22 @@ def survey_recording(data: Data, facts: Parameters) -> Parameters:
         is_frequent = counts >= max(FEWEST_TIES, 0.01 * counts.sum())
         favourites[index] = values[is_frequent]
         # Rows pile up at an end that they cannot pass.
-        is_limit = counts[[0, -1]] >= max(FEWEST_TIES, 0.03 * counts.sum())
+        is_limit = counts[[0, -1]] >= max(FEWEST_TIES, PILE * counts.sum())
         limits[index] = np.where(is_limit, values[[0, -1]], limits[index])
+    # A step that is lost in the column's spread would underflow when it is squared.
+    facts = facts | {"step": np.maximum(steps, 1e-20 * np.sqrt(facts["variance"]))}
     return facts | {
-        "step": steps,
-        "rounding": np.maximum(steps**2 / 12, facts["floor"]),
+        "rounding": rounding_of(facts),
         "decimals": decimals,
         "favourites": padded(favourites),
         "limits": limits,
         "total_weight": np.array(data.total_weight),
     }
+
+
+def rounding_of(facts: Parameters) -> Array:
+    """The variance of the numbers that a cell stands for."""
+    return np.maximum(facts["step"] ** 2 / 12, facts["floor"])
 
 
 def grids(data: Data, facts: Parameters) -> Parameters:

@@ -10,6 +10,7 @@ import numpy as np
 from mixpipe import kernels
 from mixpipe.core import scans
 from mixpipe.core.data import Data
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array, Parameters
 
 _SURVEYED_CELLS = 500_000
@@ -22,6 +23,12 @@ def survey_columns(data: Data) -> Parameters:
         sample = sample.thin(max(1000, _SURVEYED_CELLS // len(data.columns)))
     columns = np.array(sample.dense().T, dtype=float, order="C")
     columns.sort(axis=1)
+    spans = np.fmax.reduce(columns, axis=1) - columns[:, 0]
+    for index in np.flatnonzero((spans > 0) & (spans < 1e-100))[:1]:
+        raise MixpipeError(
+            f"Column {data.columns[index]!r} varies by only {spans[index]:.3g}, which is too "
+            "little to square. Multiply it by a power of ten."
+        )
     gaps = np.diff(columns, axis=1, append=np.inf)
     gaps[~(gaps > 1e-15 * np.abs(columns))] = np.inf  # Missing, tied, or tied but for rounding.
     ranks = np.isfinite(gaps).cumsum(axis=1)

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from mixpipe.core import scans
 from mixpipe.core.data import Data
 from mixpipe.core.types import Array, Parameters
-from mixpipe.families.normal.recording import FEWEST_TIES, Tally, padded, tally_weights
+from mixpipe.families.normal.recording import FEWEST_TIES, PILE, Tally, padded, tally_weights
 from mixpipe.families.normal.warp import modulus
 
 _NEIGHBOURS, _FEW_VALUES, _MANY_VALUES = 3, 20, 30
@@ -50,6 +50,10 @@ def survey_shapes(data: Data, steps: Array, kept: set[int], skew: bool) -> Param
         name: padded([*lines]) if name in ("ties", "widths", "masses") else np.array(lines)
         for name, lines in zip(Shape._fields, zip(*shapes, strict=True), strict=True)
     }
+    strays = (rows < facts["fences"][:, 0]) | (rows > facts["fences"][:, 1])
+    strays &= (rows[:, :, None] != facts["masses"]).all(axis=2)
+    if (together := strays.sum(axis=1) > 1).sum() > 2:  # Errors do not agree: these are a group.
+        facts["fences"][strays[together].sum(axis=0) > 2] = -np.inf, np.inf
     if is_partial and np.isfinite(facts["fences"]).any():  # They may be a small group instead.
         outside = scans.weight_outside(data.source, facts["fences"], facts["masses"])
         facts["fences"][outside >= FEWEST_TIES] = -np.inf, np.inf
@@ -81,8 +85,7 @@ def _shape(tally: Tally, step: float, one_row: float, skew: bool) -> Shape:
         apart |= is_cut_off & (tally.values == 0) & (body.values[0] > 0)
         apart |= beyond & (tally.counts > tally.counts.sum() / 2)
     masses, rest = tally.values[apart], tally.at(~apart)
-    # A few ties take little from a fit, and cannot pay for a component.
-    tied = tied[~apart] & (rest.counts >= 0.03 * rest.counts.sum())
+    tied = tied[~apart] & (rest.counts >= PILE * rest.counts.sum())
     widths = _widths(rest.counts, tied, values[~apart], np.exp(log_slopes[~apart]) * step)
     # No fence may shut out a value that stays with the rest.
     low, high = fences[0] < rest.values[0], fences[1] > rest.values[-1]
@@ -101,7 +104,7 @@ def _tied(tally: Tally) -> Array:
 
 
 def _fences(tally: Tally, one_row: float) -> tuple[float, float]:
-    """Strays are too few for a group, and lie half the others' range beyond them, even on a
+    """Strays are too few for a group, and lie over half the others' range beyond them, even on a
     logarithmic scale.
     """
     values, counts = tally
@@ -124,13 +127,13 @@ def _fences(tally: Tally, one_row: float) -> tuple[float, float]:
             ]
             if min(gaps) > 0.6:
                 reach = abs(values[edge] - values[other])
-                fences[side] = _rounded(values[edge] + way * 0.3 * reach, reach)
+                fences[side] = coarsely(values[edge] + way * 0.3 * reach, reach)
                 break
     return fences[0], fences[1]
 
 
-def _rounded(value: float, spread: float) -> float:
-    """Coarsely, so that a saved model does not hold a row's cell."""
+def coarsely(value: float, spread: float) -> float:
+    """Rounded, so that a saved model does not hold a row's cell."""
     return round(float(value), 1 - int(np.floor(np.log10(spread))))
 
 
@@ -168,7 +171,7 @@ def _transformation(tally: Tally, tied: Array, step: float) -> tuple[float, floa
         candidates += [(0.0, power, least) for power in (0, 0.25, 0.5)]
         candidates += [(0.0, 0.0, max(scale / share, step / 2)) for share in (1, 8)]
     if not (skewness > 0 and 0 <= values[0] < middle / 2):
-        end = _rounded(
+        end = coarsely(
             values[0] - spread / 20 if skewness > 0 else values[-1] + spread / 20, spread
         )
         scale = max(abs(middle - end), step)
@@ -178,7 +181,7 @@ def _transformation(tally: Tally, tied: Array, step: float) -> tuple[float, floa
     origins, powers, shifts = np.array(candidates).T[:, :, None]
     latent, log_slopes = modulus(values - origins, powers, shifts)
     lengths = np.exp(log_slopes) * step
-    widths = _widths(counts, tied & (shares >= 0.03), latent, lengths)
+    widths = _widths(counts, tied & (shares >= PILE), latent, lengths)
     latent, lengths = latent + widths.cumsum(axis=1) - widths / 2, lengths + widths
     merits = _mixture_fits(latent, lengths**2 / 12, shares, total) + np.log(lengths) @ counts
     # The plain scale is easier to read and keeps straight lines straight, so another must do

@@ -34,7 +34,7 @@ def test_one_component_a_class_is_bayes_rule_on_each_classs_moments():
             for each in own
         ]
     )
-    found = MixtureClassifier(1).fit(rows, labels).predict_proba(rows)
+    found = MixtureClassifier(1, family="gaussian").fit(rows, labels).predict_proba(rows)
     assert_allclose(found, joint / joint.sum(axis=1, keepdims=True), atol=1e-9)
     tied = MixtureClassifier(1, family=Gaussian("tied")).fit(rows, labels)
     peer = LinearDiscriminantAnalysis(solver="lsqr").fit(rows, labels)

@@ -31,9 +31,9 @@ PHRASES = (
     "member: yes or no",
     "wave: a constant",
     "of the way toward a shared one",
-    "covariance by net evidence, between diag and full",
+    "covariance by net evidence, ",
 )
-WIDE = RNG.normal(size=(300, 130)) + 3 * SIDE[:, None]  # Only `diag` is tried.
+WIDE = RNG.normal(size=(300, 130)) + 3 * SIDE[:, None]  # `diag` beats factors.
 
 
 def fitted(rows, **settings):

@@ -33,7 +33,10 @@ def test_the_bare_command_fits_reports_and_draws(cli):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("criterion=held_out", "components by held-out log-likelihood, among {} models"),
+        (
+            "family=gaussian criterion=held_out",
+            "components by held-out log-likelihood, among {} models",
+        ),
         (
             "family.covariance=auto max_components=3",
             "components and covariance by net evidence, among {} ",

@@ -43,8 +43,8 @@ def log_bounds(amount, n_rows, least, most):
     return np.log([least, most] if amount == "auto" else [n_rows * amount / (1 - amount)] * 2)
 
 
-def cost(imaginary, divergence, n_free, n_rows):
-    return imaginary * divergence + n_free / 2 * np.log1p(n_rows / imaginary)
+def cost(imaginary, divergence, n_free, n_rows, spent=0):
+    return imaginary * divergence + n_free / 2 * np.log1p(n_rows / (imaginary - spent))
 
 
 def structured(numbers, covariance):
@@ -63,6 +63,7 @@ def test_gaussians_maximise_the_penalised_likelihood(covariance, amount):
     model = converged(Gaussian(covariance, shrinkage=amount), rows := rows.round(1), labels)
     rounding, has_pairs = model.family_.facts["step"] ** 2 / 12, covariance in ("full", "tied")
     n_free = {"full": 3, "tied": 0, "diag": 2, "spherical": 1}[covariance]
+    spent = has_pairs and amount == "auto"  # Half the columns.
 
     def unpacked(x):
         return (
@@ -83,10 +84,11 @@ def test_gaussians_maximise_the_penalised_likelihood(covariance, amount):
             traces = np.einsum("kij,ji->k", precisions, target)
             return (traces - 2 + volumes - np.linalg.slogdet(target)[1]).sum() / 2
 
-        total -= cost(np.exp(x[17]), divergence(pooled), n_free, 40) if n_free else 0
-        return total - has_pairs * cost(np.exp(x[18]), divergence(diagonal) / 2, 1, 80)
+        total -= cost(np.exp(x[17]), divergence(pooled), n_free, 40, spent) if n_free else 0
+        return total - has_pairs * cost(np.exp(x[18]), divergence(diagonal) / 2, 1, 80, spent)
 
-    bounds = [log_bounds(amount, 40, 4 if has_pairs else 3, 4000), log_bounds(amount, 80, 2, 800)]
+    bounds = [log_bounds(amount, 40, 4 if has_pairs else 3, 4000)]
+    bounds.append(log_bounds(amount, 80, 2 * 80 / 78, 820))
     centres = [rows[labels == k].mean(axis=0) for k in range(2)]
     best = maximised(objective, np.r_[0, *centres, np.zeros(12), 2, 2], bounds)
     weights, means, covariances = unpacked(best)

@@ -37,7 +37,7 @@ WIDE = RNG.normal(size=(300, 130)) + 3 * SIDE[:, None]  # `diag` beats factors.
 
 
 def fitted(rows, **settings):
-    return Mixture(2, init=SIDE, search=False, **settings).fit(rows)
+    return Mixture(2, init=SIDE, **settings).fit(rows)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_a_run_says_it_everywhere(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "300")
     TABLE.to_csv("rows.csv", index=False)
-    words = "dataset=table dataset.path=rows.csv n_components=2 search=false viz=none bootstrap=3"
+    words = "dataset=table dataset.path=rows.csv n_components=2 viz=none bootstrap=3"
     assert main([*words.split(), "hydra.run.dir=run"]) == 0
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     page, shown = (tmp_path / "run/report.html").read_text(), capsys.readouterr().out

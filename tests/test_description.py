@@ -33,7 +33,7 @@ PHRASES = (
     "of the way toward a shared one",
     "covariance by net evidence, ",
 )
-WIDE = RNG.normal(size=(300, 130)) + 3 * SIDE[:, None]  # `diag` beats factors.
+WIDE = RNG.normal(size=(300, 130)) + 3 * SIDE[:, None]  # Without a search, only `diag` is tried.
 
 
 def fitted(rows, **settings):
@@ -110,7 +110,7 @@ def test_moments_are_in_the_users_units_and_positive_definite(model):
 
 
 def test_covariances_are_diagonals_only_on_request():
-    model = fitted(WIDE)
+    model = fitted(WIDE, search=False)
     assert (model.family_.covariance, model.covariances_.shape) == ("diag", (2, 130, 130))
     given = {name: getattr(model, f"{name}_") for name in ("weights", "means", "covariances")}
     for family in (model.family_, "auto"):

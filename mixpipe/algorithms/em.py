@@ -44,6 +44,6 @@ class EM(Algorithm):
     def conclude(self, problem: Problem, state: State) -> Conclusion:
         conclusion = super().conclude(problem, state)
         # A subclass may have another objective.
-        is_known = conclusion.parameters is state.variables and type(self).evaluate is EM.evaluate
+        is_known = conclusion.parameters is state.variables and self.penalises
         is_known = is_known and not problem.family.regularised
         return conclusion._replace(log_likelihood=state.objective) if is_known else conclusion

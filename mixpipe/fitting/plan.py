@@ -74,12 +74,10 @@ class Plan:
         if isinstance(self.init, str) and self.init not in NAMED_STARTS:
             raise unknown("init", self.init, NAMED_STARTS)
         if isinstance(self.family, Auto) and isinstance(self.init, dict):
-            self.family = replace(
-                self.family, shrinkage=0
-            )  # Its names and units are the textbook's.
-        is_plain = not (self.algorithm.penalises or self.algorithm.bayesian)
-        if is_plain and isinstance(self.family, Auto) and self.family.shrinkage == "auto":
+            # Its names and units are the textbook's.
             self.family = replace(self.family, shrinkage=0)
+        if not (self.algorithm.penalises or self.algorithm.bayesian):
+            self.family = _textbook(self.family)
         if self.algorithm.bayesian and not is_conjugate(type(self.family)):
             raise MixpipeError(
                 f"{type(self.algorithm).__name__} needs a conjugate prior, which the "
@@ -99,10 +97,7 @@ class Plan:
             )
 
     def as_textbook(self) -> "Plan":
-        """With the default family, unless the user has set its shrinkage, as the textbook's."""
-        if isinstance(self.family, Auto) and self.family.shrinkage == "auto":
-            return replace(self, family=replace(self.family, shrinkage=0))
-        return self
+        return replace(self, family=_textbook(self.family))
 
     @property
     def for_samples(self) -> "Plan":
@@ -118,6 +113,13 @@ class Plan:
             return _components_in(self.init)
         weights = (self.family.fixed or {}).get("weights")
         return None if weights is None else _components_in({"weights": weights})
+
+
+def _textbook(family: Family | Product) -> Family | Product:
+    """The default family unshrunk, unless the user has set its shrinkage. Any other as it is."""
+    if isinstance(family, Auto) and family.shrinkage == "auto":
+        return replace(family, shrinkage=0)
+    return family
 
 
 def _components_in(init: Any) -> int:

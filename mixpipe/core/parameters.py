@@ -11,7 +11,9 @@ from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.options import as_array
 from mixpipe.core.types import Array, Numbers, Parameters
 
-Role = Literal["mean", "variance", "probability", "location", "scale", "loadings"]
+Role = Literal[
+    "mean", "variance", "probability", "location", "scale", "loadings", "latent mean", "latent variance"
+]
 Shape = tuple[int, ...]
 
 

@@ -137,7 +137,8 @@ class Part:
 
     @cached_property
     def _centre_and_spread(self) -> tuple[str | None, str | None]:
-        return self.with_role("mean", "location"), self.with_role("variance", "scale")
+        centre = self.with_role("mean", "location", "latent mean")
+        return centre, self.with_role("variance", "scale", "latent variance")
 
     def units(self, variables: Parameters) -> Parameters:
         """What counts as a large change in a centre and a spread: the spread itself."""

@@ -13,7 +13,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, bound
 from mixpipe.core.features import Features
 from mixpipe.core.joining import Joint, joined
-from mixpipe.core.parameters import Parameter, Simplex, variances_of
+from mixpipe.core.parameters import Parameter, Role, Simplex, variances_of
 from mixpipe.core.registry import register
 from mixpipe.core.scorer import LinearScorer, Scorer
 from mixpipe.core.shrinkage import Amount, Shrinking
@@ -30,6 +30,7 @@ from mixpipe.families.normal.warp import Warp
 Structure = Literal["full", "tied", "diag", "spherical"]
 STRUCTURES = get_args(Structure)
 _LATENT, _MASSES = "latent_", "mass_probabilities"
+_ROLES: dict[str, Role] = {"means": "latent mean", "covariances": "latent variance"}
 _GRID = np.linspace(-6, 6, 121)
 _ORDERS = 8
 
@@ -125,7 +126,7 @@ class Transformed(Shrinking, Family):
     @property
     def parameters(self) -> dict[str, Parameter]:
         declared = {
-            _LATENT + name: Parameter(each.constraint, each.axes, shared=each.shared)
+            _LATENT + name: Parameter(each.constraint, each.axes, role=_ROLES[name], shared=each.shared)
             for name, each in self.latent.parameters.items()
         }
         if self._kinds:

@@ -34,6 +34,8 @@ class EM(Algorithm):
             statistics = statistics.copy()
             statistics[empty] = family.scaled(heaviest, _EMPTY**2)
             weights[empty] = _EMPTY**2
+        if problem.keeps_size and min(counts) < problem.one_row:
+            weights = _floored(weights, problem.one_row / total)
         return family.holding({"weights": weights, **family.estimate(statistics, previous)})
 
     def evaluate(self, problem: Problem, variables: Parameters) -> State:
@@ -47,3 +49,11 @@ class EM(Algorithm):
         is_known = conclusion.parameters is state.variables and self.penalises
         is_known = is_known and not problem.family.regularised
         return conclusion._replace(log_likelihood=state.objective) if is_known else conclusion
+
+
+def _floored(shares: Array, least: float) -> Array:
+    """The weights of greatest likelihood, given that none is under `least`."""
+    least = min(least, 1 / len(shares))
+    # Were the j largest left free, they would be scaled by the j-th of these. The least is right.
+    scales = (1 - least * np.arange(len(shares))[::-1]) / np.sort(shares)[::-1].cumsum()
+    return np.maximum(shares * scales.min(), least)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from math import nan
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from mixpipe.core.backend import Rows
 from mixpipe.core.family import Prior
@@ -28,6 +28,8 @@ class Problem(NamedTuple):
     n_rows: int = 0
     numbered: bool = False
     """Whether the user's start, labels or fixed values say which component is which."""
+    keeps_size: bool = False
+    """Whether every component must stay, though the objective would rise if some emptied."""
 
 
 class State(NamedTuple):
@@ -74,9 +76,11 @@ class Conclusion(NamedTuple):
 class Algorithm(ABC):
     """Stateless: the loop is not its own, so any algorithm can be checkpointed and resumed."""
 
-    max_iter: Whole = 1000
-    tol: NonNegative = 1e-10
-    """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations."""
+    max_iter: Whole | Literal["auto"] = "auto"
+    """`auto` is 1,000, and more for as long as the gains matter."""
+    tol: NonNegative | Literal["auto"] = "auto"
+    """Stop when the objective changes by less per row; 0 runs exactly `max_iter` iterations.
+    `auto` is 1e-10, or sooner if a slow fit has far less left to gain than its sampling error."""
     accelerate: bool = True
     """False gives the textbook iteration."""
     batch_size: Count | None = field(default=None, kw_only=True)
@@ -84,6 +88,16 @@ class Algorithm(ABC):
 
     bayesian: ClassVar[bool] = False
     objective_name: ClassVar[str] = "log-likelihood"
+
+    @property
+    def tolerance(self) -> float:
+        """`tol` as a number."""
+        return 1e-10 if self.tol == "auto" else self.tol
+
+    @property
+    def usual_iterations(self) -> int:
+        """`max_iter` as a number."""
+        return 1000 if self.max_iter == "auto" else self.max_iter
 
     @property
     def warm_up(self) -> int:
@@ -126,7 +140,7 @@ class Algorithm(ABC):
         On a plateau the gains are small but do not shrink. In float32 they may never be small, as
         rounding sends the fit round a cycle; two steps that get nowhere end that.
         """
-        tolerance, size = self.tol * problem.rows.total_weight, abs(state.objective)
+        tolerance, size = self.tolerance * problem.rows.total_weight, abs(state.objective)
         if not tolerance:
             return False
         if gain + previous_gain <= 0 and abs(gain) + abs(previous_gain) < ROUNDING * size:
@@ -138,7 +152,7 @@ class Algorithm(ABC):
 
     def conclude(self, problem: Problem, state: State) -> Conclusion:
         family, whole = problem.family, self.parameters(problem, state.variables)
-        kept = family.occupied(state.statistics[:, 0], problem.one_row)
+        kept = family.occupied(state.statistics[:, 0], 0 if problem.keeps_size else problem.one_row)
         return Conclusion(family.keeping(whole, kept), kept)
 
     def intervals(

@@ -12,7 +12,14 @@ from mixpipe.core.options import as_array
 from mixpipe.core.types import Array, Numbers, Parameters
 
 Role = Literal[
-    "mean", "variance", "probability", "location", "scale", "loadings", "latent mean", "latent variance"
+    "mean",
+    "variance",
+    "probability",
+    "location",
+    "scale",
+    "loadings",
+    "latent mean",
+    "latent variance",
 ]
 Shape = tuple[int, ...]
 

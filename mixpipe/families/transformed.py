@@ -126,7 +126,9 @@ class Transformed(Shrinking, Family):
     @property
     def parameters(self) -> dict[str, Parameter]:
         declared = {
-            _LATENT + name: Parameter(each.constraint, each.axes, role=_ROLES[name], shared=each.shared)
+            _LATENT + name: Parameter(
+                each.constraint, each.axes, role=_ROLES[name], shared=each.shared
+            )
             for name, each in self.latent.parameters.items()
         }
         if self._kinds:

@@ -11,7 +11,7 @@ from mixpipe.core.source import Piece
 from mixpipe.core.types import Parameters
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit, Run
-from mixpipe.fitting.runs import iterate
+from mixpipe.fitting.runs import has_fallen, is_spent, iterate
 from mixpipe.fitting.search import with_tolerance
 from mixpipe.fitting.task import Monitor, opened
 from mixpipe.inference.relabelling import relabelled
@@ -36,10 +36,12 @@ def bootstrapped(fit: Fit, data: Data, plan: Plan, monitor: Monitor) -> Fit:
         reweighted = data.changed(partial(_reweigh, unit, [plan.seed, count]), data.columns)
         with opened(reweighted, family, plan, data, monitor) as task:
             run = Run(algorithm.start(task.at(algorithm.warm_up), best), skipped=algorithm.warm_up)
-            run = iterate(task, run, lambda run: run.iteration >= algorithm.max_iter)
+            run = iterate(task, run, lambda run: run.stalled or is_spent(algorithm, run))
             if task.collapsed(run.state):
                 return found[0], found[1] + 1
-            return ([*found[0], task.parameters(run.state)], found[1]) if run.converged else found
+            if run.converged or (run.stalled and not has_fallen(task, run.state, run.best)):
+                return [*found[0], task.parameters(run.state)], found[1]
+            return found
 
     monitor.loop.begin("bootstrap")
     refits, n_collapsed = monitor.loop.fold(range(plan.bootstrap), (list[Parameters](), 0), refit)
@@ -48,10 +50,13 @@ def bootstrapped(fit: Fit, data: Data, plan: Plan, monitor: Monitor) -> Fit:
         verdict = (
             "Too few remain to give intervals." if too_few else "The intervals may be too narrow."
         )
+        limit = (
+            "" if algorithm.max_iter == "auto" else f" in algorithm.max_iter={algorithm.max_iter}"
+        )
         warning = (
             f"{n_lost} of {plan.bootstrap} bootstrap refits were left out: "
-            f"{n_collapsed} collapsed, and {n_lost - n_collapsed} did not converge in "
-            f"algorithm.max_iter={algorithm.max_iter}. {verdict}"
+            f"{n_collapsed} collapsed, and {n_lost - n_collapsed} did not converge{limit}. "
+            f"{verdict}"
         )
         fit = replace(fit, warnings=[*fit.warnings, warning])
         if too_few:

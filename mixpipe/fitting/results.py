@@ -45,6 +45,10 @@ class Run(NamedTuple):
     """The last move, until the path has risen enough to show it."""
     abandoned: tuple[float, ...] = ()
     """The objectives of the collapsed fits that it has left for lower ones."""
+    milestone: float = -inf
+    """The objective at the end of the last lap of iterations."""
+    stalled: bool = False
+    """Whether that lap gained too little to matter."""
 
 
 class Start(NamedTuple):

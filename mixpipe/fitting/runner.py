@@ -159,9 +159,10 @@ def _reported(
             "family does not maximise it."
         )
     elif not run.converged and algorithm.tol:
-        warnings.append(
-            f"Not converged after {run.iteration} iterations; raise algorithm.max_iter."
-        )
+        cure = "raise algorithm.max_iter"
+        if algorithm.max_iter == "auto":
+            cure = f"algorithm.tol={algorithm.tol} asks for gains far below the sampling error"
+        warnings.append(f"Not converged after {run.iteration} iterations; {cure}.")
     counts = at_model.statistics[:, 0] if conclusion.draws else state.statistics[result.kept, 0]
     return replace(
         result,

@@ -1,11 +1,11 @@
 """Advancing a run, and racing several: short runs choose the start (Biernacki and others 2003)."""
 
 from collections.abc import Callable, Iterable
-from math import inf, isfinite
+from math import inf, isfinite, sqrt
 
 from mixpipe.algorithms.acceleration import accelerated
 from mixpipe.algorithms.stochastic import stochastic_round
-from mixpipe.core.algorithm import ROUNDING, Sampler, State
+from mixpipe.core.algorithm import ROUNDING, Algorithm, Sampler, State
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 from mixpipe.fitting.results import Frame, Run
@@ -15,6 +15,8 @@ ROUGH = 2e-5
 """A gain per row that is small enough to compare fits at."""
 _PATIENCE = 10  # How many of its last gains a run may be behind its goal.
 _PATH_BYTES = 2**20
+_LAP, _PLAIN_LAP = 50, 500  # Iterations to judge a pace by. Single gains vary a hundredfold.
+_NEGLIGIBLE = 0.01  # As a share of the objective's sampling error.
 
 
 def iterate(
@@ -58,13 +60,35 @@ def _advanced(task: Task, run: Run, final: bool) -> Run:
         best = -inf
     elif not run.iteration and best > state.objective and task.collapsed(before):
         best = -inf  # A given start may be a spike below the variance floor.
+    milestone, stalled = run.milestone, run.stalled
+    lap = _LAP if algorithm.accelerate else _PLAIN_LAP
+    if warm and algorithm.tol and not iteration % lap:
+        # What is left is taken for the gain of as many laps again, at the pace of the last.
+        left = (state.objective - milestone) * iteration / lap
+        milestone, stalled = state.objective, not left > _NEGLIGIBLE * _sampling_error(task, state)
     converged = warm and algorithm.done(problem, state, gain, run.gain)
+    converged = converged or (stalled and algorithm.tol == "auto")
     converged = converged and not has_fallen(task, state, best)
-    if batched and (converged or iteration == algorithm.max_iter):  # The result is no estimate.
-        state = algorithm.step(problem, algorithm.evaluate(problem, state.variables))
     path, move = (run.path, "") if final else _path_through(run)
     kept = run.searched_at, run.moves, path, move, run.abandoned
-    return Run(state, iteration, run.skipped, gain, converged, best, *kept)
+    run = Run(state, iteration, run.skipped, gain, converged, best, *kept, milestone, stalled)
+    if batched and (converged or is_spent(algorithm, run)):  # The result is no estimate.
+        state = algorithm.step(problem, algorithm.evaluate(problem, state.variables))
+        return run._replace(state=state)
+    return run
+
+
+def _sampling_error(task: Task, state: State) -> float:
+    """Fitting P parameters to a sample's noise gains half a chi-squared of P degrees of freedom
+    (Wilks 1938). This is its standard deviation.
+    """
+    return sqrt(task.problem.family.count_parameters(task.parameters(state)) / 2)
+
+
+def is_spent(algorithm: Algorithm, run: Run) -> bool:
+    """Whether it has had its iterations. Unless the user set their number, progress earns more."""
+    goes_on = algorithm.max_iter == "auto" and algorithm.tol and not run.stalled
+    return run.iteration >= algorithm.usual_iterations and not goes_on
 
 
 def _path_through(run: Run) -> tuple[tuple[Frame, ...], str]:

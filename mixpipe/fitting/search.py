@@ -1,7 +1,6 @@
 """All that comes before the final run: which model to fit, and from where."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from mixpipe.fitting.criteria import criterion_of, hold_out, tabulated
 from mixpipe.fitting.moves import best_start, finished, moved
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Choice, Frame, Run, Start
-from mixpipe.fitting.runs import ROUGH, iterate
+from mixpipe.fitting.runs import ROUGH, is_spent, iterate
 from mixpipe.fitting.selection import Selection
 from mixpipe.fitting.starts import start
 from mixpipe.fitting.task import TYPICAL_SIZE, Monitor, Task, is_batched, opened
@@ -90,10 +89,12 @@ class Search:
         if self.choosing and plan.criterion == "held_out":
             seen, unseen = hold_out(seen, np.random.default_rng(plan.seed))
         settled = self.choosing or self.rows is self.subsample
-        near = with_tolerance(plan.for_samples, max(plan.algorithm.tol, 1e-9 if settled else ROUGH))
+        near = with_tolerance(
+            plan.for_samples, max(plan.algorithm.tolerance, 1e-9 if settled else ROUGH)
+        )
         with ExitStack() as stack:
             tasks = {
-                label: stack.enter_context(opened(seen, family, near, self.subsample, self.monitor))
+                label: stack.enter_context(self._opened(seen, family, near))
                 for label, family in self.variants.items()
             }
             label, task = next(iter(tasks.items()))
@@ -130,10 +131,24 @@ class Search:
             most = most_identified(task.problem.family, self.subsample, most)
         return range(fewest, max(fewest, most) + 1)
 
-    @contextmanager
-    def opened(self, family: Specification) -> Iterator[Task]:
-        with opened(self.rows, family, self.plan, self.subsample, self.monitor) as task:
-            yield task
+    def opened(self, family: Specification) -> AbstractContextManager[Task]:
+        return self._opened(self.rows, family, self.plan)
+
+    def _opened(
+        self, rows: Data, family: Specification, plan: Plan
+    ) -> AbstractContextManager[Task]:
+        # Shrunk components are so alike that their neighbours can take all their rows.
+        keeps_size = family.regularised and self._is_size_due
+        return opened(rows, family, plan, self.subsample, self.monitor, keeps_size)
+
+    @cached_property
+    def _is_size_due(self) -> bool:
+        """Whether K is given, with a distinct row for each. Covariates would set the weights."""
+        size = self.plan.size
+        if not size or self.plain or self.data.covariates:
+            return False
+        samples = self.subsample.sample, partial(self.subsample.thin, 100 * size)
+        return any(sample().distinct().n_rows >= size for sample in samples)
 
     def first_run(
         self, task: Task, choice: Choice, found: Run | Start | None
@@ -148,7 +163,8 @@ class Search:
                 state = task.algorithm.step(task.at(found.skipped), state)
             return Run(state, skipped=found.skipped), []
         path = [frame for frame in found.path if frame.objective < found.state.objective]
-        path = path[max(0, len(path) - plan.algorithm.max_iter // 2) :]  # Room is left to finish.
+        room = plan.algorithm.usual_iterations // 2  # The rest is left to finish in.
+        path = path[max(0, len(path) - room) :]
         names = [*(frame.move for frame in path), found.move]
         return Run(
             found.state,
@@ -163,7 +179,7 @@ class Search:
         algorithm = task.algorithm
         self.monitor.stage = "trying moves" if final else "finding where to start"
         then = partial(moved, task, self.moving) if algorithm.tol else None
-        return iterate(task, run, lambda run: run.iteration >= algorithm.max_iter, then, final)
+        return iterate(task, run, partial(is_spent, algorithm), then, final)
 
     def optimum(self) -> tuple[Choice, Parameters, float]:
         """The search and a whole run, of which only the result is kept."""

@@ -44,7 +44,7 @@ def choose_subclasses(
             "subclasses finds its own start and weights; leave out init and fixed weights."
         )
     limit = subsample_size(data, list(variants.values())[-1], plan)
-    plan = with_tolerance(plan.for_samples, max(plan.algorithm.tol, 1e-6))
+    plan = with_tolerance(plan.for_samples, max(plan.algorithm.tolerance, 1e-6))
     return _Subclasses(data, variants, plan, monitor, limit).choose()
 
 

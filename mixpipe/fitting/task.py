@@ -102,7 +102,12 @@ class Task:
 
 @contextmanager
 def opened(
-    data: Data, family: Specification, plan: Plan, evidence: Data, monitor: Monitor | None = None
+    data: Data,
+    family: Specification,
+    plan: Plan,
+    evidence: Data,
+    monitor: Monitor | None = None,
+    keeps_size: bool = False,
 ) -> Iterator[Task]:
     """The task of fitting these rows, with a prior that follows the rows in `evidence`."""
     with plan.backend.open(data, family, plan.size or TYPICAL_SIZE) as rows:
@@ -111,7 +116,7 @@ def opened(
             family.hold(blank(family, data, plan.size or 1))
         prior = family.prior(evidence.sample()) if plan.algorithm.bayesian else None
         numbered = family.pinned or bool(len(family.owners)) or not isinstance(plan.init, str)
-        problem = Problem(family, rows, prior, 0, data.one_row, data.n_rows, numbered)
+        problem = Problem(family, rows, prior, 0, data.one_row, data.n_rows, numbered, keeps_size)
         yield Task(problem, plan.algorithm, data, monitor or Monitor(plan.seed))
 
 

@@ -25,7 +25,7 @@ from mixpipe.store.releases import FIRST_BUILT_INS, as_begun, without_unused
 _OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics", "influence")
 _PLUGINS = ("family", "algorithm", "backend")
 _MIXING = ("covariates", "noise", "subclasses")
-_RUN = ("iteration", "skipped", "gain", "converged", "best", "searched_at")
+_RUN = ("iteration", "skipped", "gain", "converged", "best", "searched_at", "milestone", "stalled")
 
 
 def describe(kind: str, plugin: Any) -> dict[str, Any]:

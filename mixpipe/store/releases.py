@@ -9,6 +9,7 @@ FIRST_BUILT_INS = {  # Its files do not list their plugins.
 }
 _LATER = {"shrinkage": 0, "n_factors": None, "tolerant": False, "zero_inflated": False}
 """The options that it lacked, at the values that give its models."""
+_UNUSED = _LATER | {"max_iter": "auto", "tol": "auto"}  # For these it takes only numbers.
 _PRIOR = "beta0", "m0", "w0", "nu0"
 
 
@@ -43,7 +44,7 @@ def without_unused(name: str, options: Options) -> Options:
         return options
     if parts := options.get("options"):
         return options | {"options": {key: without_unused(key, own) for key, own in parts.items()}}
-    return {key: value for key, value in options.items() if (key, value) not in _LATER.items()}
+    return {key: value for key, value in options.items() if (key, value) not in _UNUSED.items()}
 
 
 def is_later(name: str, options: Options, plugins: list[str]) -> bool:

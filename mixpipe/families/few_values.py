@@ -92,6 +92,10 @@ class FewValues(Shrinking, Family):
         ends = dict.fromkeys(share_drawn(end, float(own)) for end in (rows.min(), rows.max()))
         return f"probabilities drawn {' to '.join(ends)} of the way toward the whole table's"
 
+    def count_empty_levels(self, statistics: Array) -> int:
+        """Over all components, the levels whose rows round to none. EM only creeps up on 0."""
+        return int((self._level_counts(statistics) < 0.5).sum())
+
     def occam_cost(self, parameters: Parameters, counts: Array) -> float:
         cost = (self._sizes - 1).sum() * np.log1p(counts.sum()) / 2
         if self.shrinkage != "auto":

@@ -13,6 +13,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
 from mixpipe.families import Auto
+from mixpipe.families.few_values import FewValues
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.task import Task
@@ -38,6 +39,8 @@ class Scores(NamedTuple):
     """The logarithm of the probability of the data, with the parameters averaged out."""
     net_evidence: float = nan
     """That, less a price for each component after the first."""
+    aic3: float = nan
+    """Only for a latent class model that is not shrunk. The price uses it, and no table has it."""
 
     def cost(self, criterion: str) -> tuple[bool, float]:
         """Smaller is better."""
@@ -46,6 +49,18 @@ class Scores(NamedTuple):
 
 def evidence(family: Specification, parameters: Parameters, state: State) -> float:
     return state.objective - family.occam_cost(parameters, state.statistics[:, 0])
+
+
+def _aic3(model: Model, state: State, log_likelihood: float) -> float:
+    """AIC and 1 more for each parameter (Bozdogan 1994). A probability of 0 is free to move one way
+    only, so it fits half as much noise as another, and Akaike's 2 for it is halved.
+    """
+    n_zeros = 0
+    for part, statistics in model.family.by_part(state.statistics):
+        if not isinstance(part.family, FewValues) or part.family.shrinkage:
+            return nan
+        n_zeros += part.family.count_empty_levels(statistics)
+    return model.aic(log_likelihood) + model.n_parameters - n_zeros
 
 
 def criterion_of(plan: Plan, family: Specification) -> str:
@@ -83,6 +98,7 @@ def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | 
         model.log_likelihood(unseen) / unseen.total_weight if unseen else nan,
         state.objective if algorithm.bayesian else nan,
         nan if algorithm.bayesian else evidence(problem.family, parameters, state),
+        aic3=_aic3(model, state, log_likelihood),
     )
 
 
@@ -93,7 +109,7 @@ def tabulated(
     table = {
         name: np.array(column)
         for name, column in zip(Scores._fields, zip(*candidates, strict=True), strict=True)
-        if name in (criterion, criterion.removeprefix("net_")) or name not in MAXIMISED
+        if name in (criterion, criterion.removeprefix("net_")) or name not in (*MAXIMISED, "aic3")
     }
     table["chosen"] = np.array([candidate is winner for candidate in candidates])
     table["criterion"] = np.full(len(candidates), criterion)

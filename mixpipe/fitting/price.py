@@ -6,6 +6,7 @@ shows an elbow (Birgé and Massart 2007), and the price gives way.
 """
 
 from collections.abc import Iterable
+from math import isnan
 
 from mixpipe.fitting.criteria import Scores
 
@@ -18,10 +19,17 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
     """With their `net_evidence`. Columns of levels alone have no shapes to mend."""
     sound = sorted([each for each in models if not each.collapsed] or models)
     best = sorted({each.n_components: each for each in sorted(sound, key=_evidence)}.values())
+    first, peak = best[0], max(best, key=_evidence)
+    # For plain latent classes the evidence is about BIC, which overlooks classes that do predict.
+    if peak.n_components == 1 and not isnan(first.aic3):
+        return [
+            each._replace(net_evidence=first.evidence + (first.aic3 - each.aic3) / 2)
+            for each in models
+        ]
     price = _PER_ROW * max(0, n_rows - _FREE_ROWS) * has_shapes
-    price += _SHARE * (max(map(_evidence, best)) - best[0].evidence)
+    price += _SHARE * (peak.evidence - first.evidence)
     # One group is the answer only where the evidence says so.
-    price = min(price, max([0, *_slopes(best[0], best[1:], "evidence")]) / 2)
+    price = min(price, max([0, *_slopes(first, best[1:], "evidence")]) / 2)
     for index, model in enumerate(best[1:], 1):
         gain = min(_slopes(model, best[:index], "evidence"))
         later = max([0, *_slopes(model, best[index + 1 :], "evidence")])
@@ -29,7 +37,6 @@ def priced(models: list[Scores], n_rows: float, has_shapes: bool) -> list[Scores
             price = (gain + later) / 2
     # Groups of all sizes end gradually, but then in gains that are slight beside theirs.
     chosen = max(best, key=lambda each: each.evidence - price * each.n_components)
-    peak = max(best, key=_evidence)
     if peak is not chosen and _is_elbow(peak, _slopes(chosen, [peak], "evidence")[0], sound):
         price = 0
     return [

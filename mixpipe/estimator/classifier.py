@@ -13,6 +13,7 @@ from mixpipe.core.types import Array
 from mixpipe.estimator.mixture import Mixture
 from mixpipe.estimator.settings import PluginOptions
 from mixpipe.fitting.model import Model
+from mixpipe.fitting.plan import MAX_COMPONENTS
 from mixpipe.fitting.results import Watcher
 
 _SHARED = (
@@ -40,7 +41,7 @@ class MixtureClassifier(ClassifierMixin, PluginOptions):
         algorithm: Any = "em",
         search: bool = True,
         criterion: str = "auto",
-        max_components: int = 100,
+        max_components: int = MAX_COMPONENTS,
         backend: Any = "cpu",
         weight_kind: str = "auto",
         verbose: bool = False,

@@ -33,7 +33,7 @@ from mixpipe.fitting import distribution
 from mixpipe.fitting.intervals import intervals
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.online import absorb, require_online
-from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.plan import MAX_COMPONENTS, Plan
 from mixpipe.fitting.progress import Lines
 from mixpipe.fitting.results import Fit, Progress, Watcher
 from mixpipe.fitting.runner import fit
@@ -92,7 +92,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         init: Any = "auto",
         search: bool = True,
         criterion: str = "auto",
-        max_components: int = 100,
+        max_components: int = MAX_COMPONENTS,
         bootstrap: int = 0,
         backend: Any = "cpu",
         covariates: Any = None,

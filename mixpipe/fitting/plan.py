@@ -32,7 +32,7 @@ class Plan:
     init: Any = "auto"
     search: bool = True
     criterion: Criterion = "auto"
-    max_components: int = 100
+    max_components: int = MAX_COMPONENTS
     bootstrap: int = 0
     backend: Backend = field(default_factory=CPU)
     seed: int = 0

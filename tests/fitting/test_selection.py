@@ -90,6 +90,46 @@ def test_round_equal_clusters_get_the_simplest_structure(algorithm, n_components
     assert (model.family_.covariance, model.n_components_) == ("EII", 4)
 
 
+def items(rng, n_rows, size, shift):
+    """Two equal classes, in which every item's probability is so far above and below a half."""
+    return rng.random((n_rows, size)) < 0.5 + shift * rng.choice([-1, 1], (n_rows, 1))
+
+
+def test_weak_latent_classes_that_predict_better_are_found():
+    found = []
+    for seed in range(10):
+        rows, unseen = np.split(items(np.random.default_rng(seed), 21_000, 6, 0.11), [1000])
+        model = Mixture().fit(rows)
+        found.append(model.score(unseen) > Mixture(1).fit(rows).score(unseen) + 1e-6)
+    assert sum(found) >= 8
+
+
+def test_a_probability_of_zero_is_charged_less():
+    """Plain AIC3 would leave one group: the second class gains under 6 with 4 parameters."""
+    patterns = np.indices((2, 2, 2)).reshape(3, -1).T
+    counts = 40 + 36 * patterns.all(axis=1)
+    model = Mixture().fit(patterns.repeat(counts, axis=0))
+    assert 4.5 < np.diff(model.selection_["log_likelihood"])[0] < 6
+    assert model.n_components_ == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(100, 3, 2), (3000, 4, 2), (300, 10, 2), (500, 6, 4)])
+def test_independent_levels_are_one_group(shape):
+    tables = (np.random.default_rng(seed).integers(shape[2], size=shape[:2]) for seed in range(20))
+    assert sum(Mixture().fit(rows).n_components_ == 1 for rows in tables) >= 19
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{"criterion": "evidence"}, {"family": Gaussian("spherical")}])
+def test_no_limit_binds_unless_one_is_set(settings):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-10, 10, (110, 20)).repeat(20, axis=0) + rng.normal(size=(2200, 20))
+    model = Mixture(**settings).fit(rows)
+    assert model.n_components_ == 110
+    assert not model.warnings_
+
+
 def test_the_upper_limit_is_reported():
     with pytest.warns(UserWarning, match="max_components=4"):
         assert Mixture(family="gaussian", max_components=4).fit(grid(12)[0]).n_components_ == 4

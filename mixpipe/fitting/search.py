@@ -14,7 +14,7 @@ from mixpipe.core.types import Parameters
 from mixpipe.families import Auto
 from mixpipe.fitting.criteria import criterion_of, hold_out, tabulated
 from mixpipe.fitting.moves import best_start, finished, moved
-from mixpipe.fitting.plan import Plan
+from mixpipe.fitting.plan import MAX_COMPONENTS, Plan
 from mixpipe.fitting.results import Choice, Frame, Run, Start
 from mixpipe.fitting.runs import ROUGH, is_spent, iterate
 from mixpipe.fitting.selection import Selection
@@ -23,6 +23,7 @@ from mixpipe.fitting.task import TYPICAL_SIZE, Monitor, Task, is_batched, opened
 from mixpipe.inference.identification import most_identified
 
 _MOST_WORK = 5e9  # Multiplications in a pass, of which a search would take hundreds.
+_MANY = 100  # Components, where the user has set no limit.
 
 
 def subsample_size(data: Data, family: Specification, plan: Plan) -> int:
@@ -100,8 +101,9 @@ class Search:
             label, task = next(iter(tasks.items()))
             if self.choosing:
                 criterion = criterion_of(plan, task.problem.family)
+                patience = plan.max_components if plan.max_components < MAX_COMPONENTS else _MANY
                 settings = self._sizes(task), criterion, plan.init, plan.search, unseen
-                selection = Selection(tasks, *settings, self.monitor)
+                selection = Selection(tasks, *settings, self.monitor, patience)
                 winner = selection.run()
                 candidates = [selection.table[key].scores for key in sorted(selection.table)]
                 table, notes = tabulated(candidates, winner.scores, criterion, plan)

@@ -20,7 +20,6 @@ from mixpipe.fitting.task import Monitor, Task
 
 _ALWAYS_TRIED = 9
 _BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
-_MANY = 100  # From here no elbow is waited for: on a large table the evidence rises on and on.
 _FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
 _STEPS, _RIVALS = 12, 3
 
@@ -50,6 +49,8 @@ class Selection:
     search: bool
     unseen: Data | None
     monitor: Monitor
+    patience: int
+    """From this size on, no elbow is waited for: on a large table the evidence rises on and on."""
     table: dict[tuple[int, str], Candidate] = field(default_factory=dict)
 
     def run(self) -> Candidate:
@@ -158,7 +159,7 @@ class Selection:
             return None
         leading = self.leaders()[0].size
         beyond = {other for other, _ in self.table if other > leading}
-        if size >= _MANY and len(beyond) >= _BEYOND_BEST:
+        if size >= self.patience and len(beyond) >= _BEYOND_BEST:
             return None
         return min(self.sizes[-1], size + max(1, size // 6)), losses, least
 

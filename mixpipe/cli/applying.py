@@ -3,29 +3,32 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from mixpipe.cli.copying import copier
 from mixpipe.cli.failures import Parser, warn
 from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
-from mixpipe.cli.spreadsheet import Block, check_output, is_workbook, write_table
+from mixpipe.cli.spreadsheet import Block, check_output, write_table
 from mixpipe.core import registry
+from mixpipe.core.data import ColumnNote
 from mixpipe.core.errors import MixpipeError, counted
-from mixpipe.core.numbering import numbered_as_in_file
+from mixpipe.core.frames import folded
 from mixpipe.core.types import Array
 from mixpipe.datasets.table import Table
-from mixpipe.datasets.table.grid import Grid, folded
+from mixpipe.datasets.table.loading import open_file
+from mixpipe.datasets.table.matching import matched
+from mixpipe.datasets.table.reader import Reader
 from mixpipe.fitting.model import Model
 from mixpipe.mixing import Known
 from mixpipe.store.assignments import (
     assigned,
     assigned_names,
-    assigned_to_empty,
     joined,
-    with_empty_rows,
 )
 from mixpipe.store.delimited import BLOCK_CELLS
 from mixpipe.store.folder import RunFolder
@@ -53,74 +56,46 @@ def predict(words: list[str]) -> int:
     options = _run_options(arguments.model, source) | typed | {"path": str(source)}
     table: Table = registry.create("dataset", "table", options)
     table = table.including([name for name in family.columns if name not in family.family.columns])
-    grids = table.grids()
-    grid = next(grids)
-    if "known" not in typed and folded(table.known or "") not in map(folded, grid.names):
+    file = open_file(table)
+    if "known" not in typed and folded(table.known or "") not in map(folded, file.names):
         table.known = None
-    added = _unused([*assigned_names(model), "log_density"], grid.names)
+    reader, notes = Reader(file, table), _run_notes(arguments.model)
+    conversion = matched(reader, family.columns, family.levels, model.classes, notes)
+    added, known = _unused([*assigned_names(model), "log_density"], file.names), family.term(Known)
+    added += _unused(["class"], file.names) * bool(known)
+    # A spreadsheet that saves semicolons or decimal commas expects them back.
+    decimal = reader.decimal or "."
+    separator = ";" if file.separator == ";" or decimal == "," else ","
+    copied = copier(file, output, decimal)
 
-    def blocks() -> Iterator[list[Any]]:
-        nonlocal grid
-        for grid in chain([grid], grids):  # noqa: B020
-            check_output(output, grid.n_rows_so_far)
-            with numbered_as_in_file(grid.skipped):
-                rows = table.rows_for(grid, family.columns, family.levels, model.classes)
-                family.check_rows(rows, grid.first_row)
-            own = _own_cells(grid, is_workbook(output))
+    def blocks() -> Iterator[Block]:
+        for batch in file.batches(range(len(file.names))):
+            check_output(output, batch.rows[-1] + 1)
+            rows = conversion.piece([conversion.values(batch)]).rows
+            family.check_rows(rows, batch.rows[0])
+            own = copied(batch)
             # Noise takes the rows beyond its box, but has no density to give them.
             exact = None if model.noise_weight is None else model.log_density(rows)
             for block in joined(model.assign(rows)):
                 log_density = block.log_density if exact is None else exact[block.rows]
-                yield [*(cells[block.rows] for cells in own), *assigned(block), log_density]
+                classes = [_classes(known, block.responsibilities)] if known else []
+                yield [*(each[block.rows] for each in own), *assigned(block), log_density, *classes]
 
-    empty_line = [*[None] * len(grid.names), *assigned_to_empty(model), 0.0]
-    lines = with_empty_rows(blocks(), lambda: grid.skipped, empty_line)
-    if known := family.term(Known):
-        added += _unused(["class"], grid.names)
-        probabilities = slice(len(grid.names) + 1, -1)
-        lines = ([*line, _classes(known, line[probabilities], grid.decimal)] for line in lines)
-    # A spreadsheet that saves semicolons or decimal commas expects them back.
-    separator = ";" if grid.separator == ";" or grid.decimal == "," else ","
     with warnings.catch_warnings(record=True, action="always") as caught:
-        write_table(output, [*grid.names, *added], lines, separator, grid.decimal)
+        n_rows = write_table(output, [*file.names, *added], blocks(), separator, decimal)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         warn(message)
-    notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
-    print(f"Read {source}{notes}")
+    print(f"Read {source}" + f" ({'; '.join(file.notes)})" * bool(file.notes))
     if table.known:
         print(f"Rows with a class in {table.known!r} keep it; dataset.known=null ignores them.")
-    n_rows = grid.n_rows_so_far
     print(f"Wrote {counted(n_rows, 'row')} to {output}, adding {added[0]} ... {added[-1]}")
     return 0
 
 
-def _classes(known: Known, probabilities: list[Array], decimal: str) -> Any:
+def _classes(known: Known, found: Array) -> pa.Array:
     """Each row's likeliest class, unless the noise or a component of no class is likelier."""
-    import pyarrow as pa
-
-    found = np.column_stack(probabilities)
     best = np.hstack([known.by_class(found), found[:, len(known.owners) :]]).argmax(axis=1)
-    names = known.classes.astype(str)
-    if known.classes.dtype.kind == "f":
-        names = np.char.replace(names, ".", decimal)
-    return pa.array(names.tolist()).take(pa.array(best, mask=best >= len(names)))
-
-
-def _own_cells(grid: Grid, for_workbook: bool) -> Block:
-    import pyarrow as pa
-
-    if for_workbook and grid.originals is not None:
-        return [cells.tolist() for _, cells in grid.originals.items()]
-    columns = []
-    for _, cells in grid.cells.items():
-        if cells.dtype.kind == "b":
-            columns.append(cells.tolist() if for_workbook else pa.array(map(str, cells)))
-        elif cells.dtype.kind in "iuf":
-            columns.append(cells.to_numpy(float if cells.dtype == np.float16 else None))
-        else:
-            texts = pa.chunked_array(pa.array(cells.astype("string")))
-            columns.append(texts.cast(pa.string()).combine_chunks())
-    return columns
+    return pa.array(known.classes).take(pa.array(best, mask=best >= len(known.classes)))
 
 
 def sample(words: list[str]) -> int:
@@ -145,8 +120,6 @@ def sample(words: list[str]) -> int:
 def _drawn(
     model: Model, n_rows: int, rng: np.random.Generator, component: int | None
 ) -> Iterator[Block]:
-    import pyarrow as pa
-
     names = model.family.family.columns
     levels = {name: pa.array(words) for name, words in model.family.levels.items()}
     length = max(2**12, BLOCK_CELLS // len(names))
@@ -162,7 +135,9 @@ def _drawn(
 def _parser(command: str, description: str) -> Parser:
     parser = Parser(f"mixpipe {command}", description=description)
     parser.add_argument("model", metavar="RUN_DIR", type=Path, help="or a saved model's file")
-    parser.add_argument("-o", "--output", type=Path, required=True, help="a .csv, .tsv or .xlsx")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="a .csv, .tsv, .xlsx or .parquet"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
     return parser
 
@@ -195,6 +170,12 @@ def _run_options(path: Path, source: Path) -> dict[str, Any]:
     fitted = Path(config["invocation"]["directory"], Path(dataset["path"]).expanduser())
     names = READING if fitted.resolve() == source.resolve() else ("missing",)
     return {name: dataset[name] for name in (*names, "columns", "known") if name in dataset}
+
+
+def _run_notes(path: Path) -> dict[str, ColumnNote]:
+    summary = RunFolder(locate(path).parent).summary() if _run_config(path) else None
+    notes = (summary or {}).get("column_notes") or {}
+    return {name: ColumnNote(**note) for name, note in notes.items()}
 
 
 def _typed_options(words: list[str]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ SHOWN = ("status", "n_components_found", "n_iter", "bic", "held_out", "ari")
 def report(path: Path) -> list[dict[str, Any]]:
     """Write and show the comparison. It is read from the jobs' folders, whoever launched them."""
     from mixpipe.cli.multirun import Record
-    from mixpipe.report.sweep import write_sweep_page
+    from mixpipe.report.sweep import readings, write_sweep_page
 
     record = Record.read(path)
     jobs, swept = _collect(path, list(record.started().values()))
@@ -39,6 +39,8 @@ def report(path: Path) -> list[dict[str, Any]]:
         table.add_row(
             *(str(shown[key]) if key in swept else display.number(shown[key]) for key in columns)
         )
+    for reading in readings(record.started().values()):
+        print(reading, end="\n\n")
     display.console().print(table)
     if len(groups) == 1:
         ((basis, members),) = groups.items()

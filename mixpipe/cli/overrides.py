@@ -38,6 +38,10 @@ def protect(word: str, sweeping: bool) -> str:
         return word
     if key == COLUMN_GROUPS and value.startswith("{"):
         return f"++{key}={','.join(map(_column_groups, _split(value)))}"
+    if value == ",":  # A decimal mark or a separator, and no sweep.
+        return f"++{key}=','"
+    if key == "dataset.missing" or key.startswith("dataset.missing."):
+        return f"++{key}={','.join(map(_missing, _split(value) if sweeping else [value]))}"
     # The plugins check their own options, with better messages; `++` also fills a null mapping.
     shapes = {shape for annotation in annotations(key) for shape in _shapes(annotation)}
     if shapes - {type(None)} not in ({str}, {list}) or re.fullmatch(r"choice\(.*\)", value):
@@ -66,6 +70,17 @@ def _column_groups(mapping: str) -> str:
     return f"{{{','.join(groups)}}}"
 
 
+def _missing(value: str) -> str:
+    """Codes by column become pairs, since Hydra's keys cannot be quoted."""
+    shapes = {list, type(None)}
+    if not value.startswith("{"):
+        return _text(value, shapes)
+    found = (re.match(rf"\s*({QUOTED}|[^:]*):?(.*)", entry) for entry in _split(value[1:-1]))
+    entries = ((_unquoted(each[1].strip()), each[2].strip()) for each in found if each)
+    pairs = (f"[{literal(name)},{_text(codes, shapes)}]" for name, codes in entries)
+    return f"[{','.join(pairs)}]"
+
+
 def _folder(value: str) -> str:
     """Folders keep the interpolations that name a resolver or a key, as Hydra's users expect."""
     keys = "|".join(["hydra", *GROUPS, *root_options()])
@@ -87,7 +102,7 @@ def _shapes(annotation: Any) -> set[Any]:
 def _split(text: str) -> list[str]:
     """Split at the commas that are outside brackets and quoted items."""
     parts, depth = [""], 0
-    for token in re.findall(rf"(?:^|(?<=[,\[]))\s*(?:{QUOTED})|.", text, re.DOTALL):
+    for token in re.findall(rf"(?:^|(?<=[,\[{{]))\s*(?:{QUOTED})|.", text, re.DOTALL):
         depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
         if token == "," and depth <= 0:
             parts.append("")

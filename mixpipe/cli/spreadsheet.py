@@ -1,8 +1,12 @@
-"""Tables that will be opened in a spreadsheet, in which users' text must stay text."""
+"""Tables that may be opened in a spreadsheet, in which users' text must stay text."""
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, time, timedelta
+from itertools import chain
+from math import isfinite
 from pathlib import Path
 from shutil import copyfileobj
 from typing import Any, BinaryIO
@@ -11,17 +15,14 @@ import numpy as np
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import replacing
-from mixpipe.store.delimited import bare_lines, to_arrow, write_blocks
+from mixpipe.store.delimited import csv_lines, to_arrow, write_blocks
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-MAX_SHEET_ROWS = 1_048_575
-_HARMLESS = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|-+|\+"
-# Not 007 or a long identifier, which would lose digits as numbers.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d?)?")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+MAX_SHEET_ROWS, _LONGEST_CELL = 1_048_575, 32_767
+_HARMLESS = r"[-+]?[$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?[%€°A-Za-z]*|-+|\+"
 
 Block = Sequence[Any]
-"""Columns of one length: NumPy arrays of numbers, Arrow arrays of text, or for a workbook,
-lists of cells in their own types."""
+"""Columns of one length: NumPy arrays of numbers, Arrow arrays, or for a workbook, lists."""
 
 
 def inert(cell: Any) -> Any:
@@ -30,14 +31,10 @@ def inert(cell: Any) -> Any:
     return f"'{cell}" if risky and not re.fullmatch(_HARMLESS, cell.strip()) else cell
 
 
-def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() == ".xlsx"
-
-
 def check_output(path: Path, n_rows: int = 0) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise MixpipeError(f"Cannot write {path}: its name must end in {', '.join(SUFFIXES)}.")
-    if is_workbook(path) and n_rows > MAX_SHEET_ROWS:
+    if path.suffix.lower() == ".xlsx" and n_rows > MAX_SHEET_ROWS:
         raise MixpipeError(f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write a .csv file.")
 
 
@@ -47,96 +44,107 @@ def write_table(
     blocks: Iterable[Block],
     separator: str = ",",
     decimal: str = ".",
-) -> None:
-    """`decimal` is the mark that the columns of text already use."""
+) -> int:
+    """Returns the number of rows. `decimal` is the mark that the columns of text already use."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    speller = _Speller("\t" if path.suffix.lower() == ".tsv" else separator, decimal)
+    form, lengths, is_ascii = path.suffix.lower(), [], True
+
+    def columns() -> Iterator[Block]:
+        for block in blocks:
+            lengths.append(len(block[0]))
+            yield [to_arrow(cells) if isinstance(cells, np.ndarray) else cells for cells in block]
+
+    def lines(block: Block) -> bytes:
+        nonlocal is_ascii
+        spelt = [_spelt(cells, decimal) for cells in block]
+        content = csv_lines(spelt, "\t" if form == ".tsv" else separator).to_pybytes()
+        if not content.isascii():
+            is_ascii = False
+        return content
+
     with replacing(path) as file:
-        if is_workbook(path):
-            _write_workbook(file, names, blocks, decimal)
-            return
-        file.write(speller.line(names))
-        write_blocks(file, speller.lines, blocks)
-    if not speller.ascii:  # Without a byte-order mark, Excel takes UTF-8 for the local code page.
+        if form in (".xlsx", ".parquet"):
+            (_write_workbook if form == ".xlsx" else _write_parquet)(file, names, columns())
+        else:
+            import pyarrow as pa
+
+            write_blocks(file, lines, chain([[pa.array([name]) for name in names]], columns()))
+    if not is_ascii:  # Without a byte-order mark, Excel takes UTF-8 for the local code page.
         with replacing(path) as file, path.open("rb") as unmarked:
             file.write(BOM_UTF8)
             copyfileobj(unmarked, file)
+    return sum(lengths)
 
 
-class _Speller:
-    def __init__(self, separator: str, decimal: str) -> None:
-        self.separator, self.decimal, self.ascii = separator, decimal, True
-        self.structural = f'["\r\n{separator}]'
+def _spelt(cells: Any, decimal: str) -> Any:
+    import pyarrow as pa
+    from pyarrow import compute as pc
 
-    def line(self, cells: Sequence[str]) -> bytes:
-        return self._noted(f"{self.separator.join(map(self._cell, cells))}\n".encode())
+    from mixpipe.datasets.table.spellings import as_text, is_numeric
 
-    def lines(self, block: Block) -> Any:
-        if self.decimal == "." and all(isinstance(cells, np.ndarray) for cells in block):
-            return bare_lines(block, self.separator)
-        import pyarrow as pa
-        from pyarrow import compute
-
-        *columns, last = map(self._texts, block)
-        how = compute.JoinOptions("replace")
-        ended = compute.binary_join_element_wise(last, "", "\n", options=how)
-        lines = compute.binary_join_element_wise(*columns, ended, self.separator, options=how)
-        whole = compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")
-        return self._noted(whole[0].as_buffer().to_pybytes())
-
-    def _noted(self, content: bytes) -> bytes:
-        if not content.isascii():
-            self.ascii = False
-        return content
-
-    def _cell(self, text: str) -> str:
-        text = inert(text)
-        return '"' + text.replace('"', '""') + '"' if re.search(self.structural, text) else text
-
-    def _texts(self, cells: Any) -> Any:
-        import pyarrow as pa
-        from pyarrow import compute
-
-        if isinstance(cells, np.ndarray):
-            texts = to_arrow(cells).cast(pa.string())
-            return compute.replace_substring(texts, ".", ",") if self.decimal == "," else texts
-        # Only cells that are neither bare numbers nor plain words are looked at one by one.
-        plain = rf"^(-?\d+([.{self.decimal}]\d+)?|[\pL\d][^{self.structural[1:]}*)$"
-        odd = compute.invert(compute.match_substring_regex(cells, plain)).fill_null(False)
-        if not odd.true_count:
-            return cells
-        spelt = pa.array(map(self._cell, cells.filter(odd).to_pylist()), pa.string())
-        return compute.replace_with_mask(cells, odd, spelt)
+    if is_numeric(cells):
+        return cells if decimal == "." else pc.replace_substring(as_text(cells), ".", ",")
+    texts = as_text(cells)
+    with suppress(pa.ArrowInvalid):  # Plain numbers are harmless, and this is the quick test.
+        texts[:20].cast(pa.float64()), texts.cast(pa.float64())
+        return texts
+    risky = pc.match_substring_regex(texts, r"^\s*[-=+@]").fill_null(False)
+    guarded = pa.array(map(inert, texts.filter(risky).to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, risky, guarded) if len(guarded) else texts
 
 
-def _write_workbook(
-    file: BinaryIO, names: Sequence[str], blocks: Iterable[Block], decimal: str
-) -> None:
+def _write_parquet(file: BinaryIO, names: Sequence[str], blocks: Iterator[Block]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    first = pa.table(next(blocks), names)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], (pa.table(block, names) for block in blocks)):
+            writer.write(table)
+
+
+def _write_workbook(file: BinaryIO, names: Sequence[str], blocks: Iterable[Block]) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
+    # A sheet is small, and a fault in the rows must come before it is begun.
+    lines = [
+        [*map(_storable, line)]
+        for block in [[[name] for name in names], *blocks]
+        for line in zip(*map(_listed, block), strict=True)
+    ]
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 
     def text(value: str) -> Any:
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\N{REPLACEMENT CHARACTER}", value))
+        cell = WriteOnlyCell(sheet, value)
         cell.data_type = "s"  # Never a formula.
         return cell if value else None
 
-    def guessed(value: str) -> Any:
-        number = value.replace(".", "?").replace(",", ".") if decimal == "," else value
-        return float(number) if _PLAIN_NUMBER.fullmatch(number) else text(value)
-
-    def typed(cells: Any) -> list[Any]:
-        if isinstance(cells, list):
-            return [text(cell) if isinstance(cell, str) else cell for cell in cells]
-        if isinstance(cells, np.ndarray):
-            return to_arrow(cells).to_pylist()
-        return [cell and guessed(cell) for cell in cells.to_pylist()]
-
-    blocks = list(blocks)  # A sheet is small, and a fault in the rows must come before it is begun.
-    sheet.append([text(name) for name in names])
-    for block in blocks:
-        for line in zip(*map(typed, block), strict=True):
-            sheet.append(line)
+    for line in lines:
+        sheet.append([text(cell) if isinstance(cell, str) else cell for cell in line])
     book.save(file)
+
+
+def _listed(cells: Any) -> list[Any]:
+    from mixpipe.datasets.table.spellings import as_text
+
+    if isinstance(cells, list):
+        return cells
+    is_plain = not (cells.type.num_fields or "binary" in str(cells.type))
+    return (cells if is_plain else as_text(cells)).to_pylist()
+
+
+def _storable(cell: Any) -> Any:
+    """As text, if a sheet's own type would change it."""
+    if isinstance(cell, float):
+        return cell if isfinite(cell) else str(cell) * (cell == cell)
+    if cell is None or (isinstance(cell, int) and abs(cell) < 1e15):
+        return cell
+    is_moment = isinstance(cell, date | time | timedelta) and not getattr(cell, "tzinfo", None)
+    if is_moment and getattr(cell, "year", 1900) >= 1900:
+        return cell
+    text = str(getattr(cell, "value", cell) if not isinstance(cell, date) else cell)
+    if len(text) > _LONGEST_CELL or re.search(r"[\0-\b\v\f\x0e-\x1f]", text):
+        raise MixpipeError(f"A sheet cannot hold the cell {text[:40]!r}. Write a .csv file.")
+    return text

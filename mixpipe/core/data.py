@@ -34,6 +34,15 @@ class Weighting(NamedTuple):
     """Whether the kind is a guess, and the other would give another answer."""
 
 
+class ColumnNote(NamedTuple):
+    """What a file shows of a column besides its values."""
+
+    title: str = ""
+    unit: str = ""
+    missing: Sequence[str] = ()
+    """The codes that it declares missing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Data:
     """What a dataset plugin returns. Only `rows` is required."""
@@ -58,6 +67,7 @@ class Data:
     """For each column of text, by name, the words that its codes 0, 1, ... stand for."""
     reading: tuple[str, ...] = ()
     """Lines that tell the user what was read: each column's kind, and what was left out."""
+    column_notes: dict[str, ColumnNote] = field(default_factory=dict)
     skipped: Array | None = None
     """The ascending indices, among a file's rows, of the empty ones that `rows` leaves out."""
     known: Array | None = None

@@ -1,5 +1,6 @@
 """Between data frames and rows of numbers, in which text is a code and a missing cell is NaN."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,13 +19,37 @@ def unmasked(rows: Array) -> Array:
     return np.ma.filled(rows.astype(float), np.nan) if np.ma.isMaskedArray(rows) else rows
 
 
+class Ordered(tuple[str, ...]):
+    """Levels that are declared to run from low to high."""
+
+
+def folded(text: str) -> str:
+    """Without the case, padding and Unicode form that people do not see as part of a name."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def text_levels(frame: "pd.DataFrame", names: Sequence[str]) -> Levels:
-    """Each text column's levels, in sorted order."""
+    """Each text column's levels: in sorted order, unless it has ordered categories."""
     return {
-        name: tuple(sorted({_text(value) for value in cells.dropna().unique()}))
+        name: Ordered(map(_text, cells.cat.categories))
+        if getattr(cells.dtype, "ordered", False)
+        else tuple(sorted({_text(value) for value in cells.dropna().unique()}))
         for name, (_, cells) in zip(names, frame.items(), strict=True)
         if _is_text(cells, name)
     }
+
+
+def level_codes(texts: Sequence[str], levels: Sequence[str], name: str | None) -> Array:
+    """Each text's index among the levels, in whatever case; or -1, with a warning by that name."""
+    exact = {level: code for code, level in enumerate(levels)}
+    codes = [exact.get(text, -1) for text in texts]
+    if -1 in codes:
+        alike = {folded(level).rstrip("."): code for level, code in exact.items()}
+        codes = [exact.get(text, alike.get(folded(text).rstrip("."), -1)) for text in texts]
+    if name and (unseen := [text for text, code in zip(texts, codes, strict=True) if code < 0]):
+        message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
+        warnings.warn(message, stacklevel=3)
+    return np.array(codes, int)
 
 
 def encode_frame(
@@ -40,11 +65,7 @@ def encode_frame(
             rows[:, index] = _numbers(cells, name, first_row)
             continue
         codes, values = pd.factorize(cells)
-        texts = [_text(value) for value in values]
-        ranks = pd.Index(levels[name]).get_indexer(pd.Index(texts))
-        if unseen := [text for text, rank in zip(texts, ranks, strict=True) if rank < 0]:
-            message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
-            warnings.warn(message, stacklevel=2)
+        ranks = level_codes([*map(_text, values)], levels[name], name)
         rows[:, index] = np.append(ranks, np.nan)[codes]
     return rows, levels
 

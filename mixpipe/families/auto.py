@@ -45,7 +45,7 @@ class Auto(Gaussian):
         return not self.shrinkage or bool(self.fixed) or any(given)
 
     def variants(self, data: Data, bayesian: bool) -> dict[str, Any]:
-        groups, each = self._groups(data), []
+        groups, each = self._groups(data, bayesian), []
         given = groups.get("gaussian", [])[: len((self.groups or {}).get("gaussian", ()))]
         plain = [data.columns[index] for index in given]
         if "transformed" in groups:  # All the measurements are one family.
@@ -69,8 +69,9 @@ class Auto(Gaussian):
         with nullcontext() if self.groups else registry.preferring(()):
             return Mixed(fixed=self.fixed).products(each, data.columns)
 
-    def _groups(self, data: Data) -> dict[str, list[int]]:
-        groups = group_columns(data, self.groups or {}, not self.is_textbook)
+    def _groups(self, data: Data, bayesian: bool) -> dict[str, list[int]]:
+        coded = not self.is_textbook
+        groups = group_columns(data, self.groups or {}, coded, ordinal=coded and not bayesian)
         every = [*range(len(data.columns))]
         if list(groups) == ["gaussian"] and not self.covariance and _is_mostly_zero(data):
             raise MixpipeError(

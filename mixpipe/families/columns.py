@@ -4,6 +4,7 @@ import numpy as np
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.frames import Ordered
 from mixpipe.core.scans import are_binary, distinct_values
 from mixpipe.core.source import InMemory, Piece
 from mixpipe.core.types import Array
@@ -12,11 +13,12 @@ _MOST_LEVELS = 12  # Months, and ratings from 0 to 10.
 
 
 def group_columns(
-    data: Data, given: dict[str, list[str | int]], coded: bool
+    data: Data, given: dict[str, list[str | int]], coded: bool, ordinal: bool = False
 ) -> dict[str, list[int]]:
     """Each family's columns by position: those given, and the rest by what they hold.
 
     If `coded`, a few numbers that each repeat are levels too, as codes and ratings are.
+    If `ordinal`, levels that are declared in order get that family.
     """
     groups: dict[str, list[int]] = {}
     taken: set[int] = set()
@@ -34,7 +36,9 @@ def group_columns(
             groups.setdefault(family, []).append(index)
     rest = [index for index in range(len(data.columns)) if index not in taken]
     for index, family in zip(rest, _decide(data, rest, coded), strict=True):
-        groups.setdefault(family, []).append(index)
+        levels = data.levels.get(data.columns[index])
+        is_graded = ordinal and isinstance(levels, Ordered) and len(levels) > 2
+        groups.setdefault("ordinal" if is_graded else family, []).append(index)
     return groups
 
 

@@ -35,6 +35,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         facts=_facts(trace, summary),
         warnings=list(filter(None, problems)),
         profiles=profiles,
+        titles={name: each["title"] for name, each in (summary.get("column_notes") or {}).items()},
         description=Description.of(model.family, model.parameters, trace.selection),
         otherwise=summary.get("otherwise"),
         gallery=gather(folder.files.written()),

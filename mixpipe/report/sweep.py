@@ -1,16 +1,40 @@
 """A sweep's page, and the figure on it."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import quote
 
+from mixpipe.core.errors import MixpipeError
 from mixpipe.report.command import sweep_command
 from mixpipe.report.pages import REPORT_NAME, write_page
 from mixpipe.report.pictures import data_address
-from mixpipe.report.ranking import Basis, Entrant, Job, by_rows, rank, status_of, with_moves
+from mixpipe.report.ranking import (
+    Basis,
+    Entrant,
+    Job,
+    by_rows,
+    dataset_of,
+    rank,
+    status_of,
+    with_moves,
+)
 from mixpipe.report.run import source_of
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import Ledger
 from mixpipe.store.privacy import without_paths
 from mixpipe.viz import draw_sweep
+
+
+def readings(folders: Iterable[RunFolder]) -> list[str]:
+    """What the jobs read, once for each way of reading it."""
+    found: dict[str, str] = {}
+    for folder in folders:
+        config = folder.config()
+        key = repr((dataset_of(config), config.get("covariates")))
+        if "path" in config["dataset"] and key not in found:
+            with suppress(MixpipeError, OSError):  # It failed before it had read anything.
+                found[key] = "\n".join(folder.trace().sample.reading)
+    return [*filter(None, dict.fromkeys(found.values()))]
 
 
 def write_sweep_page(
@@ -31,6 +55,7 @@ def write_sweep_page(
         source=", ".join(dict.fromkeys(map(source_of, configs))),
         jobs=jobs,
         swept=swept,
+        readings=readings(folders),
         groups=groups,
         unranked=unranked,
         n_unstarted=n_unstarted,

@@ -1,6 +1,6 @@
 """`assignments.csv`, written a block at a time, and what else that last pass can tell."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from mixpipe.core.numbering import in_file
 from mixpipe.core.types import Array
 from mixpipe.fitting.model import Model
 from mixpipe.store.atomic import replacing
-from mixpipe.store.delimited import BLOCK_CELLS, bare_lines, write_blocks
+from mixpipe.store.delimited import BLOCK_CELLS, csv_lines, write_blocks
 from mixpipe.store.hdf5 import Tree
 
 _UNLIKELY = 10
@@ -44,10 +44,10 @@ def write_assignments(path: Path, model: Model, data: Data) -> Tallies:
                 cells = np.ravel_multi_index((block.labels, components), counts.shape, "wrap")
                 counts += np.bincount(cells, block.weights, counts.size).reshape(counts.shape)
 
-    blocks = with_empty_rows(tallied(), lambda: data.skipped, assigned_to_empty(model))
+    blocks = _with_empty_rows(tallied(), data.skipped, _assigned_to_empty(model))
     with replacing(path) as file:
         file.write((",".join(names) + "\n").encode())
-        write_blocks(file, bare_lines, _numbered(blocks))
+        write_blocks(file, csv_lines, _numbered(blocks))
     lowest = lowest[lowest[:, 0] < np.inf]
     indices, components = lowest[:, 1:].astype(int).T
     unlikely = {
@@ -71,7 +71,7 @@ def assigned(block: Assignment) -> list[Array]:
     return [block.components, *block.responsibilities.round(10).T]
 
 
-def assigned_to_empty(model: Model) -> list[Any]:
+def _assigned_to_empty(model: Model) -> list[Any]:
     """A row that tells nothing has the weights as its probabilities."""
     weights = model.parameters["weights"]
     if model.noise_weight is not None:
@@ -79,36 +79,18 @@ def assigned_to_empty(model: Model) -> list[Any]:
     return [best if (best := weights.argmax()) < model.n_components else -1, *weights.round(10)]
 
 
-def with_empty_rows(
-    blocks: Iterable[list[Any]], skipped: Callable[[], Array | None], line: list[Any]
-) -> Iterator[list[Any]]:
+def _with_empty_rows(
+    blocks: Iterable[list[Array]], skipped: Array | None, line: list[Any]
+) -> Iterator[list[Array]]:
     """Blocks of columns, with `line` in the place of each row that the reader has `skipped`."""
-    kept = written = 0
+    before = np.empty(0, int) if skipped is None else skipped - np.arange(len(skipped))
+    first = 0
     for columns in blocks:
-        indices = in_file(np.arange(kept, kept := kept + len(columns[0])), skipped()) - written
-        yield _spread(columns, indices, indices[-1] + 1, line)
-        written += indices[-1] + 1
-    if (empty := skipped()) is not None and (left := kept + len(empty) - written):
-        yield _spread([cells[:0] for cells in columns], indices[:0], left, line)
-
-
-def _spread(columns: list[Any], indices: Array, length: int, line: list[Any]) -> list[Any]:
-    """The columns are arrays of numbers, lists, or Arrow arrays of text."""
-    if len(indices) == length:
-        return columns
-    sources = np.full(length, len(indices))
-    sources[indices] = np.arange(len(indices))
-
-    def spread(cells: Any, filling: Any) -> Any:
-        import pyarrow as pa
-
-        if isinstance(cells, list):
-            return [*map([*cells, filling].__getitem__, sources)]
-        if filling is None:
-            return cells.take(pa.array(sources, mask=sources == len(indices)))
-        return np.append(cells, filling)[sources]
-
-    return [*map(spread, columns, line)]
+        own = before[(before >= first) & (before < first + len(columns[0]))] - first
+        first += len(columns[0])
+        yield [np.insert(cells, own, each) for cells, each in zip(columns, line, strict=True)]
+    if left := (before >= first).sum():
+        yield [np.full(left, each) for each in line]
 
 
 def _numbered(blocks: Iterable[list[Array]]) -> Iterator[list[Array]]:

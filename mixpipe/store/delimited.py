@@ -31,16 +31,27 @@ def write_blocks(file: BinaryIO, spell: Callable[[Any], Any], blocks: Iterable[A
         file.writelines(lines.result() for lines in waiting)
 
 
-def bare_lines(columns: Sequence[Any], separator: str = ",") -> Any:
-    """From arrays of numbers, or Arrow arrays of text that needs no quotes."""
+def csv_lines(columns: Sequence[Any], separator: str = ",") -> Any:
+    """From NumPy or Arrow arrays. If one text needs quotes, Arrow gives them to all."""
     import pyarrow as pa
     from pyarrow import csv
 
     arrays = [to_arrow(cells) if isinstance(cells, np.ndarray) else cells for cells in columns]
+    marks = rf'["\r\n{separator}]'
+    texts = (cells for cells in arrays if cells.type == pa.string())
+    style = "needed" if any(_holds(cells, marks) for cells in texts) else "none"
     sink = pa.BufferOutputStream()
-    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=style)
     csv.write_csv(pa.Table.from_arrays(arrays, [""] * len(arrays)), sink, options)
     return sink.getvalue()
+
+
+def _holds(texts: Any, pattern: str) -> bool:
+    import pyarrow as pa
+    from pyarrow import compute
+
+    joined = compute.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts.fill_null("")), "")
+    return compute.match_substring_regex(joined, pattern)[0].as_py()
 
 
 def to_arrow(numbers: Array) -> Any:

@@ -168,6 +168,7 @@ def sample_to_tree(sample: Data) -> Tree:
     return {field.name: getattr(sample, field.name) for field in fields(Data)} | {
         "rows": sample.dense(),
         "reading": np.array(sample.reading, dtype=str),
+        "column_notes": None,
         "columns": None,
         "levels": None,
         "covariates": None,

@@ -20,7 +20,7 @@ from mixpipe.store.assignments import Tallies
 
 _KEYS = (
     "status collapsed mixed n_rows n_empty_rows weight_kind n_effective_rows "
-    "columns family column_families categories taken_for "
+    "columns column_notes family column_families categories taken_for "
     "covariance n_factors shrinkage criterion chosen otherwise description "
     "classes component_classes predictors noise_weight "
     "algorithm n_components n_iter log_likelihood objective objective_name "
@@ -73,6 +73,7 @@ def summarise(
         "weight_kind": data.weighting and data.weighting.kind,
         "n_effective_rows": data.total_weight,
         "columns": list(model.family.columns),
+        "column_notes": {name: note._asdict() for name, note in data.column_notes.items()},
         "family": name_of("family", model.family.family),
         "column_families": {part.name: list(part.family.columns) for part in parts},
         "categories": {column: own for part in parts for column, own in part.categories.items()},

@@ -1,10 +1,15 @@
 import csv
+import json
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyreadstat
 import pytest
+from pyarrow import parquet
 
 from mixpipe import Mixture
 from mixpipe.datasets.table import memory
@@ -63,7 +68,7 @@ def test_predict_goes_a_chunk_at_a_time(cli, run, monkeypatch, name):
 
     predict()
     whole = Path("o.csv").read_bytes()
-    monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
+    monkeypatch.setattr(memory, "BATCH_BYTES", (2000, 2000))
     assert "Wrote 10 rows" in predict().out
     assert Path("o.csv").read_bytes() == whole
     assert whole.startswith(b"\xef\xbb\xbfsize,")
@@ -107,8 +112,6 @@ def test_sample_draws_from_the_model_by_seed(cli, run):
 
 
 def test_a_workbook_keeps_its_cells_types_and_dates_are_no_counts(cli):
-    from datetime import datetime
-
     from openpyxl import Workbook, load_workbook
 
     lines = [
@@ -142,3 +145,61 @@ def test_a_cell_that_the_family_refuses_is_named_by_its_row_in_the_whole_file(cl
     refusal = cli("predict", run, "many.csv", "-o", "out.csv", "dataset.max_memory=1MB").refusal
     assert "Row 55001, column 'b' holds 2" in refusal
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("output", ["o.csv", "o.parquet", "o.xlsx"])
+def test_predict_copies_typed_cells_unchanged(cli, run, output):
+    end = pa.array([datetime(9999, 12, 31)], pa.timestamp("us"))
+    own = pa.table({"size": [1.5], "ward": ["a"], "end": end, "long": [[*range(2000)]]})
+    Path("lake/store=007").mkdir(parents=True)
+    parquet.write_table(own.append_column("key", [[2**60 + 1]]), "lake/store=007/0.parquet")
+    assert cli("predict", run, "lake", "-o", output).status == 0
+    read = {"o.csv": pd.read_csv, "o.xlsx": pd.read_excel}.get(output)
+    (row,) = read(output, dtype=str).to_dict("records") if read else pa_rows(output)
+    assert (row["store"], str(row["key"])) == ("007", str(2**60 + 1))
+    assert str(row["end"]).startswith("9999-12-31")
+    assert json.loads(str(row["long"])) == [*range(2000)]
+
+
+def pa_rows(path):
+    return parquet.read_table(path).to_pylist()
+
+
+def test_plain_numbers_of_a_text_file_are_numbers_in_parquet(cli, run):
+    Path("new.csv").write_text("id,n,size,ward\n007,3,-0.5,a\n008,,10,b\n")
+    cli("predict", run, "new.csv", "-o", "o.parquet")
+    cells = [[*row.values()][:4] for row in pa_rows("o.parquet")]
+    assert cells == [["007", 3, -0.5, "a"], ["008", None, 10, "b"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("output", ["o.csv", "o.tsv", "o.xlsx", "o.parquet"])
+@pytest.mark.parametrize("source", ["t.csv", "t.sav"])
+def test_predict_reads_its_own_output(cli, source, output):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=60).round(2), "sign": rng.integers(1, 5, 60)})
+    frame["n"], labels = (
+        rng.integers(50, size=60),
+        {1: "=größe", 2: "+ve", 3: "so; so", 4: "Refused"},
+    )
+    if source == "t.sav":
+        declared = {"variable_value_labels": {"sign": labels}, "missing_ranges": {"sign": [4]}}
+        pyreadstat.write_sav(frame, source, **declared)
+    else:
+        frame["x"] = [f"{value:.2f} €".replace(".", ",") for value in frame.x]
+        frame.replace({"sign": labels}).to_csv(source, sep=";", index=False)
+    run = cli("dataset=table", f"dataset.path={source}", "n_components=2", "viz=none").folder
+    for words in (source, "-o", output), (output, "-o", "again.parquet"):
+        outcome = cli("predict", run, *words)
+        assert (outcome.status, outcome.err) == (0, "")
+    again = pd.read_parquet("again.parquet")
+    np.testing.assert_allclose(again["log_density"], again["log_density_2"])
+
+
+def test_predict_refuses_another_unit(cli):
+    Path("t.csv").write_text("a\n" + "".join(f"{row / 4} mm\n" for row in range(30)))
+    Path("new.csv").write_text("a\n1.5 cm\n")
+    run = cli("dataset=table", "dataset.path=t.csv", "n_components=1", "viz=none").folder
+    assert (
+        "in cm, but the model's is in mm" in cli("predict", run, "new.csv", "-o", "o.csv").refusal
+    )

@@ -151,7 +151,7 @@ def test_a_blank_line_between_rows_is_an_empty_row(cli, frame, monkeypatch, endi
     for index, line in empty.items():
         rows.insert(index, line)
     Path("mine.csv").write_bytes(ending.join([names, "", *rows, "", ""]).encode())
-    monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
+    monkeypatch.setattr(memory, "BATCH_BYTES", (2000, 2000))
     run = cli(*TABLE, *limit)
     assert run.summary["bic"] == pytest.approx(clean.summary["bic"], rel=1e-9)
     assert cli("predict", run.folder, "mine.csv", "-o", "out.csv").status == 0
@@ -171,7 +171,7 @@ def test_every_input_row_has_its_line(cli, frame, monkeypatch, form):
     write = {"xlsx": padded.to_excel, "parquet": padded.to_parquet}.get(form, padded.to_csv)
     write(name, index=False)
     limit = ["dataset.max_memory=2kB"] * (form == "streamed")
-    monkeypatch.setattr(memory, "CHUNK_BYTES", (2000, 2000))
+    monkeypatch.setattr(memory, "BATCH_BYTES", (2000, 2000))
     run = cli(*TABLE, f"dataset.path={name}", *limit)
     assert ("streamed" in run.out) == bool(limit)
     for key in ("n_rows", "log_likelihood", "bic", "icl"):

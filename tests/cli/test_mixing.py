@@ -244,7 +244,7 @@ def test_all_of_them_work_together_and_are_drawn(cli, runs):
     words = *runs("noise")[0], *CASES["subclasses"], *CASES["covariates"], "dataset.label=side"
     run = cli(*words, "n_components=2", "viz=auto", "viz_options.density.resolution=20")
     assert run.status == 0
-    assert "side: the known classes and the label ('2', '10'), unknown in 60 of 360 rows" in run.out
+    assert "side: the known classes ('2', '10'), 60 missing" in run.out
     cli("predict", run.folder, runs("noise")[1], "-o", "out.csv")
     out = pd.read_csv("out.csv")
     assert_allclose(out[list(assignments(run.folder))], assignments(run.folder), atol=1e-9)

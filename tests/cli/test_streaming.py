@@ -18,7 +18,7 @@ STREAM = ("dataset.max_memory=10kB", "dataset.scratch=scratch")
 @pytest.fixture
 def words(tmp_path, monkeypatch):
     """A file sorted by cluster, and how to fit it."""
-    monkeypatch.setattr(memory, "CHUNK_BYTES", (10**6, 10**6))
+    monkeypatch.setattr(memory, "BATCH_BYTES", (10**6, 10**6))
     rng, group = np.random.default_rng(0), np.repeat([0, 1, 2], 3000)
     frame = pd.DataFrame(rng.normal(2 * group, 1, (2, len(group))).T, columns=["x", "y"])
     frame = frame.assign(group=group, w=rng.integers(3, size=len(group)))

@@ -66,7 +66,7 @@ def test_groups_can_be_swept(clinic):
         ("family=mixed family.groups.poisson=[visit]", "Did you mean 'visits'"),
         ("family=mixed family.groups.poison=[visits]", "Did you mean 'poisson'"),
         ("family=mixed family.options.gaussian.covarianse=diag", "gaussian.covariance'"),
-        ("dataset.weight=x", "column 'x': the weight is -"),
+        ("dataset.weight=x", "is not a weight"),
     ],
 )
 def test_mistakes_get_one_line(clinic, words, message):
@@ -92,3 +92,11 @@ def test_real_tables_are_fitted_and_drawn(cli, shared_data, name, words, n_rows,
     assert outcome.status == 0
     assert (outcome.summary["n_rows"], outcome.summary["family"]) == (n_rows, family)
     assert all((outcome.folder / "figures" / f"{figure}.png").exists() for figure in figures)
+
+
+def test_a_sweep_says_once_what_was_read(cli):
+    Path("t.csv").write_text("id,x\n" + "".join(f"{row},{row % 9}\n" for row in range(40)))
+    words = "dataset.missing.x=8", "n_components=1,2", "hydra.sweep.dir=sweep"
+    out = cli("-m", *TABLE[:2], "viz=none", *words).out
+    for text in out, Path("sweep/report.html").read_text(encoding="utf-8"):
+        assert text.count("Left out as identifiers") == text.count("x: numbers, 4 missing") == 1

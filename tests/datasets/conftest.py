@@ -15,8 +15,7 @@ def outcome(load):
     try:
         return load()
     except MixpipeError as error:
-        # pandas respells the cells of a chunk that holds only truths.
-        return re.sub("(?i)true|false", lambda word: word[0].lower(), str(error))
+        return str(error)
 
 
 def assert_same(data, expected, counted=True):
@@ -34,6 +33,7 @@ def assert_same(data, expected, counted=True):
     lines = [re.sub(r", [\d,]+ missing$" * (not counted), "", line) for line in expected.reading]
     assert list(data.reading[1:]) == lines[1:]
     assert data.reading[0].startswith(lines[0].removesuffix(")"))
+    np.testing.assert_array_equal(data.skipped, expected.skipped)
 
 
 @pytest.fixture(scope="session")
@@ -46,10 +46,10 @@ def alike(tmp_path_factory):
         expected = outcome(table.load)
         small = replace(table, max_memory=1).including(included)
         for n_bytes in chunks:
-            # At most about a hundred chunks, for speed.
-            n_bytes = max(n_bytes, path.stat().st_size // 2 * (path.suffix == ".csv"))
+            # At most about thirty batches, for speed.
+            n_bytes = max(n_bytes, path.stat().st_size // 30 * (path.suffix == ".csv"))
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(memory, "CHUNK_BYTES", (n_bytes, n_bytes))
+                patch.setattr(memory, "BATCH_BYTES", (n_bytes, n_bytes))
                 assert_same(outcome(small.load), expected)
                 if path.is_dir() or path.suffix in (".parquet", ".npy", ".h5"):
                     located = outcome(small.locate)
@@ -59,5 +59,15 @@ def alike(tmp_path_factory):
         if isinstance(expected, str):
             raise MixpipeError(expected)
         return expected
+
+    return load
+
+
+@pytest.fixture
+def load(tmp_path, alike):
+    def load(content, name="rows.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return alike(path, **options)
 
     return load

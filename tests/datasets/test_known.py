@@ -31,6 +31,7 @@ def written(tmp_path):
         (["01", "1", ""], {}, ["01", "1"], [0, 1, NAN]),
         (["1", "1.0", ""], {"text": ["class"]}, ["1", "1.0"], [0, 1, NAN]),
         (["1", "1", "1", "2", "x"], {}, ["1", "2", "x"], [0, 0, 0, 1, 2]),
+        (["cat", "Cat", "dog", "cat"], {}, ["cat", "dog"], [0, 0, 1, 0]),
         (["true", "", "false"], {"label": "class"}, ["false", "true"], [1, NAN, 0]),
     ],
 )
@@ -39,7 +40,7 @@ def test_the_classes_are_coded_in_the_last_column(alike, written, cells, options
     assert (data.columns, data.levels) == (("x", "Class"), {})
     assert_array_equal(data.known, np.array(classes), strict=True)
     assert_array_equal(data.rows[:, -1], codes)
-    assert f"unknown in {np.isnan(codes).sum()} of {len(cells)} rows" in data.reading[-1]
+    assert ("missing" in data.reading[-1]) == np.isnan(codes).any()
 
 
 def test_decimal_commas_are_numbers(alike, written):
@@ -62,7 +63,6 @@ def test_a_typed_file_gives_the_same_classes(alike, tmp_path, dtype):
     [
         (["", "NA", ""], "must name 1 to 1,000 classes .*, not 0"),
         (range(1001), "must name 1 to 1,000 classes .*, not 1,001"),
-        (["cat", "Cat", "dog"], "row 2, column 'Class': 'Cat' looks like 'cat'"),
     ],
 )
 def test_what_cannot_be_classes_is_refused(alike, written, cells, message):

@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 from mixpipe import MixpipeError
 from mixpipe.core.source import Source
 from mixpipe.datasets import Table
-from mixpipe.datasets.table import memory, summary
-from mixpipe.datasets.table.delimited import Delimited
-from mixpipe.datasets.table.parquet import Parquet
+from mixpipe.datasets.table import memory, reader
+from mixpipe.datasets.table.columnar import Parquet
 from mixpipe.testing import check_dataset
 
 pytestmark = pytest.mark.slow
@@ -26,7 +25,7 @@ N = 1500
 ROW = np.arange(N)
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=N).round(2)
-CHUNKS = [40_000]
+CHUNKS = [4000]
 
 
 def ending(cells, *last):
@@ -40,9 +39,9 @@ COLUMNS = {
     "late word": ending(NOISE, "lost"),
     "late NA": ending(NOISE, "NA", "-"),
     "late infinity": ending(NOISE, np.inf),
-    "late fraction": ending(ROW, 0.5),
-    "late repeat": ending(ROW[::-1], 700),
-    "late missing cell": ending(ROW, None),
+    "late fraction": ending(ROW % 50, 0.5),
+    "late missing cell": ending(ROW % 50, None),
+    "late thousands": ending(ROW % 50, "1,250"),
     "late number": ending([None], 2.5),
     "late text": ending([None], "u", "u", "v"),
     "late truth": ending([True, False], None),
@@ -52,12 +51,10 @@ COLUMNS = {
     "shuffled identifiers": RNG.permutation(N) * 3,
     "free text": [f"call {row} back" for row in ROW],
     "days": 20240101 + ROW % 28,
-    "late non-day": ending(20240101 + ROW % 28, 20240150, 20240201),
     "dates": pd.date_range("2020-01-01", periods=N).astype(str),
     "empty": ending([None]),
 }
 VERDICTS = {
-    "late twin": "row 1500, .*looks like",
     "late word": "row 1500, .*'lost'",
     "late infinity": "row 1500, .*'inf'",
 }
@@ -66,13 +63,13 @@ VERDICTS = {
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("case", COLUMNS)
 def test_evidence_counts_wherever_it_lies(alike, tmp_path, monkeypatch, case, suffix):
-    monkeypatch.setattr(summary, "ROOM", 1100)
+    monkeypatch.setattr(reader, "_SURVEYED_CELLS", 0)
     cells = pd.Series(COLUMNS[case], dtype=object)
     frame, path = pd.DataFrame({"a": cells, "b": NOISE}), tmp_path / f"rows.{suffix}"
     if suffix == "csv":
         frame.to_csv(path, index=False)
     else:
-        mixed = len(set(map(type, cells.dropna())) - {int}) > 1
+        mixed = len({type(cell) is str for cell in cells.dropna()}) > 1
         frame.astype({"a": "string"} if mixed else {}).to_parquet(path, row_group_size=400)
     if case in VERDICTS:
         with pytest.raises(MixpipeError, match=VERDICTS[case]):
@@ -109,14 +106,10 @@ def test_a_cut_off_last_line_is_named(alike, tmp_path):
         alike(path, CHUNKS)
 
 
-def test_text_is_parsed_once(tmp_path, monkeypatch):
-    passes, chunks = [], Delimited.chunks
-    monkeypatch.setattr(Delimited, "chunks", lambda *given: passes.append(1) or chunks(*given))
-    monkeypatch.setattr(memory, "CHUNK_BYTES", (10**5, 10**5))
+def test_a_streamed_file_leaves_nothing_behind(tmp_path):
     names = ["late NA", "late text", "shuffled identifiers", "sorted levels"]
     pd.DataFrame({name: COLUMNS[name] for name in names}).to_csv(path := tmp_path / "rows.csv")
     data = Table(str(path), max_memory="1kB", scratch=str(tmp_path / "scratch")).load()
-    assert len(passes) == 1
     assert "streamed" in data.reading[0]
     assert os.name == "nt" or not any((tmp_path / "scratch").iterdir())
 
@@ -175,13 +168,12 @@ def test_a_folder_is_one_table_in_natural_order(alike, folder, frame):
     data = alike(folder, CHUNKS, label="g")
     assert data.columns == ("x", "w", "k")
     np.testing.assert_array_equal(data.rows, frame[["x", "w", "k"]])
-    assert next(Table(str(folder)).grids()).cells.shape == frame.shape
     check_dataset(Table(str(folder), max_memory=1, scratch=str(folder.parent)))
 
 
 def test_a_folder_that_is_not_one_table_is_refused(folder, tmp_path):
     pd.DataFrame({"x": [1.0]}).to_parquet(folder / "z.parquet")
-    with pytest.raises(MixpipeError, match=r"z\.parquet has 'g', 'w'"):
+    with pytest.raises(MixpipeError, match=r"z\.parquet has 'g', 'k', 'w'"):
         Table(str(folder)).load()
     (folder / "z.parquet").write_text("notes")
     with pytest.raises(MixpipeError, match=r"Cannot read .*z\.parquet"):
@@ -191,14 +183,22 @@ def test_a_folder_that_is_not_one_table_is_refused(folder, tmp_path):
         Table(str(tmp_path / "none")).load()
 
 
+def test_a_lake_is_refused_by_name(folder):
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(MixpipeError, match="Delta Lake"):
+        Table(str(folder)).load()
+
+
 def test_located_rows_are_a_small_recipe(folder, frame, monkeypatch):
-    whole, frames = [], Parquet._frames
+    whole, frames = [], Parquet._columns
 
-    def spy(self, rows, indices, length):
-        whole.extend(self.names[index] for index in indices if rows.stop - rows.start == N)
-        return frames(self, rows, indices, length)
+    def spy(self, indices, rows):
+        whole[:] = [self.names[index] for index in indices]
+        return frames(self, indices, rows)
 
-    monkeypatch.setattr(Parquet, "_frames", spy)
+    monkeypatch.setattr(Parquet, "_columns", spy)
+    monkeypatch.setattr(reader, "_SURVEYED_CELLS", 0)
+    monkeypatch.setattr(memory, "BATCH_BYTES", (2000, 2000))
     monkeypatch.chdir(folder.parent)
     source = Table("rows", weight="w").locate().rows
     assert whole == ["g"]

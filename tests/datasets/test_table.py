@@ -5,16 +5,6 @@ from mixpipe import MixpipeError
 from mixpipe.datasets import Table
 
 
-@pytest.fixture
-def load(tmp_path, alike):
-    def load(content, name="rows.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return alike(path, **options)
-
-    return load
-
-
 @pytest.mark.parametrize(
     ("content", "options"),
     [
@@ -60,27 +50,23 @@ def test_the_header_option_settles_a_first_line_of_numbers(load):
     [
         ("a,b\n1,2\n3,high\n", {}, "row 2, column 'b': 'high' is not a finite number"),
         ("a,b\n1,inf\n", {}, "row 1, column 'b': 'inf'"),
-        ("a\n1\n2\nlow\nlow\nlow\n", {}, r"row 3, .*missing=\[low\].*text=\[a\]"),
-        ('a,b\nx,"1,5"\ny,"2,5"\n', {}, "row 1, column 'b': '1,5' .*dataset.decimal=,"),
-        ("a;b\nx;1,5\ny;1.234\n", {"separator": ";", "decimal": ","}, "row 2, column 'b'"),
-        ("a\n3.5 mm\n4 mm\n5 mm\n", {}, "row 1, column 'a': '3.5 mm' is a number with a unit"),
-        ("a\nyes\nno\nYes\n", {}, r"row 3, column 'a': 'Yes' looks like 'yes'.*text=\[a\]"),
-        ("a\n\u00e9\ne\u0301\n", {}, "row 2, .* looks like"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", {}, "Row 3 .* holds totals"),
-        ("a\n$5\n$6\n", {}, "row 1, column 'a'"),
-        ("a\n5%\n6%\n", {}, "row 1, column 'a'"),
-        ("a,b\n1,2\n3\n5,6\n", {}, "Line 3 .* only 1 of 2 cells"),
-        ("a,b\n1,\n2,NA\n", {"label": "b"}, "every label is missing"),
-        ("a,w\n1,2\n2,\n", {"weight": "w"}, "row 2, column 'w': the weight is missing"),
-        ("a,w\n1,2\n2,-1\n", {"weight": "w"}, "row 2, column 'w': the weight is -1"),
+        ("a\n1\n2\nlow\nlow\nlow\n", {}, r"row 3, .*missing={a:\[low\]}.*text=\[a\]"),
+        ("a;b\nx;1,5\ny;2,5\nx;1.5\n", {}, "row 3, column 'b': '1.5' has another decimal mark"),
+        ("a\n3.5 mm\n4 mm\n5 cm\n", {}, "row 3, column 'a': '5 cm' is not a finite number in mm"),
+        ("a\n5k\n6k\n7k\n800\n", {}, "row 4, column 'a': '800' is not a finite number in k"),
+        ("a\n$5\n$6\n€7\n", {}, "row 3, column 'a': '€7'"),
+        ("a,b\n1,2\n3\n5,6\n", {}, "Line 3 .* has 1 cell, not 2"),
+        ("a,b\n1,\n2,NA\n", {"label": "b"}, "must name 1 to .* classes .*, not 0"),
+        ("a,w\n1,2\n2,\n", {"weight": "w"}, "row 2, column 'w': '' is not a weight"),
+        ("a,w\n1,2\n2,-1\n", {"weight": "w"}, "row 2, column 'w': '-1' is not a weight"),
         ("a,w\n1,x\n2,y\n", {"weight": "w"}, "row 1, column 'w': 'x'"),
         ("a,w\n1,0\n", {"weight": "w"}, "column 'w': every weight is 0"),
         ("a,w\n1,2\n", {"weight": "w", "columns": ["a", "w"]}, "name 'w' twice"),
         ("x,2\ny,4\n", {}, "dataset.header=false"),
         ("yes,no\nno,no\nyes,yes\n", {}, "dataset.header=false"),
-        ("a,b\n1,2,3\n4,5,6\n", {}, "more cells than its first line"),
-        ("a,b\n1,2\n4,5,6\n", {}, "line 3"),
-        ("a\n1,5\n2,5\n", {}, "dataset.decimal"),
+        ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2 .* has 3 cells, not 2"),
+        ("a,b\n1,2\n4,5,6\n", {}, "Line 3"),
+        ("a\n1,5\n2,5\n", {}, "dataset.separator=;"),
         ("1,2\n3,4\n", {}, "dataset.header=false"),
         ("a,a\n1,2\n", {}, "2 columns named 'a'"),
         (",a\n0.5,2\n", {}, "Column 1 .* has no name"),
@@ -157,14 +143,18 @@ CUSTOMERS = "no,customerID,seen,note,Spend ,plan,spare\n" + "".join(
 @pytest.mark.slow
 def test_the_reading_says_what_is_fitted_and_what_is_not(load):
     assert load(CUSTOMERS).reading == (
-        "Read 24 rows and 7 columns from rows.csv (separated by commas)",
+        "Read 24 rows and 7 columns from rows.csv (utf-8; separated by commas)",
         "  Spend: numbers, 5 missing",
-        "  plan: text, 2 levels",
-        "  no: left out: row numbers",
-        "  customerID: left out: an identifier, by its name",
-        "  seen: left out: dates or times",
-        "  note: left out: identifiers or free text (24 different values)",
-        "  spare: left out: empty",
+        "  plan: 2 levels",
+        "  Left out as row numbers: 'no'",
+        "  Left out as identifiers, by name: 'customerID'",
+        "  Left out as dates or times: 'seen'",
+        "  Left out as identifiers or free text: 'note'",
+        "  Left out as empty: 'spare'",
+    )
+    assert load(CUSTOMERS, columns=["plan"]).reading[1:] == (
+        "  plan: 2 levels",
+        "  6 other columns not chosen",
     )
 
 
@@ -187,12 +177,12 @@ def test_many_columns_are_summarised_and_too_many_refused(load):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a;b\n1,234;5\n2,500;6\n", {}, "line 2, column 1: '1,234' .*dataset.decimal=,"),
+        ("a;b\n1,234;5\n2,500;6\n", {}, "column 'a': '1,234' .*dataset.decimal=,"),
         ("a;b\n1.234;5\n2.500;6\n", {}, "'1.234' may hold decimals or thousands"),
         ("a\n01/02/2024\n", {"columns": ["a"]}, "row 1, column 'a': .* is not a date written"),
-        ("a,b\nEU,1\nNA,2\n", {}, r"row 2, column 'a': 'NA' may be .*'EU'.*missing=\[\]"),
+        ("a,b\nEU,1\nNA,2\n", {}, r"column 'a': 'NA' may be .*text=\[a\]"),
         ("a,b\nEU,1\nNA,2\n", {"label": "a"}, "'NA' may be missing"),
-        ("a,b\nx\0y,1\nzz,2\n", {}, "NULL"),
+        ("a,b\nx\0y,1\nzz,2\n", {}, "zero bytes"),
         ("a,b\n1,2\n".encode("utf-16"), {"encoding": "utf-8"}, "dataset.encoding"),
     ],
 )
@@ -209,3 +199,12 @@ def test_skip_settles_a_title_as_wide_as_the_table(load):
 def test_a_late_word_is_found(load):
     with pytest.raises(MixpipeError, match="row 600001, column 'a': 'lost'"):
         load("a,b\n" + "1,2\n" * 600_000 + "lost,2\n")
+
+
+def test_missing_codes_of_one_column_add_to_the_usual_ones(load):
+    text = "day,years\n9,9\nNA,12\n3,lost\n"
+    for missing in {"DAY": 9, "years": ["lost"]}, [("day", ["9.0"]), ("years", ["lost"])]:
+        rows = load(text, missing=missing).rows
+        np.testing.assert_array_equal(rows, [[np.nan, 9], [np.nan, 12], [3, np.nan]])
+    with pytest.raises(MixpipeError, match="Did you mean 'day'"):
+        load(text, missing={"dya": 9})

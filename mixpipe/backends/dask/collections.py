@@ -36,8 +36,12 @@ def partitions_of(
     surveys = gathered(client, [client.submit(guarded, _survey, chunk, names) for chunk in chunks])
     sizes, found = zip(*raise_first(surveys), strict=True)
     if levels is None:
-        texts = [name for name in names if any(name in own for own in found)]
-        levels = {n: tuple(sorted({w for own in found for w in own.get(n, ())})) for n in texts}
+        texts = {name: {own[name] for own in found if name in own} for name in names}
+        levels = {  # Where the parts agree, as on ordered categories, their order stands.
+            name: each.pop() if len(each) == 1 else tuple(sorted(set().union(*each)))
+            for name, each in texts.items()
+            if each
+        }
     bounds = np.cumsum([0, *sizes]).tolist()
     extras = (
         [None] * len(sizes) if values is None else client.compute(_split(name, values, sizes))

@@ -1,8 +1,7 @@
 """A user's own file as a dataset.
 
-`dataset` holds the options and picks a reader: `delimited`, `workbook`, `parquet` or `arrays`.
-Each gives a `grid` of cells. `column` tells what each column holds, `choosing` which are fitted,
-and `encoding` makes rows of them. `streaming` does the same a chunk at a time.
+Every format is a `file.File`, which yields Arrow batches. A `survey` of them settles what each
+`column` holds, and the `reader` turns them into rows: in memory, on disk, or on a worker.
 """
 
 from mixpipe.datasets.table.dataset import Table

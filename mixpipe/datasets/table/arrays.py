@@ -1,36 +1,34 @@
 """NumPy and HDF5 files as tables."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+import pyarrow as pa
 from numpy.lib import format as npy
 
 from mixpipe.core.data import default_names
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.table.chunked import Typed, readable
-from mixpipe.datasets.table.grid import check_width, choose_part
-from mixpipe.datasets.table.scratch import Scratch
-from mixpipe.datasets.table.stored import FileArray
-
-if TYPE_CHECKING:
-    import pandas as pd
+from mixpipe.datasets.table.file import File, check_width, choose_part, readable
+from mixpipe.datasets.table.options import Options
+from mixpipe.datasets.table.stored import FileArray, Scratch
 
 _NUMPY = "NumPy arrays (pickled objects are never loaded)"
 _PLAIN = [np.dtype(name) for name in ("f8", "f4", "i8", "i4", "i2", "i1", "u4", "u2", "u1")]
 
 
-class Arrays(Typed):
+class Arrays(File):
     """The array that is named, or the only one; or else vectors of one length, as columns."""
 
-    def __init__(self, path: Path, wanted: str | None) -> None:
-        self.path, self.file = path, path.absolute()
+    n_rows: int
+
+    def __init__(self, path: Path, batch_bytes: int, wanted: str | None) -> None:
+        super().__init__(path, batch_bytes)
+        self.file, wanted = path.absolute(), wanted and wanted.lstrip("/")
         with self._opened() as arrays:
             names = self._contents(arrays)
             self.keys = [choose_part(path, "array", names, wanted)] if wanted else names
@@ -56,18 +54,18 @@ class Arrays(Typed):
     @abstractmethod
     def _plain(self, array: Any) -> FileArray | None: ...
 
-    def _frames(self, rows: slice, indices: Sequence[int], length: int) -> Iterator[pd.DataFrame]:
-        import pandas as pd
-
-        for start in range(rows.start, rows.stop, length):
-            run = slice(start, min(start + length, rows.stop))
+    def _columns(self, indices: Sequence[int], rows: slice) -> Iterator[list[pa.Array]]:
+        start, stop, _ = rows.indices(self.n_rows)
+        for first in range(start, stop, self.batch_rows):
+            run = slice(first, min(first + self.batch_rows, stop))
             with self._opened() as arrays:  # Anew, so that no mapped page stays resident.
                 if self.keys[1:]:
-                    columns = {index: _native(arrays[self.keys[index]][run]) for index in indices}
-                    cells = pd.DataFrame(columns, copy=False)
+                    columns = [arrays[self.keys[index]][run] for index in indices]
+                elif (part := arrays[self.keys[0]][run]).dtype.names:
+                    columns = [part[self.names[index]] for index in indices]
                 else:
-                    cells = pd.DataFrame(_native(arrays[self.keys[0]][run]), copy=False)
-                    cells = cells.iloc[:, list(indices)]
+                    columns = part.reshape(len(part), -1).T[list(indices)]
+                cells = [*map(_arrow, columns)]
             yield cells
 
 
@@ -85,10 +83,10 @@ class Npy(Arrays):
 class Npz(Arrays):
     """An archive cannot be read from the middle, so an array is unpacked when it is first used."""
 
-    def __init__(self, path: Path, wanted: str | None, scratch: str | None, allowed: float) -> None:
-        self.scratch, self.allowed = scratch, allowed
+    def __init__(self, path: Path, batch_bytes: int, options: Options, allowed: float) -> None:
+        self.scratch, self.allowed = options.scratch, allowed
         self.unpacked: dict[str, FileArray | np.ndarray] = {}
-        super().__init__(path, wanted)
+        super().__init__(path, batch_bytes, options.sheet)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -159,6 +157,6 @@ def _names(path: Path, array: Any) -> list[str]:
     return list(fields or default_names(width))
 
 
-def _native(array: np.ndarray) -> np.ndarray:
-    """A copy in memory, column by column and in the byte order that pandas needs."""
-    return np.array(array, dtype=array.dtype.newbyteorder("="), order="F")
+def _arrow(cells: np.ndarray) -> pa.Array:
+    own = np.float32 if cells.dtype == np.float16 else cells.dtype.newbyteorder("=")
+    return pa.array(np.array(cells, own), from_pandas=cells.dtype.kind != "f")

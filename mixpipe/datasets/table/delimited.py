@@ -1,209 +1,206 @@
-"""A delimited text file as a grid of cells, or a message that says why it is not one."""
+"""Text whose cells are parted by a separator."""
 
-from __future__ import annotations
-
+import bz2
 import csv
+import gzip
 import lzma
 import re
-import warnings
-import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from gzip import BadGzipFile
-from itertools import chain, islice
-from math import nan
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedReader, StringIO
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
+from typing import Any
+from zipfile import ZipFile
 
-from mixpipe.core.errors import MixpipeError
-from mixpipe.datasets.table.chunked import TooLarge, row_bytes
-from mixpipe.datasets.table.dialect import SEPARATORS, Dialect
-from mixpipe.datasets.table.footers import Footer
-from mixpipe.datasets.table.grid import Grid, no_rows
-from mixpipe.datasets.table.layout import HEAD, LAYOUT, find_layout, refuse_thousands
-from mixpipe.datasets.table.memory import NUMBER_BYTES, TEXT_BYTES
+import pyarrow as pa
+import webencodings
+from chardetng_py import EncodingDetector
+from clevercsv import Detector
+from pyarrow import compute as pc
+from pyarrow import csv as arrow
+
+from mixpipe.core.errors import MixpipeError, counted, listed
+from mixpipe.datasets.table.file import Types, readable
+from mixpipe.datasets.table.layout import HEAD, is_number
 from mixpipe.datasets.table.options import Options
+from mixpipe.datasets.table.sheet import Sheet
+from mixpipe.datasets.table.spellings import DATE, is_numeric
 
-if TYPE_CHECKING:
-    import pandas as pd
+SAMPLE_BYTES, LONGEST_LINE = 2**22, 2**24
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
-class Delimited:
-    """Columns that are wanted `as_written`, by index, are not turned into numbers."""
+def unpacked(path: Path) -> Any:
+    opener: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
+    return opener.get(path.suffix.lower(), open)(path, "rb")
 
-    def __init__(self, path: Path, options: Options) -> None:
-        self.path, self.options, self.lines_checked = path, options, False
-        with self._readable():
-            self.dialect = dialect = Dialect.open(path, options)
-            head = [cells for _, cells in islice(dialect.lines(), HEAD + (options.skip or 0))]
-            self.decimal = options.decimal or dialect.decimal(head)
-            self.layout = find_layout(path, head, options.header, options.skip, self.decimal)
-            first_row = self.layout.first_row
-            self.sample = list(islice(dialect.text(), first_row, first_row + HEAD))
-        self.names = names = self.layout.names
-        if not options.decimal and self.decimal == ".":
-            refuse_thousands(path, head)
-        # With the wrong separator, whole lines would pass for the levels of one column.
-        if len(names) == 1 and not options.separator and re.search("[,;\t|]", names[0]):
-            raise MixpipeError(f"The first line of {path} is one cell. {LAYOUT}")
 
-    def footer(self) -> Footer:
-        with self._readable():
-            blank = self.dialect.blank_rows(self.layout.first_row) if self.names[1:] else None
-        return Footer(self.path, self.decimal, blank)
+def _only_member(path: Path, mode: str) -> Any:
+    with ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
+        if len(names) != 1:
+            raise MixpipeError(f"{path} holds {listed(names) or 'nothing'}. Unpack the table.")
+        return archive.open(names[0])
 
-    def grid(self, cells: pd.DataFrame) -> Grid:
-        separator, encoding = self.dialect.separator, self.dialect.encoding
-        notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
-        notes = notes * (len(self.names) > 1) + ["decimal commas"] * (self.decimal == ",")
-        notes += [encoding.replace("_", "-")] * (encoding != "utf_8") + self.layout.notes
-        return Grid(self.path, self.names, cells, notes, separator, self.decimal)
 
-    def whole(self, as_written: Collection[int], allowed: int) -> Grid:
-        import pandas as pd
-
-        with self._readable():
-            size = self.dialect.size(allowed / 2)
-            n_rows = size * len(self.sample) / max(1, sum(map(len, self.sample)))
-            as_text = n_rows * len(self.names) * TEXT_BYTES + 4 * size
-            if as_text > allowed and max(2 * size, n_rows * self._row_bytes(as_written)) > allowed:
-                raise TooLarge
-            try:
-                cells = self._parse(as_written, low_memory=True)
-            except pd.errors.DtypeWarning:  # A late word: the column's cells must all stay text.
-                cells = None
-            if cells is None:
-                if as_text > allowed:
-                    raise TooLarge
-                cells = self._parse(as_written, low_memory=False)
-            cells = self._checked(cells, as_written)
-        footer = self.footer()
-        grid = self.grid(footer.whole(cells))
-        grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
-        return grid
-
-    def grids(self, n_bytes: int) -> Iterator[Grid]:
-        """Every cell as it was written. The last grid is complete once all are read."""
-        every = range(len(self.names))
-
-        def kept(footer: Footer) -> Iterator[pd.DataFrame]:
-            return chain.from_iterable(map(footer.trimmed, self.chunks(every, n_bytes)))
-
-        footer, grid = self.footer(), None
-        for cells in kept(footer):
-            first_row = footer.n_rows - len(cells)
-            yield (grid := replace(self.grid(cells), first_row=first_row, skipped=footer.skipped))
-        if grid is None:
-            raise no_rows(self.path)
-        footer.check(lambda index: (part[index] for part in kept(Footer(self.path, self.decimal))))
-        grid.notes, grid.skipped = grid.notes + footer.notes, footer.skipped
-
-    def chunks(self, as_written: Collection[int], n_bytes: int) -> Iterator[pd.DataFrame]:
-        """Each takes about `n_bytes` to parse, if its rows are like those of the one before."""
-        with self._readable():
-            reader = self._parse(as_written, low_memory=False, iterator=True)
-            cost = self._row_bytes(as_written)
-        with reader:
-            while True:
-                # Room is left for columns of numbers to turn to text.
-                length = n_bytes / max(cost, len(self.names) * 2 * NUMBER_BYTES)
-                with self._readable():
-                    try:
-                        cells = reader.get_chunk(max(1, int(length)))
-                    except StopIteration:
-                        return
-                    cells = self._checked(cells, as_written)
-                cost = row_bytes(cells)
-                yield cells
-
-    def _row_bytes(self, as_written: Collection[int]) -> float:
-        return row_bytes(self._parse(as_written, low_memory=False, nrows=HEAD))
-
-    def _parse(self, as_written: Collection[int], **how: Any) -> Any:
-        """Text is asked for as Arrow's, which pandas parses ten times quicker than its own."""
-        import pandas as pd
-        import pyarrow as pa
-
-        separator, encoding = self.dialect.separator, self.dialect.encoding
-        return pd.read_csv(
-            self.path,
-            sep=r"\s+" if separator == " " else separator,
-            encoding=encoding.replace("utf_8", "utf-8"),  # Spelt so, it is not recoded.
-            decimal=self.decimal,
-            skiprows=self.layout.first_row,
-            header=None,
-            names=range(len(self.names)),
-            index_col=False,
-            dtype=dict.fromkeys(as_written, pd.ArrowDtype(pa.string())),
-            keep_default_na=False,
-            na_values=[""],
-            # Padding would hide a quote; looking for it costs a fifth of the time.
-            skipinitialspace=re.search(r'[ "]', "".join(self.sample)) is not None,
-            skip_blank_lines=len(self.names) > 1,
-            **how,
+class Delimited(Sheet):
+    def __init__(self, path: Path, batch_bytes: int, options: Options) -> None:
+        super().__init__(path, batch_bytes)
+        self.encoding, skip = options.encoding or _detect_encoding(path), options.skip or 0
+        with self._opened() as file:
+            text = self._read(file, SAMPLE_BYTES // 4).decode()
+            head = [*islice(StringIO(text.removeprefix("\ufeff"), newline=""), HEAD + skip)]
+            # In a file that calls itself CSV or TSV, a space is part of a cell: New York.
+            marks = [*SEPARATORS][: 4 if {".csv", ".tsv"} & {*map(str.lower, path.suffixes)} else 5]
+            sample = "".join(head[skip : skip + HEAD // 4])[:30_000]
+            dialect = None if options.separator else Detector().detect(sample, delimiters=marks)
+            self.separator = options.separator or (dialect and dialect.delimiter) or ","
+            lines = [*self._split(head)]
+        self.notes = [
+            self.encoding,
+            f"separated by {SEPARATORS.get(self.separator, self.separator)}",
+        ]
+        first_row = self._lay_out([cells for _, cells in lines], options)
+        below = [bool(cells) for _, cells in lines[first_row:]]
+        first_row += below.index(True) if any(below) else 0
+        self.n_above = lines[first_row - 1][0] if first_row else 0
+        self.offset = len("".join(head[: self.n_above]).encode()) + 3 * text.startswith("\ufeff")
+        body = "".join(head[self.n_above :])
+        # Arrow knows neither padding before a quote nor runs of spaces.
+        padding = (
+            r"(?m)  |\t|^ | \r?$" if self.separator == " " else rf'(?m)(^|[{self.separator}]) +"'
         )
+        self.is_padded = re.search(padding, body) is not None
+        endings = re.findall(r"[\r\n]+(?=[^\r\n])", "".join(head[max(0, self.n_above - 2) :]))
+        self.ending = min(endings if endings[1:] else ["\n"], key=len).encode()
+        """Some files have a blank line after each line."""
 
     @contextmanager
-    def _readable(self) -> Iterator[None]:
-        import pandas as pd
+    def _opened(self) -> Iterator[BufferedReader]:
+        """As UTF-8, which Arrow reads."""
+        with readable(self.path, "text"), unpacked(self.path) as file:
+            try:
+                stream = pa.PythonFile(file, "r")
+                recoded = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
+                yield file if recoded is stream else BufferedReader(recoded)
+            except UnicodeError:
+                raise MixpipeError(
+                    f"{self.path} is not all {self.encoding}. Name its encoding, as in "
+                    "dataset.encoding=cp1252 for Western Windows."
+                ) from None
 
-        try:
-            # pandas only warns when it cuts short a row that is longer than the header.
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                warnings.simplefilter("error", pd.errors.DtypeWarning)
-                yield
-            return
-        except MixpipeError:
-            raise
-        except (UnicodeError, LookupError):
-            encoding = self.options.encoding or "UTF-8"
-            reason = f"it is not all {encoding}. Set dataset.encoding, say to cp1252."
-        except pd.errors.ParserWarning:
-            reason = f"its rows have more cells than its first line. {LAYOUT}"
-        except (EOFError, BadGzipFile, BadZipFile, zlib.error, lzma.LZMAError):
-            reason = "it is damaged or cut short."
-        except (ValueError, csv.Error) as error:
-            reason = f"{str(error).split('C error: ')[-1].strip().rstrip('.')}. {LAYOUT}"
-        raise MixpipeError(f"Cannot read {self.path}: {reason}")
+    def _read(self, file: BufferedReader, size: int) -> bytearray:
+        """Whole lines, with any blank ones that follow, and more while a quote seems open."""
+        content = bytearray(size)
+        del content[file.readinto(content) :]
+        is_open = b'"' in content and content.count(b'"') % 2
+        while line := file.readline(LONGEST_LINE):
+            if len(line) == LONGEST_LINE:
+                raise MixpipeError(f"{self.path} has a line of over {LONGEST_LINE:,} bytes.")
+            content += line
+            is_open ^= line.count(b'"') % 2
+            if not (is_open or file.peek(1)[:1].isspace()) or len(content) > size + 2**20:
+                break
+        if b"\0" in content:
+            raise MixpipeError(
+                f"{self.path} holds zero bytes, so it is not a table of {self.encoding} text. "
+                "If it is UTF-16, set dataset.encoding=utf-16-le."
+            )
+        return content
 
-    def _checked(self, cells: pd.DataFrame, as_written: Collection[int]) -> pd.DataFrame:
-        import pandas as pd
+    def _split(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row's cells, with the number of its last line."""
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        return ((rows.line_num, cells) for cells in rows)
 
-        for index in as_written:
-            cells[index] = cells[index].astype(pd.StringDtype("pyarrow", na_value=nan))
-        width = len(self.names)
-        if width > 1 and not self.lines_checked and cells[width - 1].hasnans:
-            if not self.dialect.is_regular(self.layout.first_row, width):
-                self._refuse_short_lines(self.layout.first_row, width - (not self.names[-1]))
-            self.lines_checked = True
-        self._refuse_swallowed_rows(cells)
-        return cells
+    def _blocks(self, types: Types) -> Iterator[pa.Table]:
+        names, line, size = [*map(str, range(len(self.names)))], self.n_above, 2**20
+        odd: list[tuple[int, list[str]]] = []
+        with self._opened() as file:
+            file.read(self.offset)
+            while content := self._read(file, min(size := 2 * size, self.batch_bytes)):
+                if self.ending not in (b"\n", b"\r\n"):
+                    content = content.replace(self.ending, b"\n")
+                if not file.peek(1):  # Blank lines at the end are no rows.
+                    content = content.rstrip(b"\r\n ") + b"\n"
+                block = None
+                if not (self.is_padded or odd):
+                    block = self._regular(content, names, types)
+                    if types and not block:
+                        block = self._regular(content, names, types := {})
+                block = block or self._ragged(content.decode(), names, line, odd)
+                n_lines = content.count(b"\n") if b'"' in content else 0
+                if n_lines > len(block):
+                    self._refuse_swallowed_rows(block)
+                line += max(n_lines, len(block))
+                yield block
+        if odd and self.end is None:
+            self.has_notes = True
+            notes = listed(self.separator.join(cells)[:30] for _, cells in odd)
+            self.notes.append(f"{counted(len(odd), 'line')} below the table left out: {notes}")
 
-    def _refuse_swallowed_rows(self, cells: pd.DataFrame) -> None:
-        """Two stray quotes make one cell of all the lines between them."""
-        width = cells.shape[1]
-        for index, (_, column) in enumerate(cells.items()):
-            if column.dtype.kind in "iufb":
+    def _regular(self, content: bytearray, names: list[str], types: Types) -> pa.Table | None:
+        reading = arrow.ReadOptions(column_names=names, block_size=2**19 + 2000 * len(names))
+        parsing = arrow.ParseOptions(
+            delimiter=self.separator,
+            newlines_in_values=b'"' in content,
+            ignore_empty_lines=False,
+        )
+        converting = arrow.ConvertOptions(
+            column_types={name: types.get(index, pa.string()) for index, name in enumerate(names)},
+            null_values=self.nulls if types else [""],
+            strings_can_be_null=not types,
+        )
+        with suppress(pa.ArrowInvalid):
+            return arrow.read_csv(pa.py_buffer(content), reading, parsing, converting)
+        return None
+
+    def _ragged(self, text: str, names: list[str], first: int, odd: list[Any]) -> pa.Table:
+        """Lines of another length are gathered in `odd`, and may only be notes at the end."""
+        rows, width = [], len(names)
+        for line, cells in self._split(StringIO(text, newline="")):
+            if not "".join(cells).strip():
+                rows += [[""] * width] * (not odd)
                 continue
-            texts = column.astype(str)
-            for row in texts.index[texts.str.contains("\n", regex=False, na=False)]:
-                text = texts[row]
-                if all(
-                    line.count(self.dialect.separator) >= width - 1
-                    for line in text.splitlines()[1:] or [""]
-                ):
+            if len(cells) >= width and not "".join(cells[width:]).strip():
+                if not odd:
+                    rows.append(cells[:width])
+                    continue
+            else:
+                odd.append((first + line, cells))
+                is_prose = " " in cells[0].strip() or not any(map(is_number, map(str.strip, cells)))
+                if is_prose and len(odd) < HEAD and not DATE.match(cells[0]):
+                    continue
+            raise MixpipeError(
+                f"Line {odd[0][0]} of {self.path} has {counted(len(odd[0][1]), 'cell')}, not "
+                f"{width}. Mend or remove it. If the file is not separated by "
+                f"{self.separator!r}, set dataset.separator."
+            )
+        columns = zip(*rows, strict=True) if rows else [()] * width
+        return pa.table(
+            [pa.array([c or None for c in cells], pa.string()) for cells in columns], names
+        )
+
+    def _refuse_swallowed_rows(self, block: pa.Table) -> None:
+        """Two stray quotes make one cell of all the lines between them."""
+        for name, cells in zip(self.names, block, strict=True):
+            texts = cells[: 0 if is_numeric(cells) else None].cast(pa.string())
+            for text in texts.filter(pc.match_substring(texts, "\n")).to_pylist():
+                first, *lines = text.splitlines()
+                if all(each.count(self.separator) >= len(self.names) - 1 for each in lines or [""]):
                     raise MixpipeError(
-                        f"{self.path}, row {row + 1}, column {index + 1}: a quote "
-                        "opens a cell that takes in the rows below. Remove the stray quotes."
+                        f"{self.path}, column {name!r}: the quote before {first[:40]!r} opens a "
+                        "cell that takes in the rows below. Remove the stray quotes."
                     )
 
-    def _refuse_short_lines(self, first_row: int, width: int) -> None:
-        """pandas pads them, so a footnote or a cut-off line would pass for missing cells."""
-        for number, cells in islice(self.dialect.lines(), first_row, None):
-            if len(cells) < width and "".join(cells).strip():
-                raise MixpipeError(
-                    f"Line {number} of {self.path} has only {len(cells)} of {width} "
-                    "cells. Remove it, or give each missing cell its separator."
-                )
+
+def _detect_encoding(path: Path) -> str:
+    """As a browser does: the detector's guess, unless a byte-order mark says otherwise."""
+    with readable(path, "text"), unpacked(path) as file:
+        sample, detector = file.read(SAMPLE_BYTES), EncodingDetector()
+    detector.feed(sample, last=False)
+    guess = detector.guess(tld=None, allow_utf8=True)
+    return webencodings.decode(sample[:4], guess)[1].codec_info.name

@@ -8,10 +8,8 @@ import psutil
 
 from mixpipe.core.errors import MixpipeError
 
-NUMBER_BYTES, TEXT_BYTES = 36, 140
-"""What a cell takes at the peak of reading, all copies counted; text takes its letters too."""
-CHUNK_BYTES = 2**23, 2**28
-"""The least and the most. Shorter chunks are slow, and longer ones are no faster."""
+BATCH_BYTES = 2**19, 2**24
+"""The least and the most. Shorter batches are slow, and longer ones are no faster."""
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -28,9 +26,10 @@ def allowance(max_memory: str | float | None) -> int:
     return int(float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " "))
 
 
-def chunk_bytes(allowed: int) -> int:
-    least, most = CHUNK_BYTES
-    return min(max(allowed // 4, least), most)
+def batch_bytes(allowed: int) -> int:
+    """Parsing and converting a batch takes several times its size."""
+    least, most = BATCH_BYTES
+    return min(max(allowed // 48, least), most)
 
 
 def _limits() -> list[int]:

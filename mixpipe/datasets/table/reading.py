@@ -1,39 +1,57 @@
-"""The lines that tell a user what was read from their file."""
+"""The lines that tell a user what was read from their file, and what was left out."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from mixpipe.core.data import Levels
 from mixpipe.core.errors import counted, listed
-from mixpipe.datasets.table.column import Kind
-from mixpipe.datasets.table.grid import Grid
+from mixpipe.core.frames import Ordered
+from mixpipe.datasets.table.choosing import Choice
+from mixpipe.datasets.table.column import Column
+from mixpipe.datasets.table.file import Declared, File
 
-MOST_LINES = 30
-"""Beyond this many columns, those of one kind share a line."""
+_MOST_LINES = 30
+"""Beyond so many fitted columns, those of one kind share a line."""
 
 
-def describe(
-    grid: Grid,
-    n_rows: int,
-    fitted: list[tuple[str, Kind, int]],
-    levels: Levels,
-    others: list[tuple[str, str]],
-) -> tuple[str, ...]:
-    """A fitted column comes with its count of missing cells, another with its part or reason."""
-    notes = f" ({'; '.join(grid.notes)})" if grid.notes else ""
-    size = f"{counted(n_rows, 'row')} and {counted(len(grid.names), 'column')}"
-    summarised = len(grid.names) > MOST_LINES
-    entries = []
-    for name, held, n_missing in fitted:
-        kind = "dates, as days since 1970" if held == "dates" else "numbers"
-        if name in levels:
-            kind = "text" if summarised else f"text, {counted(len(levels[name]), 'level')}"
-        entries.append((name, kind, n_missing))
-    groups = defaultdict(list)
-    for index, (name, kind, n_missing) in enumerate([*entries, *((*o, 0) for o in others)]):
-        groups[kind, 0 if summarised else index].append((name, n_missing))
-    lines = [f"Read {size} from {grid.path.name}{notes}"]
+def describe(file: File, choice: Choice, n_rows: int, n_missing: Sequence[int]) -> tuple[str, ...]:
+    (conversion, left_out), groups = choice, defaultdict(list)
+    is_brief = len(conversion.fitted) > _MOST_LINES
+    for column, count in zip(conversion.columns, n_missing, strict=True):
+        title = file.declared.get(column.index, Declared()).title
+        name = column.name + f" ({title})" * bool(title and not is_brief)
+        kind = _kind(column, is_brief)
+        if column is conversion.known or column is conversion.label:
+            kind = "the label" if column is conversion.label else f"the known classes ({kind})"
+        groups[kind, is_brief or name].append((name, count))
+    size = f"{counted(n_rows, 'row')} and {counted(len(file.names), 'column')}"
+    lines = [
+        f"Read {size} from {file.path.name}" + f" ({'; '.join(file.notes)})" * bool(file.notes)
+    ]
     for (kind, _), members in groups.items():
         names, counts = zip(*members, strict=True)
-        missing = f", {sum(counts):,} missing" if any(counts) else ""
+        missing = f", {sum(counts):,} missing" * any(counts)
         lines.append(f"  {listed(names) if names[1:] else names[0]}: {kind}{missing}")
+    lines += [f"  Left out as {reason}: {listed(names)}" for reason, names in left_out.items()]
+    if n_others := len(file.names) - len(conversion.indices) - sum(map(len, left_out.values())):
+        lines.append(f"  {counted(n_others, 'other column')} not chosen")
     return tuple(lines)
+
+
+def _kind(column: Column, is_brief: bool) -> str:
+    spelling, unit = column.spelling, column.spelling.unit.strip()
+    if column.classes is not None:
+        return listed(column.classes)
+    if column.kind == "levels":
+        noun = "ordered level" if isinstance(column.levels, Ordered) else "level"
+        return ", ".join(
+            [f"{noun}s" if is_brief else counted(len(column.levels), noun), *column.notes]
+        )
+    kind = "percentages, as fractions" if unit == "%" else "numbers" + f" in {unit}" * bool(unit)
+    if any(("." if spelling.decimal == "," else ",") in cell for cell in spelling.doubtful):
+        kind += ", with thousands separators"
+    others = {
+        "dates": "dates, as days since 1970",
+        "truths": "true and false",
+        "weights": "the weight",
+    }
+    return others.get(column.kind, kind)

@@ -11,14 +11,15 @@ from pyarrow import dataset, parquet
 
 from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.datasets.table.file import File, check_width, readable
+from mixpipe.datasets.table.options import Options
 
 _LAKES = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
 """Their logs say which files and rows still count."""
 
 
 class Feather(File):
-    def __init__(self, path: Path, batch_bytes: int) -> None:
-        super().__init__(path, batch_bytes)
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
         with readable(path, "Feather"), pa.ipc.open_file(pa.OSFile(str(path))) as file:
             self.names = [name.strip() for name in file.schema.names]
         check_width(path, len(self.names))
@@ -31,9 +32,10 @@ class Feather(File):
 
 class Parquet(File):
     n_rows: int
+    portable = True
 
-    def __init__(self, path: Path, batch_bytes: int) -> None:
-        super().__init__(path, batch_bytes)
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
         self.n_rows, self.unpacked, schemas = 0, 1, []
         self.parts: list[tuple[Path, dict[str, str], list[int]]] = []
         """Each file, the columns that its folders' names give, and where its row groups start."""

@@ -7,7 +7,6 @@ from typing import Self
 
 from mixpipe.core.data import Data
 from mixpipe.core.registry import register
-from mixpipe.datasets.table.memory import allowance
 from mixpipe.datasets.table.options import Options
 
 
@@ -20,7 +19,7 @@ class Table(Options):
 
     def __post_init__(self) -> None:
         if self.max_memory is not None:
-            allowance(self.max_memory)  # Which checks it.
+            self.allowance  # noqa: B018  (Checks it.)
 
     def including(self, columns: Sequence[str]) -> Self:
         """The same table with these columns among its rows, whatever would leave them out."""

@@ -45,8 +45,8 @@ def _only_member(path: Path, mode: str) -> Any:
 
 
 class Delimited(Sheet):
-    def __init__(self, path: Path, batch_bytes: int, options: Options) -> None:
-        super().__init__(path, batch_bytes)
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
         self.encoding, skip = options.encoding or _detect_encoding(path), options.skip or 0
         with self._opened() as file:
             text = self._read(file, SAMPLE_BYTES // 4).decode()

@@ -13,6 +13,8 @@ import pyarrow as pa
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.frames import folded
 from mixpipe.core.types import Array
+from mixpipe.datasets.table.memory import batch_bytes
+from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.stored import FileArray
 
 MAX_COLUMNS = 10_000
@@ -44,14 +46,16 @@ class File(ABC):
     separator = ","
     n_rows: int | None = None
     """Where it is known before the rows are read, they can be read from any one onwards."""
+    portable = False
+    """Whether workers can read any of its rows for themselves."""
     end: int | None = None
     """Of a sheet that has been read: how many rows it has, with the empty ones."""
     cuts: Sequence[int] | None = None
     plain: FileArray | None = None
     """Where the file's bytes are the rows as they stand."""
 
-    def __init__(self, path: Path, batch_bytes: int) -> None:
-        self.path, self.batch_bytes = path, batch_bytes
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path, self.batch_bytes = path, batch_bytes(options.allowance)
         self.notes: list[str] = []
         self.declared: dict[int, Declared] = {}
         self.beside: set[int] = set()

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyreadstat
 from pyarrow import compute as pc
 
 from mixpipe.core.scans import MAX_LEVELS
 from mixpipe.datasets.table.file import Declared, File, check_width, readable
+from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.spellings import as_text
 
 _MOST_UNLABELLED = 10
@@ -18,9 +18,9 @@ _MOST_UNLABELLED = 10
 
 
 class Labelled(File):
-    def __init__(self, path: Path, batch_bytes: int, encoding: str | None) -> None:
-        super().__init__(path, batch_bytes)
-        self.encoding, meta = encoding, None
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
+        self.encoding = options.encoding
         _, meta = self._read(metadataonly=True)
         self.names = meta.column_names
         check_width(path, len(self.names))
@@ -28,6 +28,8 @@ class Labelled(File):
         for catalog in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):
             if path.suffix.lower() == ".sas7bdat" and catalog.exists() and not labels:
                 with readable(catalog, "a SAS catalog"):
+                    import pyreadstat
+
                     formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
                 labels = {
                     name: formats.get(key, {}) for name, key in meta.variable_to_label.items()
@@ -59,6 +61,8 @@ class Labelled(File):
             )
 
     def _read(self, **options: Any) -> Any:
+        import pyreadstat
+
         form = self.path.suffix.lower()[1:]
         read = getattr(pyreadstat, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(form, form) }")
         # The other programs' missing codes are no numbers, so nothing is lost with them.

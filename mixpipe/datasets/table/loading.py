@@ -14,12 +14,12 @@ from mixpipe.core.data import ColumnNote, Data
 from mixpipe.core.errors import MixpipeError, counted
 from mixpipe.core.source import Piece, Source
 from mixpipe.core.types import Array
-from mixpipe.datasets.table.arrays import Hdf5, Npy, Npz
+from mixpipe.datasets.table.arrays import Arrays
 from mixpipe.datasets.table.choosing import choose
 from mixpipe.datasets.table.columnar import Feather, Parquet
 from mixpipe.datasets.table.delimited import Delimited
 from mixpipe.datasets.table.file import Batch, Declared, File
-from mixpipe.datasets.table.memory import allowance, batch_bytes
+from mixpipe.datasets.table.labelled import Labelled
 from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.reader import Reader
 from mixpipe.datasets.table.reading import describe
@@ -28,38 +28,29 @@ from mixpipe.datasets.table.rows import Conversion, Located
 from mixpipe.datasets.table.stored import FileArray, Stored, copied
 from mixpipe.datasets.table.workbook import Workbook
 
+_FORMATS: dict[str, type[File]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], Workbook),
+    **dict.fromkeys([".npy", ".npz", ".h5", ".hdf5", ".hdf"], Arrays),
+    **dict.fromkeys([".parquet", ".pq"], Parquet),
+    **dict.fromkeys([".feather", ".arrow", ".ipc"], Feather),
+    **dict.fromkeys([".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"], Labelled),
+}
+
 
 def open_file(options: Options) -> File:
-    path, allowed = Path(options.path).expanduser(), allowance(options.max_memory)
+    path = Path(options.path).expanduser()
     if not (path.is_file() or path.is_dir()):
         raise MixpipeError(f"There is no file {path.absolute()} (dataset.path).")
-    form, size = "parquet" if path.is_dir() else path.suffix.lower()[1:], batch_bytes(allowed)
-    if form in ("xlsx", "xlsm", "xlsb", "xls", "ods"):
-        return Workbook(path, size, options, allowed)
-    if form in ("h5", "hdf5", "hdf"):
-        return Hdf5(path, size, options.sheet)
-    if form == "npz":
-        return Npz(path, size, options, allowed)
-    if options.sheet:
+    is_json = {".json", ".jsonl", ".ndjson"} & {*map(str.lower, path.suffixes[-2:])}
+    form = _FORMATS.get(path.suffix.lower(), Records if is_json else Delimited)
+    if options.sheet and form not in (Workbook, Arrays):
         raise MixpipeError(f"{path} has no sheets; leave out dataset.sheet.")
-    if form == "npy":
-        return Npy(path, size, None)
-    if form in ("parquet", "pq"):
-        return Parquet(path, size)
-    if form in ("feather", "arrow", "ipc"):
-        return Feather(path, size)
-    if form in ("sav", "zsav", "dta", "sas7bdat", "xpt"):
-        from mixpipe.datasets.table.labelled import Labelled
-
-        return Labelled(path, size, options.encoding)
-    if {".json", ".jsonl", ".ndjson"} & {*map(str.lower, path.suffixes[-2:])}:
-        return Records(path, size, allowed)
-    return Delimited(path, size, options)
+    return (Parquet if path.is_dir() else form)(path, options)
 
 
 def load(options: Options, for_workers: bool) -> Data:
-    file, room = open_file(options), allowance(options.max_memory) / 4
-    n_rows = file.n_rows if for_workers and not isinstance(file, Npz) else None
+    file, room = open_file(options), options.allowance / 4
+    n_rows = file.n_rows if for_workers and file.portable else None
     choice = choose(reader := Reader(file, options, 0 if n_rows else room))
     conversion, tally = choice.conversion, _Tally(np.zeros(len(choice.conversion.columns), int))
     rows: Piece | Source

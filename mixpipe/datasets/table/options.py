@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from mixpipe.core.shell import command_line
+from mixpipe.datasets.table import memory
 
 Code = str | int | float
 USUAL = "*"
@@ -43,6 +45,11 @@ class Options:
     known: str | None = None
     """A column of classes that hold their rows in the fit; a missing cell is an unknown class."""
     included: tuple[str, ...] = field(default=(), init=False)
+
+    @cached_property
+    def allowance(self) -> int:
+        """`max_memory` in bytes."""
+        return memory.allowance(self.max_memory)
 
     def missing_by_column(self) -> dict[str, list[str]]:
         entries = self.missing.items() if isinstance(self.missing, dict) else self.missing

@@ -10,14 +10,15 @@ from msgspec import json
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.table.delimited import unpacked
 from mixpipe.datasets.table.file import File, check_width, readable
+from mixpipe.datasets.table.options import Options
 
 Record = dict[str, Any]
 
 
 class Records(File):
-    def __init__(self, path: Path, batch_bytes: int, allowed: int) -> None:
-        super().__init__(path, batch_bytes)
-        self.longest, names = max(2**24, allowed // 16), dict[str, None]()
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
+        self.longest, names = max(2**24, options.allowance // 16), dict[str, None]()
         for records in self._records():
             names |= dict.fromkeys(name for record in records for name in record)
             check_width(path, len(names))

@@ -21,11 +21,11 @@ _MOST_EMPTY = 2**22
 
 
 class Workbook(Sheet):
-    def __init__(self, path: Path, batch_bytes: int, options: Options, allowed: int) -> None:
-        super().__init__(path, batch_bytes)
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
         has_merges, decimal = path.suffix.lower() != ".ods", options.decimal or "."
         with readable(path, "a workbook"):
-            _check_size(path, allowed)
+            _check_size(path, options.allowance)
             with CalamineWorkbook.from_path(path) as book:
                 title = options.sheet and choose_part(
                     path, "sheet", book.sheet_names, options.sheet

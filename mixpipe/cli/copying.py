@@ -13,7 +13,7 @@ from mixpipe.datasets.table.sheet import Sheet
 
 # Not 007 or a long identifier, which would lose digits as numbers.
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
-_NUMBER = _WHOLE + r"([{}]\d+)?([eE][-+]\d\d?)?"
+_NUMBER = _WHOLE + r"([{}]\d{1,17})?([eE][-+]\d\d?)?"
 
 
 def copier(file: File, output: Path, decimal: str) -> Callable[[Batch], list[Any]]:

@@ -142,7 +142,8 @@ def _storable(cell: Any) -> Any:
     if cell is None or (isinstance(cell, int) and abs(cell) < 1e15):
         return cell
     is_moment = isinstance(cell, date | time | timedelta) and not getattr(cell, "tzinfo", None)
-    if is_moment and getattr(cell, "year", 1900) >= 1900:
+    is_fine = getattr(cell, "microsecond", 0) % 1000 or getattr(cell, "nanosecond", 0)
+    if is_moment and getattr(cell, "year", 1900) >= 1900 and not is_fine:
         return cell
     text = str(getattr(cell, "value", cell) if not isinstance(cell, date) else cell)
     if len(text) > _LONGEST_CELL or re.search(r"[\0-\b\v\f\x0e-\x1f]", text):

@@ -41,6 +41,8 @@ class ColumnNote(NamedTuple):
     unit: str = ""
     missing: Sequence[str] = ()
     """The codes that it declares missing."""
+    decimal: str = ""
+    """A comma, if that is its decimal mark."""
 
 
 @dataclass(frozen=True, eq=False)

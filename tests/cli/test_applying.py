@@ -187,6 +187,7 @@ def test_predict_reads_its_own_output(cli, source, output):
         pyreadstat.write_sav(frame, source, **declared)
     else:
         frame["x"] = [f"{value:.2f} €".replace(".", ",") for value in frame.x]
+        frame["n"] = [f"{1000 + 97 * n:,}".replace(",", ".") for n in frame.n]
         frame.replace({"sign": labels}).to_csv(source, sep=";", index=False)
     run = cli("dataset=table", f"dataset.path={source}", "n_components=2", "viz=none").folder
     for words in (source, "-o", output), (output, "-o", "again.parquet"):

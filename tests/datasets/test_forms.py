@@ -130,6 +130,9 @@ BODY = lines(lambda row: f"{'xy'[row % 2]},{row % 7 + 0.5},{row % 5}")
         ("", ",,\nMedian,3.5,2\nMean,3.4,2\nStd dev,2.02,1.43\n", "3 rows below"),
         ("", ",,\nSource: CRM,,\n", "left out: 'Source: CRM'"),
         ("", "\nSource: CRM, 2024\n", "1 line below the table left out"),
+        ("", "Sum,204,120\n,,\nNotes,,\nSource: ONS,,\nNote: provisional,,\n", "4 rows below"),
+        ("", "Min,0.5,0\nMax,6.5,4\n", "left out: 'Min', 'Max'"),
+        ("", "Median,3.5,2\n", "left out: 'Median'"),
         (",mm,kg\n", "", "1 line below the names left out"),
         ('Group?,How long?,How many?\n"{id:1}","{id:2}","{id:3}"\n', "", "2 lines below the names"),
     ],
@@ -153,6 +156,11 @@ def test_a_second_line_of_names_over_words_is_left_out(load):
         "dose\n" + lines(lambda row: 2**row, 12),
         "g,a,b\n" + BODY + "Average,6.5,4\n",
         "g,a,b\n" + BODY + "Total,9,1\n",
+        "g,a,b\n" + BODY + "Max,3.5,2\n",
+        "g,a,b\n" + BODY + "Total Recall,1.5,3\n",
+        "who,a\nAnn,<1\n" + lines(lambda row: f"P-{row},{row % 7}"),
+        "party,vote\nGreen,abstain\n" + lines(lambda row: f"{'LC'[row % 2]},{'yn'[row % 2]}"),
+        "country,2000,2005\n" + BODY,
         "who,a\n" + lines(lambda row: f"P-{row},{row % 7}") + "P-99,\n",
     ],
 )
@@ -208,7 +216,9 @@ def test_columns_are_judged_by_their_cells_as_well_as_their_names(tmp_path, alik
         "response time": 900 + row**2,
         "Amount paid": 17 + row**3,
         "Winning bid": 5 + row**3,
-        "revenue": 1_000_000_000 + row**4,
+        "Sales to date": 1200.5 + row**2,
+        "wealth rank": np.random.default_rng(0).permutation(120) + 1,
+        "Lifetime revenue": 1_000_000_000 + row**4,
         "No of pets": row % 4,
     }
     left_out = {
@@ -267,3 +277,17 @@ def test_the_encoding_is_detected_and_said(load, encoding, words):
 )
 def test_files_as_people_saved_them(shared_data, name, n_rows, columns):
     assert Table(str(shared_data / "forms" / name)).load().rows.shape == (n_rows, columns)
+
+
+def test_a_comment_may_have_several_lines(load):
+    assert load(f'g,a,b\n"Good.\nFast, cheap, friendly",1,2\n{BODY}').n_rows == 61
+
+
+def test_numbers_that_a_file_types_keep_their_value(load, tmp_path):
+    frame = pd.DataFrame({"a": [1.234, 2.125, "n/a"], "b": ["1,5", "2,25", "3,5"]})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    expected = [[1.234, 1.5], [2.125, 2.25], [np.nan, 3.5]]
+    np.testing.assert_array_equal(Table(str(tmp_path / "t.xlsx")).load().rows, expected)
+    np.testing.assert_array_equal(load(frame.to_json(orient="records"), "t.json").rows, expected)
+    with pytest.raises(MixpipeError, match="one record for each row"):
+        load(frame.to_json(), "t.json")

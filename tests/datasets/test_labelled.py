@@ -55,3 +55,12 @@ def test_sas(tmp_path, alike):
     pyreadstat.write_xport(FRAME.assign(ward=np.resize(["a", "b", ""], 90)), tmp_path / "t.xpt")
     data = alike(tmp_path / "t.xpt", [1000])
     np.testing.assert_array_equal(data.rows, FRAME.assign(ward=np.resize([0, 1, np.nan], 90)))
+
+
+def test_labels_neither_make_nor_merge_levels(tmp_path, alike):
+    frame = pd.DataFrame({"cigs": np.resize([0.0, 5, 10, 98, 99], 90), "scale": ROW % 4 + 1.0})
+    labels = {"cigs": {98: "DK", 99: "Refused"}, "scale": {1: "low", 2: ".", 3: ".", 4: "high"}}
+    pyreadstat.write_sav(frame, path := tmp_path / "t.sav", variable_value_labels=labels)
+    data = alike(path, [1000], missing={"cigs": [98, 99]})
+    assert data.levels == {"scale": ("low", ". (2)", ". (3)", "high")}
+    np.testing.assert_array_equal(data.rows[:5, 0], [0, 5, 10, np.nan, np.nan])

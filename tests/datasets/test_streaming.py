@@ -48,7 +48,7 @@ COLUMNS = {
     "words after numbers": ending(["01"], *["u", "v"] * 400),
     "words after truths": ending(["TRUE"], "perhaps"),
     "row numbers": ROW,
-    "shuffled identifiers": RNG.permutation(N) * 3,
+    "late ranks": RNG.permutation(N),
     "free text": [f"call {row} back" for row in ROW],
     "days": 20240101 + ROW % 28,
     "dates": pd.date_range("2020-01-01", periods=N).astype(str),
@@ -107,7 +107,7 @@ def test_a_cut_off_last_line_is_named(alike, tmp_path):
 
 
 def test_a_streamed_file_leaves_nothing_behind(tmp_path):
-    names = ["late NA", "late text", "shuffled identifiers", "sorted levels"]
+    names = ["late NA", "late text", "row numbers", "sorted levels"]
     pd.DataFrame({name: COLUMNS[name] for name in names}).to_csv(path := tmp_path / "rows.csv")
     data = Table(str(path), max_memory="1kB", scratch=str(tmp_path / "scratch")).load()
     assert "streamed" in data.reading[0]

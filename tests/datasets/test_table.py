@@ -53,6 +53,8 @@ def test_the_header_option_settles_a_first_line_of_numbers(load):
         ("a\n1\n2\nlow\nlow\nlow\n", {}, r"row 3, .*missing={a:\[low\]}.*text=\[a\]"),
         ("a;b\nx;1,5\ny;2,5\nx;1.5\n", {}, "row 3, column 'b': '1.5' has another decimal mark"),
         ("a\n3.5 mm\n4 mm\n5 cm\n", {}, "row 3, column 'a': '5 cm' is not a finite number in mm"),
+        ("a\n" + "1\n2\n" * 9 + "#DIV/0!\n", {}, "row 19, column 'a'"),
+        ("a,b\n1,2\na,b\n3,4\n", {}, "repeats its line of names"),
         ("a\n5k\n6k\n7k\n800\n", {}, "row 4, column 'a': '800' is not a finite number in k"),
         ("a\n$5\n$6\n€7\n", {}, "row 3, column 'a': '€7'"),
         ("a,b\n1,2\n3\n5,6\n", {}, "Line 3 .* has 1 cell, not 2"),

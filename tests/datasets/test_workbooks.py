@@ -53,7 +53,7 @@ def test_each_row_of_merged_cells_has_their_value(saved):
 def test_groups_of_columns_over_names(saved):
     assert saved(data=[["Size", None], ["a", "b"], *ROWS]).columns == ("a", "b")
     lines = [["Size", None, "Mass"], ["wide", "long", "kg"], *([*row, row[0]] for row in ROWS)]
-    assert saved(data=lines).columns == ("Size wide", "long", "Mass kg")
+    assert saved(data=lines).columns == ("Size wide", "Size long", "Mass kg")
 
 
 def test_notes_beside_the_table_are_left_out(saved):

@@ -42,7 +42,9 @@ def choose(reader: Reader) -> Choice:
         name, own = names[index], contents[index]
         reason = "notes beside the table" * (index in file.beside)
         if index not in asked and (
-            reason := reason or reason_to_leave_out(name, own, bool(options.weight)) or ""
+            reason := reason
+            or reason_to_leave_out(name, index == 0, own, bool(options.weight))
+            or ""
         ):
             left_out.setdefault(reason, []).append(name or f"column {index + 1}")
         elif not name:

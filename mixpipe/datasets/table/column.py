@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+from pandas import Timedelta, Timestamp, to_datetime
 from pyarrow import compute as pc
 
 from mixpipe.core.errors import MixpipeError, listed
@@ -75,8 +76,6 @@ class Column:
         if self.kind == "truths":
             found = floats(pc.index_in(pc.utf8_lower(texts), pa.array(["false", "true"])))
         else:
-            from pandas import Timedelta, Timestamp, to_datetime
-
             dates = to_datetime(texts.to_pandas(), format="ISO8601", errors="coerce", utc=True)
             found = ((dates - Timestamp(0, tz="UTC")) / Timedelta(days=1)).to_numpy(float)
         return np.where(absent, np.nan, found), np.isnan(found) & ~absent

@@ -16,6 +16,7 @@ from mixpipe.datasets.table.spellings import DATE, Spelling, is_currency, tidied
 from mixpipe.datasets.table.survey import Survey
 
 _MOST_GRADES, _MOST_SIZES = 30, 12
+_GRADE = re.compile(r"(?=.*\d)(?=.*[^\d.,])(?!#|.*\d[^\W\d][.,\d])")  # Not #DIV/0!, or 1O.5.
 _NEIGHBOURS = {
     "NA": {"EU", "EMEA", "APAC", "APJ", "ANZ", "LATAM", "MENA", "OC", "BW", "ZA", "ZM", "ZW"},
     "Na": {"K", "Ca", "Cl", "Mg"},
@@ -49,7 +50,7 @@ class Contents:
         if 2 * sum(map(bool, map(DATE.fullmatch, words[:200]))) > min(200, n_different):
             return "dates"
         # Each word has a number and says more of it, as in 5+, <1, 18-24 or 1 - Poor.
-        graded = all(re.search(r"\d", each) and re.search(r"[^\d.,]", each) for each in words)
+        graded = all(map(_GRADE.match, words))
         if graded and repeated and n_different <= _MOST_GRADES:
             return "levels"
         outnumber = 2 * n_words > self.n_answers and 2 * len(numbers) <= n_different

@@ -137,10 +137,10 @@ class Delimited(Sheet):
                     self._refuse_swallowed_rows(block)
                 line += max(n_lines, len(block))
                 yield block
-        if odd and self.end is None:
-            self.has_notes = True
-            notes = listed(self.separator.join(cells)[:30] for _, cells in odd)
-            self.notes.append(f"{counted(len(odd), 'line')} below the table left out: {notes}")
+        if odd and not self.odd_lines:
+            self.odd_lines = [self.separator.join(cells)[:30] for _, cells in odd]
+            found = f"{counted(len(odd), 'line')} below the table left out"
+            self.notes.append(f"{found}: {listed(self.odd_lines)}")
 
     def _regular(self, content: bytearray, names: list[str], types: Types) -> pa.Table | None:
         reading = arrow.ReadOptions(column_names=names, block_size=2**19 + 2000 * len(names))
@@ -186,11 +186,12 @@ class Delimited(Sheet):
 
     def _refuse_swallowed_rows(self, block: pa.Table) -> None:
         """Two stray quotes make one cell of all the lines between them."""
+        marks = re.compile(f"{re.escape(self.separator)}(?! )")  # In prose, a space follows.
         for name, cells in zip(self.names, block, strict=True):
             texts = cells[: 0 if is_numeric(cells) else None].cast(pa.string())
             for text in texts.filter(pc.match_substring(texts, "\n")).to_pylist():
                 first, *lines = text.splitlines()
-                if all(each.count(self.separator) >= len(self.names) - 1 for each in lines or [""]):
+                if all(len(marks.findall(each)) >= len(self.names) - 1 for each in lines or [""]):
                     raise MixpipeError(
                         f"{self.path}, column {name!r}: the quote before {first[:40]!r} opens a "
                         "cell that takes in the rows below. Remove the stray quotes."

@@ -37,6 +37,8 @@ class Declared(NamedTuple):
     labels: Sequence[tuple[str, str]] = ()
     """Each code in order, with the label that the cells hold in its place."""
     ordinal: bool = False
+    decimal: str = ""
+    """A point, if some of its texts are the file's own numbers."""
 
 
 class File(ABC):

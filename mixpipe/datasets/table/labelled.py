@@ -1,5 +1,6 @@
 """SPSS, Stata and SAS files, which label their columns and codes and say which are missing."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -44,15 +45,16 @@ class Labelled(File):
             ranges = meta.missing_ranges.get(name, ())
             missing = {v for v in values if any(each["lo"] <= v <= each["hi"] for each in ranges)}
             missing |= {each["lo"] for each in ranges if each["lo"] == each["hi"]}
-            answers = values - missing
-            n_bare = len(answers - {*own})
-            is_coded = len(answers) - n_bare > (n_bare > 0) and n_bare <= _MOST_UNLABELLED
+            answers = sorted(values - missing)
+            n_bare = len({*answers} - {*own})
+            is_scale = n_bare <= _MOST_UNLABELLED and {*answers[:1], *answers[-1:]} <= {*own}
+            is_coded = bool(answers) and is_scale
             texts = {code: str(code).removesuffix(".0") for code in sorted(values | missing)}
-            shown = (
-                {code: own.get(code, "").strip() or text for code, text in texts.items()}
-                if is_coded
-                else texts
-            )
+            shown = {
+                code: (is_coded and own.get(code, "").strip()) or texts[code] for code in texts
+            }
+            repeats = Counter(shown.values())
+            shown |= {c: f"{t} ({texts[c]})" for c, t in shown.items() if repeats[t] > 1}
             self.declared[index] = Declared(
                 meta.column_names_to_labels.get(name) or "",
                 [shown[code] for code in sorted(missing)],

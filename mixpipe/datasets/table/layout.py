@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import takewhile, zip_longest
+from collections.abc import Iterator
+from itertools import accumulate, takewhile, zip_longest
 from math import nan
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixpipe.core.data import default_names
-from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.core.errors import MixpipeError, counted, listed
 from mixpipe.datasets.table.file import check_width
 from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.spellings import DATE, DRESSED, MISSING, MISSING_AMONG_NUMBERS
@@ -58,15 +59,17 @@ def find_layout(path: Path, lines: Lines, options: Options) -> Layout:
     beside = _beside(first, columns)
     own = [cells for index, cells in enumerate(columns) if index not in beside]
     below = [*takewhile(lambda row: _is_names(row, own), range(min(3, len(body) - 2)))]
-    if below:
-        notes.append(f"{counted(len(below), 'line')} below the names left out")
+    said = {options.label, options.weight, options.known, *(options.exclude or ())}
+    if header is None and not (options.columns or options.included or said & {*first}):
+        _refuse_doubtful_names(path, first, body, rest[below[-1]] if below else start + 1)
+    if below and header is None:
+        texts = listed(next(filter(None, body[row]))[:30] for row in below)
+        notes.append(f"{counted(len(below), 'line')} below the names left out: {texts}")
         start = rest[below[-1]]
         if len(set(first) - {""}) < len(first) - len(beside):  # Groups of columns, over names.
-            parts = zip_longest(first, *body[: len(below)], fillvalue="")
-            first = [" ".join(filter(None, dict.fromkeys(each))) for each in parts][: len(first)]
-    said = [options.label, options.weight, options.known, *(options.exclude or ())]
-    if header is None and not (options.columns or options.included or {*said} & {*first}):
-        _refuse_doubtful_names(path, first, own, start + 1)
+            groups: Iterator[str] = accumulate(first, lambda left, name: name or left)
+            parts = zip(groups, *body[: len(below)], strict=False)
+            first = [" ".join(filter(None, dict.fromkeys(each))) for each in parts]
     return Layout(first, start + 1, notes, beside)
 
 
@@ -106,44 +109,39 @@ def _is_a_row(first: list[str], body: Lines) -> bool:
 
 
 def _beside(names: list[str], columns: list[tuple[str, ...]]) -> set[int]:
-    """Two of three signs: no name, few cells, and an empty column further left."""
+    """Two of three signs: no name, very few cells, and an empty column further left."""
     beside, is_apart = set(), False
     for index, (name, cells) in enumerate(zip(names, columns, strict=False)):
-        if index and (not name) + (cells.count("") > len(cells) / 2) + is_apart > 1:
+        is_sparse = len(cells) - cells.count("") <= max(min(3, len(cells) / 2), len(cells) / 10)
+        if index and sum([not name, is_sparse, is_apart]) > 1:
             beside.add(index)
         is_apart |= any(names[:index]) and not (name or any(cells))
     return beside
 
 
 def _is_names(row: int, columns: list[tuple[str, ...]]) -> bool:
-    """Whether the row has words above every column of numbers, and no cell of a repeated level."""
-    evidence = (
-        2 * all(re.fullmatch("[-=]+", column[row]) for column in columns) * (len(columns) > 1)
-    )
-    for column in columns:
-        cell, cells = (
-            column[row],
-            [each for each in column[row + 1 :] if each.lower() not in _ABSENT],
-        )
-        if cell.lower() in _ABSENT:
-            continue
-        if sum(map(is_number, cells)) > len(cells) / 2:
-            if is_number(cell) or cell in cells[3:]:
-                return False
-            evidence += 2
-        elif cell in cells[3:]:
+    """Whether no cell of the row could be data, and two cells, or its only one, surely are not."""
+    if columns[1:] and all(re.fullmatch("[-=]+", column[row]) for column in columns):
+        return True
+    alien = []
+    for column in (each for each in columns if each[row].lower() not in _ABSENT):
+        cell, cells = column[row], [c for c in column[row + 1 :] if c.lower() not in _ABSENT]
+        over_numbers = sum(map(is_number, cells)) > len(cells) / 2
+        if cell in cells[3:] or (over_numbers and is_number(cell.lstrip("<>≤≥= "))):
             return False
-        else:
-            evidence += len(cells) >= 30 and len(set(cells)) < len(cells) / 5
-    return evidence >= 2
+        over_levels = len(cells) >= 30 and len(set(cells)) < len(cells) / 5
+        alien.append(over_numbers or (over_levels and re.search("[ ?]", cell) is not None))
+    return sum(alien) >= 2 or alien == [True]
 
 
-def _refuse_doubtful_names(
-    path: Path, names: list[str], columns: list[tuple[str, ...]], line: int
-) -> None:
-    recurs = columns and all(name in cells for name, cells in zip(names, columns, strict=False))
-    if recurs or np.isfinite([*map(_value, names)]).any():
+def _refuse_doubtful_names(path: Path, names: list[str], body: Lines, skip: int) -> None:
+    found = [value for value in map(_value, names) if value == value]
+    are_years = 1 < len(found) < len(names) and all(1800 <= value <= 2100 for value in found)
+    if names in body and any(is_number(cell) for line in body for cell in line) and not found:
+        raise MixpipeError(f"{path} repeats its line of names among the rows. Remove the repeats.")
+    columns = zip(names, zip_longest(*body), strict=False)
+    if (found and not are_years) or (body and all(name in cells for name, cells in columns)):
         raise MixpipeError(
             f"The first line of {path} looks like a row. Set dataset.header=false if it is one, "
-            f"dataset.header=true if it holds names, or dataset.skip={line} if it is a title."
+            f"dataset.header=true if it holds names, or dataset.skip={skip} if it is a title."
         )

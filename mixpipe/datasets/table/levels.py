@@ -30,7 +30,9 @@ def merged(counts: Counter[str]) -> dict[str, str]:
     levels: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         levels.setdefault(folded(text).rstrip("."), text)
-    if len(levels) == 1 and max(map(len, counts)) < 3:  # AA, Aa and aa are genotypes.
+    if len(levels) == 1 and re.fullmatch(
+        r"((\w)\2)+", next(iter(levels))
+    ):  # AA, Aa and aa are genotypes.
         return {text: text for text in counts}
     return {text: levels[folded(text).rstrip(".")] for text in counts}
 

@@ -77,9 +77,10 @@ def load(options: Options, for_workers: bool) -> Data:
         )
     notes = {}
     for column in conversion.fitted:
-        title, missing, *_ = file.declared.get(column.index, Declared())
-        unit = column.spelling.unit.strip() * (column.kind == "numbers")
-        notes[column.name] = ColumnNote(title, unit, missing)
+        declared, spelling = file.declared.get(column.index, Declared()), column.spelling
+        unit = spelling.unit.strip() if column.kind == "numbers" else ""
+        missing = spelling.codes if declared.labels else declared.missing
+        notes[column.name] = ColumnNote(declared.title, unit, missing, spelling.decimal.strip("."))
     cells, weights, codes = rows if isinstance(rows, Piece) else Piece(rows)
     return Data(
         cells,

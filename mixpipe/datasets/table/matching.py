@@ -1,5 +1,6 @@
 """A new file's columns as those that a model was fitted to, of the kinds that they had then."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from mixpipe.core.data import ColumnNote, Levels
@@ -25,7 +26,9 @@ def matched(
     asked = {*map(folded, [*(options.columns or ()), *options.included])}
     for name, index in indices.items():
         own, note = contents[index], notes.get(name, ColumnNote())
-        spelling = own.spelling._replace(codes=(*own.spelling.codes, *note.missing))
+        spelling = own.spelling = own.spelling._replace(
+            codes=(*own.spelling.codes, *note.missing), decimal=own.spelling.decimal or note.decimal
+        )
         columns.append(
             column := Column(options, index, file.names[index], spelling, words=own.words[:20])
         )
@@ -38,9 +41,16 @@ def matched(
             column.kind = own.kind
         else:
             reader.refuse_doubtful_marks(name, own)
-            if len({each.strip().rstrip("s") for each in (note.unit, spelling.unit) if each}) > 1:
+            unit = spelling.unit.strip()
+            if note.unit == "%" and not unit and 2 * (own.numbers > 5).sum() > own.is_number.sum():
+                unit = "plain numbers"  # A workbook has 0.64 for 64%, but never 64.
+            if (
+                unit
+                and note.unit
+                and re.sub("(?<=...)s$", "", unit) != re.sub("(?<=...)s$", "", note.unit)
+            ):
                 raise MixpipeError(
-                    f"{file.path}, column {name!r} is in {spelling.unit.strip()}, but the model's "
-                    f"is in {note.unit}. Convert it."
+                    f"{file.path}, column {name!r} is in {unit}, but the model's is in "
+                    f"{note.unit}. Convert it."
                 )
     return Conversion(columns[: len(names)], columns[-1] if known else None)

@@ -64,6 +64,7 @@ class Reader:
     def _spellings(self, surveys: dict[int, Survey]) -> dict[int, Spelling]:
         """A column that does not show its own decimal mark has that of the others."""
         codes, spellings = self.options.missing_by_column(), {}
+        typed = {index: each.decimal for index, each in self.file.declared.items() if each.decimal}
         usual = codes.pop(USUAL, None)
         own = {index: each for name, each in codes.items() for index in self.file.indices(name)}
         for index, survey in surveys.items():
@@ -73,10 +74,13 @@ class Reader:
             spellings[index] = Spelling(usual, (*declared.missing, *missing)).learnt(
                 survey.found[0]
             )
-        marks = [each.decimal for each in spellings.values() if each.decimal]
-        self.decimal = self.options.decimal or max(".,", key=marks.count) * bool(marks)
+        shown = [each.decimal for index, each in spellings.items() if index not in typed]
+        common = max(".,", key=shown.count) if any(shown) else ""
+        self.decimal = self.options.decimal or common
         return {
-            index: each._replace(decimal=self.options.decimal or each.decimal or self.decimal)
+            index: each._replace(
+                decimal=typed.get(index) or self.options.decimal or each.decimal or common
+            )
             for index, each in spellings.items()
         }
 
@@ -91,7 +95,7 @@ class Reader:
         if "," in cell:
             is_plain = is_english or has_hundreds or is_currency(spelling.unit)
         else:
-            is_plain = self.file.separator != ";" and not (has_hundreds and spelling.doubtful[4:])
+            is_plain = self.file.separator != ";" and not (has_hundreds and spelling.doubtful[2:])
         if not is_plain:
             mark, other = ",." if "," in cell else ".,"
             raise MixpipeError(

@@ -9,7 +9,7 @@ from msgspec import json
 
 from mixpipe.core.errors import MixpipeError
 from mixpipe.datasets.table.delimited import unpacked
-from mixpipe.datasets.table.file import File, check_width, readable
+from mixpipe.datasets.table.file import Declared, File, check_width, readable
 from mixpipe.datasets.table.options import Options
 
 Record = dict[str, Any]
@@ -18,11 +18,15 @@ Record = dict[str, Any]
 class Records(File):
     def __init__(self, path: Path, options: Options) -> None:
         super().__init__(path, options)
-        self.longest, names = max(2**24, options.allowance // 16), dict[str, None]()
+        self.longest, kinds = max(2**24, options.allowance // 16), dict[tuple[str, type], None]()
         for records in self._records():
-            names |= dict.fromkeys(name for record in records for name in record)
-            check_width(path, len(names))
-        self.names = [*names]
+            kinds |= {(name, type(cell)): None for each in records for name, cell in each.items()}
+            self.names = [*dict.fromkeys(name for name, _ in kinds)]
+            check_width(path, len(self.names))
+        if {kind for _, kind in kinds} <= {dict, list}:
+            raise MixpipeError(f"{path} holds no records of cells. Save one record for each row.")
+        for name in (name for name, kind in kinds if kind is float):
+            self.declared[self.names.index(name)] = Declared(decimal=".")
 
     def _records(self) -> Iterator[list[Record]]:
         with readable(self.path, "JSON records"), unpacked(self.path) as file:

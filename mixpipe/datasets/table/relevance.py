@@ -9,19 +9,23 @@ from mixpipe.core.types import Array
 from mixpipe.datasets.table.contents import Contents
 
 _IDENTIFIER = re.compile(
-    r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone( number)?)|id .*"
+    r"(.* )?(id\d*|uuid|guid|zip|plz|zipcode|postcode|(zip|postal) code|phone number)|id .*"
     r"|(case|subj(ect)?|cust(omer)?|user|patient|resp(ondent)?|person|record|order|hh)id"
     r"|unnamed \d+|index level \d+|row ?(names?|number)"
 )
-_SERIAL = re.compile(r"(.* )?(no|nr|num|number)|.*#")
-_DATE = re.compile(r"(.* )?(date|datetime|timestamp)|date of .*")
-_TIME = re.compile(r"(.* )?(t|ts|\w*time|epoch|unix|utc|when|created|updated|modified)( .*)?|.* at")
+_SERIAL = re.compile(r".*(id|#)|(.* )?(no|nr|num|number)")
+_DATE = re.compile(r"(?!.* to date)(.* )?(date|datetime|timestamp)|date of .*")
+_TIME = re.compile(
+    r"(.* )?(t|ts|(start|end|unix)?time|epoch|unix|utc|when|created|updated|modified)( .*)?|.* at"
+)
 _YEAR = 365.25 * 86_400
 _MANY = 20
 """With fewer rows, values may all differ or count upwards by chance."""
 
 
-def reason_to_leave_out(name: str, contents: Contents, weighted: bool) -> str | None:
+def reason_to_leave_out(
+    name: str, is_first: bool, contents: Contents, weighted: bool
+) -> str | None:
     """In a `weighted` table each row may be another value, so distinct values mean nothing."""
     # customerID and customer_id are both the words "customer id".
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^\w#]+|_", " ", name).lower().strip()
@@ -53,15 +57,12 @@ def reason_to_leave_out(name: str, contents: Contents, weighted: bool) -> str | 
         )
     if weighted or not is_whole or len(numbers) < max(_MANY, n_answers) or contents.spelling.unit:
         return None
-    span = np.ptp(numbers)
-    # Measurements so crowded would repeat about ten times.
-    if span < n_answers**2 / 20 or _SERIAL.fullmatch(words):
-        return (
-            "row numbers"
-            if span == n_answers - 1
-            else "identifiers (whole numbers that all differ)"
-        )
-    return None
+    # Measurements so crowded would repeat about ten times. Ranks do not, but come in any order.
+    is_crowded, ascends = np.ptp(numbers) < n_answers**2 / 20, (np.diff(numbers) > 0).all()
+    if ascends and is_crowded and (numbers[0] <= 1 or is_first):
+        return "row numbers"
+    is_serial = _SERIAL.fullmatch(words) and (is_crowded or (ascends and not words.endswith("id")))
+    return "identifiers (whole numbers that all differ)" if is_serial else None
 
 
 def _are_times(name: str, numbers: Array) -> bool:

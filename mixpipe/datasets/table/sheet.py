@@ -20,13 +20,16 @@ _FIRST_ROWS = 10_000
 
 
 class Sheet(File):
+    odd_lines: Sequence[str] = ()
+    """Notes at the end that are not even laid out as rows."""
+
     def _lay_out(self, head: Lines, options: Options) -> int:
         """Returns the index of the first line of data."""
         self.names, first_row, notes, self.beside = find_layout(self.path, head, options)
         usual = () if USUAL in options.missing_by_column() else MISSING
         self.nulls = ["", *usual, *map(str.upper, usual)]
         self.own = [index for index in range(len(self.names)) if index not in self.beside]
-        self.notes, self.has_notes = self.notes + notes, bool(self.beside)
+        self.notes += notes
         return first_row
 
     @abstractmethod
@@ -86,9 +89,11 @@ class Sheet(File):
                 yield each.select(self.own)[: max(0, left)]
                 left -= len(each)
 
-        if foot := find_foot(block[rows[0] :].select(self.own).take(rows - rows[0]), above):
+        if foot := find_foot(block[rows[0] :].select(self.own).take(rows - rows[0]), rows, above):
             self.notes += [f"{counted(len(foot), 'row')} below the table left out: {listed(foot)}"]
-        return int(rows[-1 - len(foot)]) + 1 if foot or self.has_notes else len(block)
+        return (
+            int(rows[-1 - len(foot)]) + 1 if foot or self.beside or self.odd_lines else len(block)
+        )
 
     def _checked(self, block: pa.Table, n_before: int) -> pa.Table:
         if not n_before and (row := find_subtotal(block[:_FIRST_ROWS])) is not None:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
+from pandas import to_numeric
 from pyarrow import compute as pc
 
 from mixpipe.core.types import Array
@@ -42,6 +43,9 @@ _DIGITS = {
 }
 
 
+_NUMERIC = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     if isinstance(cells, pa.ChunkedArray):
         return as_text(cells.combine_chunks())
@@ -69,7 +73,7 @@ def tidied(cells: pa.Array) -> pa.Array:
 
 
 def is_numeric(cells: pa.Array) -> bool:
-    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    return any(test(cells.type) for test in _NUMERIC)
 
 
 def flags(found: pa.Array) -> Array:
@@ -107,7 +111,9 @@ class Spelling(NamedTuple):
         n_bare = units.pop(None, 0)
         unit, count = [*units.most_common(1), ("", 0)][0]
         # Amounts may go without their currency, but 5k beside 800 is not 5.
-        count += units[unit + "s"] + (n_bare if is_currency(unit) else 0)
+        count += units[unit[:-1] if unit.endswith("s") else unit + "s"] + (
+            n_bare if is_currency(unit) else 0
+        )
         fits = {
             mark: {each[2] for each in matches if each and re.fullmatch(digits, each[2])}
             for mark, digits in _DIGITS.items()
@@ -135,7 +141,7 @@ class Spelling(NamedTuple):
             if (found := self._bare(texts)) is None:
                 words = np.isnan(found := self._dressed(texts)) & ~absent
         if codes := [*(self.usual or ()), *self.codes]:  # -99 also stands for -99.0 and -99,0.
-            marks = Spelling()._dressed(pa.array(code.replace(",", ".") for code in codes))
+            marks = to_numeric([code.replace(",", ".") for code in codes], errors="coerce")
             marks = marks.astype(np.float32 if cells.type == pa.float32() else float)
             found = np.where(np.isin(found, marks), np.nan, found)
         return found, words
@@ -157,7 +163,8 @@ class Spelling(NamedTuple):
         if pc.string_is_ascii(texts).false_count:
             texts = pc.utf8_normalize(texts, "NFKC")
             texts = pc.replace_substring_regex(texts, "[\N{MINUS SIGN}\N{EN DASH}]", "-")
-        name = rf"\Q{pc.utf8_normalize(unit, 'NFKC').as_py().removesuffix('s') or unit}\Es?"
+        name = pc.utf8_normalize(unit, "NFKC").as_py()
+        name = rf"\Q{name.removesuffix('s')}\Es?" if len(name) > 2 else rf"\Q{name}\E"
         before = f"(?:{name})?" * is_currency(unit)
         after = before or name * bool(unit)
         parts = pc.extract_regex(

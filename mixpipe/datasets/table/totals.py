@@ -10,68 +10,82 @@ from pyarrow import compute as pc
 from mixpipe.core.types import Array
 from mixpipe.datasets.table.spellings import MISSING, flags, is_numeric, loose_numbers, tidied
 
-_TOTAL = r"(?i)total|summe|gesamt|\bsum\b"
-_SUMMARY = re.compile(
-    rf"{_TOTAL}|^(average|avg|mean|mittelwert|moyenne|media|median|min|max|minimum|maximum"
-    r"|count|n|sd|se|variance|st(an)?d(ard)?\.? ?dev(iation)?)\W*$"
-)
+_TOTAL = r"total|summe|gesamt|\bsum\b"
+_NAMES = {
+    "sum": f".*({_TOTAL}).*",
+    "mean": "average|avg|mean|mittelwert|moyenne|media",
+    "median": "median",
+    "min": "min(imum)?",
+    "max": "max(imum)?",
+    "count": "count|n",
+    "variance": "variance",
+    "sd": r"sd|st(an)?d(ard)?\.? ?dev(iation)?",
+}
+_SUMMARY = re.compile("(?:" + "|".join(f"(?P<{k}>{v})" for k, v in _NAMES.items()) + r")\W*", re.I)
 _LONGEST_FOOT = 20
 
 
-def find_foot(tail: pa.Table, above: Callable[[int], Iterable[pa.Table]]) -> list[str]:
-    """The first cell of each row of the foot. Notes go by their looks, and totals by their sums.
+def find_foot(tail: pa.Table, rows: Array, above: Callable[[int], Iterable[pa.Table]]) -> list[str]:
+    """The first cell of each row of the foot. Notes go by their looks, and the rest by numbers.
 
-    `above` goes through all the rows that come before one of the `tail`.
+    `rows` numbers those of the `tail`, and `above` goes through all that come before one of them.
     """
     texts = np.array([tidied(cells).to_pylist() for cells in tail], object).T
-    numbers, suspects = np.column_stack([*map(loose_numbers, tail)]), {}
-    end = len(tail)
+    numbers, is_lone = np.column_stack([*map(loose_numbers, tail)]), (texts != "").sum(axis=1) == 1
+    end, suspects = len(tail), {}
     for row in range(end - 1, max(0, end - _LONGEST_FOOT), -1):
-        filled = np.flatnonzero(texts[row] != "")
-        new = [at for at in filled if texts[row, at] not in texts[:row, at]]
-        called = any(_SUMMARY.search(texts[row, at]) for at in new)
-        before = np.nan_to_num(numbers[:row], posinf=0, neginf=0)
+        usual, before = texts[:row][~is_lone[:row]], np.nan_to_num(numbers[:row], posinf=0)
+        new = [at for at, text in enumerate(texts[row]) if text and text not in texts[:row, at]]
+        names = [match.lastgroup for at in new if (match := _SUMMARY.fullmatch(texts[row, at]))]
         least = np.maximum(2 * abs(before).max(axis=0), 0.99 * before.sum(axis=0))
-        if len(filled) == len(new) == 1 < tail.num_columns and _is_note(texts[: row + 1, new[0]]):
-            end -= end == row + 1
-        elif called or (numbers[row] > least)[(before != 0).sum(axis=0) >= 5].any():
-            suspects[row] = called
-        else:
+        dwarfing = (numbers[row] > least) & ((before != 0).sum(axis=0) >= 5)
+        if is_lone[row] and new and len(usual):
+            last = np.flatnonzero(~is_lone[:row])[-1]
+            if _is_note(texts[row, new[0]], usual[:, new[0]], rows[row] - rows[last] > row - last):
+                end = row if end == row + 1 else end
+                continue
+        if not (names or dwarfing.any()):
             break
-    for first in sorted(suspects):  # One row that adds up vouches for the median beside it.
-        rows = [row for row in suspects if row == first or (row > first and suspects[first])]
-        if _sums_up(numbers[rows], above(first), suspects[first]):
-            end = first
+        suspects[row] = names[0] if names else "sum", dwarfing
+    for row, (name, dwarfing) in sorted(suspects.items()):
+        known = np.flatnonzero(np.isfinite(numbers[row]))
+        close = _are_its(name, numbers[row, known], (b.select(known.tolist()) for b in above(row)))
+        enough = close.all() if name in ("min", "max") else 2 * close.sum() > len(known)
+        if len(known) and (enough or close[dwarfing[known]].any()):
+            end = row
             break
     return [next(filter(None, line))[:30] for line in texts[end:]]
 
 
-def _is_note(cells: Array) -> bool:
-    """Whether the last cell has more words than any above it."""
-    lengths = [len(re.findall(r"[^\W\d]+", each)) * (each.lower() not in MISSING) for each in cells]
-    return lengths[-1] > max(lengths[:-1])
+def _is_note(text: str, usual: Array, is_apart: bool) -> bool:
+    """It has more words than the column's cells, or is prose below an empty row."""
+    own, *others = (len(re.findall(r"[^\W\d]+", each)) for each in (text, *usual))
+    is_prose = own > 1 or (own and not re.search(r"\d", text))
+    return bool(own > max(others) or (is_apart and is_prose)) and text.lower() not in MISSING
 
 
-def _sums_up(values: Array, blocks: Iterable[pa.Table], called: bool) -> bool:
-    """Whether a value is its column's sum, or most in a row are means or standard deviations."""
-    known = np.flatnonzero(np.isfinite(values).any(axis=0))
-    count, total, squares = moments = np.zeros((3, len(known)))
-    for block in blocks:
-        for at, cells in enumerate(map(loose_numbers, block.select(known.tolist()))):
-            cells = cells[np.isfinite(cells)]
-            moments[:, at] += np.array([len(cells), cells.sum(), cells @ cells])
+def _are_its(name: str | None, values: Array, blocks: Iterable[pa.Table]) -> Array:
+    """Whether each value is that statistic of its column, to within rounding."""
+    sums, low, high = np.zeros((5, len(values))), np.inf, -np.inf
+    for block in filter(len, blocks):
+        cells = np.array([*map(loose_numbers, block)]).reshape(-1, len(block)).T
+        cells[np.isinf(cells)], off = np.nan, ~np.isclose(cells, values, 5e-3)
+        terms = cells == cells, cells, cells**2, off & (cells < values), off & (cells > values)
+        sums += np.nansum(terms, axis=1)
+        low, high = np.fmin(low, np.fmin.reduce(cells)), np.fmax(high, np.fmax.reduce(cells))
+    count, total, squares, below, above = sums
     mean = total / count.clip(1)
-    spread = np.sqrt((squares - total * mean).clip(0) / (count - 1).clip(1))
-    rounded = np.array([np.round([total, mean, spread], digits) for digits in range(7)])
-    is_total, *others = np.isclose(rounded[:, :, None], values[:, known], 1e-3, 0).any(axis=0)
-    most = 2 * np.sum(others, axis=2) > np.isfinite(values).sum(axis=1)
-    return bool((is_total & (total != 0)).any() or (called and most.any()))
+    variance = (squares - total * mean).clip(0) / (count - 1).clip(1)
+    median = np.where(2 * np.maximum(below, above) <= count, values, np.nan)
+    found = total, mean, median, low, high, count, variance, np.sqrt(variance)
+    rounded = [np.round(found[[*_NAMES].index(name or "sum")], digits) for digits in range(7)]
+    return np.isclose(rounded, values, 1e-3, 0).sum(axis=0) > 0
 
 
 def find_subtotal(block: pa.Table) -> int | None:
     """The first of the rows called totals, if most hold the sum of the rows above or below them."""
     words = (tidied(cells) for cells in block.columns[:4] if not is_numeric(cells))
-    called = [flags(pc.match_substring_regex(cells, _TOTAL)) for cells in words]
+    called = [flags(pc.match_substring_regex(cells, _TOTAL, ignore_case=True)) for cells in words]
     rows = np.flatnonzero(np.any(called, axis=0))
     lengths = np.diff(rows, prepend=-1, append=len(block)) - 1
     for cells in block if len(rows) else ():

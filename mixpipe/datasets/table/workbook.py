@@ -11,7 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
 from mixpipe.core.errors import MixpipeError, listed
-from mixpipe.datasets.table.file import Types, choose_part, readable
+from mixpipe.datasets.table.file import Declared, Types, choose_part, readable
 from mixpipe.datasets.table.layout import HEAD, is_number
 from mixpipe.datasets.table.options import Options
 from mixpipe.datasets.table.sheet import Sheet
@@ -23,7 +23,7 @@ _MOST_EMPTY = 2**22
 class Workbook(Sheet):
     def __init__(self, path: Path, options: Options) -> None:
         super().__init__(path, options)
-        has_merges, decimal = path.suffix.lower() != ".ods", options.decimal or "."
+        has_merges = path.suffix.lower() != ".ods"
         with readable(path, "a workbook"):
             _check_size(path, options.allowance)
             with CalamineWorkbook.from_path(path) as book:
@@ -39,26 +39,31 @@ class Workbook(Sheet):
                 line[left : left + 1] = lines[top][left : left + 1]
         margin, self.notes = sheet.start[1] if sheet.start else 0, [f"sheet {sheet.name!r}"]
         head = lines[: HEAD + (options.skip or 0)]
-        texts = [[_text(cell, decimal) or "" for cell in line[margin:]] for line in head]
+        texts = [[_text(cell) or "" for cell in line[margin:]] for line in head]
         first_row = self._lay_out(texts, options)
         self.originals = [*zip(*lines[first_row:], strict=True)][margin:]
         """Each column's cells in their own types, which Arrow cannot mix."""
-        columns = [_column(cells, decimal) for cells in self.originals]
+        columns = [_column(cells) for cells in self.originals]
+        for index, cells in enumerate(self.originals):
+            if columns[index].type == pa.string() and any(
+                type(c) is float and c % 1 for c in cells
+            ):
+                self.declared[index] = Declared(decimal=".")
         self.table = pa.table(columns, [*map(str, range(len(columns)))])
 
     def _blocks(self, types: Types) -> Iterator[pa.Table]:
         yield self.table
 
 
-def _column(cells: Sequence[Any], decimal: str) -> pa.Array:
+def _column(cells: Sequence[Any]) -> pa.Array:
     if {*map(type, cells)} <= {float, int, type(None)}:
         return pa.array(cells, pa.float64())
-    return pa.array([_text(cell, decimal) for cell in cells], pa.string())
+    return pa.array([_text(cell) for cell in cells], pa.string())
 
 
-def _text(cell: Any, decimal: str) -> str | None:
+def _text(cell: Any) -> str | None:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
+        return repr(cell).removesuffix(".0")
     return cell.value if isinstance(cell, CellError) else (cell is not None and str(cell)) or None
 
 

@@ -97,5 +97,7 @@ class Column:
         advice = f"Mend it, or if it means missing, set {self.options.as_missing(self.name, words)}"
         if self.has_few_values:
             advice += f". To take the cells as levels, set {self.options.as_levels(self.name)}"
+        else:
+            advice += ". If the column holds codes, list it in dataset.exclude"
         unit = self.spelling.unit.strip()
         return f"is not a finite number{f' in {unit}' * bool(unit)}. {advice}"

@@ -117,15 +117,16 @@ class Delimited(Sheet):
         return ((rows.line_num, cells) for cells in rows)
 
     def _blocks(self, types: Types) -> Iterator[pa.Table]:
-        names, line, size = [*map(str, range(len(self.names)))], self.n_above, 2**20
+        names, line, size = [*map(str, range(len(self.names)))], self.n_above, 2**18
         odd: list[tuple[int, list[str]]] = []
         with self._opened() as file:
             file.read(self.offset)
-            while content := self._read(file, min(size := 2 * size, self.batch_bytes)):
+            # The first blocks are short, as they are parsed before their types are known.
+            while content := self._read(file, size := min(2 * size, self.batch_bytes)):
                 if self.ending not in (b"\n", b"\r\n"):
                     content = content.replace(self.ending, b"\n")
                 if not file.peek(1):  # Blank lines at the end are no rows.
-                    content = content.rstrip(b"\r\n ") + b"\n"
+                    content = content.rstrip(b"\r\n \x1a") + b"\n"
                 block = None
                 if not (self.is_padded or odd):
                     block = self._regular(content, names, types)

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from mixpipe.backends.threads import Workers
 from mixpipe.core.data import UNKNOWN_CLASS
 from mixpipe.core.source import Piece, Result, Source, Work, runs
 from mixpipe.core.types import Array
@@ -40,13 +41,17 @@ class Conversion:
         if self.label:
             codes = np.concatenate([part[-1] for part in parts])
             labels = self.ranks[np.nan_to_num(codes, nan=-1).astype(int)]
-        rest = rows = np.empty((sum(len(part[0]) for part in parts), self.width))
-        while parts:
-            columns = parts.pop(0)[: self.width]
-            for run in runs(len(columns[0]), 4096):  # Whole columns would each evict the cache.
-                np.stack([values[run] for values in columns], axis=1, out=rest[run])
-                rest[run] += 0  # The sign of a zero would change the checksum.
-            rest = rest[len(columns[0]) :]
+        ends = np.cumsum([len(part[0]) for part in parts])
+        rows = np.empty((ends[-1], self.width))
+
+        def copy(at: int) -> None:
+            columns, parts[at] = parts[at][: self.width], []
+            own = rows[ends[at] - len(columns[0]) : ends[at]]
+            for run in runs(len(own), 4096):  # Whole columns would each evict the cache.
+                np.stack([values[run] for values in columns], axis=1, out=own[run])
+                own[run] += 0  # The sign of a zero would change the checksum.
+
+        Workers().share(copy, range(len(parts)))
         return Piece(rows, weights, labels)
 
 

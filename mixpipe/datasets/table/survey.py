@@ -43,9 +43,16 @@ class Survey:
         if self.room:
             self._keep(cells if is_numeric(cells) else as_text(cells))
         if self.counts is not None:
-            values, repeats = pc.value_counts(cells).flatten()
             most = MOST_CLASSES if self.as_words else MOST_TEXTS
-            found = zip(as_text(values[: most + 3]).to_pylist(), repeats.to_numpy(), strict=False)
+            is_coded = pa.types.is_dictionary(cells.type)
+            if not is_coded and len(cells[: 2 * most].unique()) > most + 2:
+                cells = cells[: 2 * most]
+            codes = cells.dictionary_encode()
+            repeats = np.bincount(codes.indices.drop_null().to_numpy())
+            used = np.flatnonzero(repeats)[: most + 3]
+            found = zip(
+                as_text(codes.dictionary.take(used)).to_pylist(), repeats[used], strict=True
+            )
             self.counts.update({text: int(count) for text, count in found if text})
             self.counts = self.counts if len(self.counts) <= most else None
             self.parsed_as = pa.dictionary(pa.int32(), pa.string()) if self.counts else pa.string()

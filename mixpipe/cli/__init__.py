@@ -13,8 +13,8 @@ from mixpipe.cli.streams import forgiving_output
 COMMANDS = {
     "resume": "revisit",
     "plot": "revisit",
-    "predict": "applying",
-    "sample": "applying",
+    "predict": "predicting",
+    "sample": "sampling",
     "plugins": "listing",
 }
 

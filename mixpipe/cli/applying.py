@@ -1,138 +1,23 @@
-"""`mixpipe predict` and `mixpipe sample`: the commands that put a fitted model to use."""
+"""What the commands that put a fitted model to use have in common."""
 
-import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from mixpipe.cli.copying import copier
-from mixpipe.cli.failures import Parser, warn
-from mixpipe.cli.settings import PLUGIN, SWEEP_MARKER
-from mixpipe.cli.spreadsheet import Block, check_output, write_table
-from mixpipe.core import registry
-from mixpipe.core.data import ColumnNote
-from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.cli.failures import Parser
+from mixpipe.cli.settings import SWEEP_MARKER
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.frames import folded
-from mixpipe.core.types import Array
-from mixpipe.datasets.table import Table
-from mixpipe.datasets.table.loading import open_file
-from mixpipe.datasets.table.matching import matched
-from mixpipe.datasets.table.reader import Reader
 from mixpipe.fitting.model import Model
-from mixpipe.mixing import Known
-from mixpipe.store.assignments import (
-    assigned,
-    assigned_names,
-    joined,
-)
-from mixpipe.store.delimited import BLOCK_CELLS
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import inputs_of, require_free
 from mixpipe.store.models import fit_from_tree
 from mixpipe.store.trace import locate, read_finished
 
-READING = ("missing", "sheet", "header", "skip", "separator", "decimal", "encoding", "max_memory")
-OPTIONS = (*READING, "known")
 
-
-def predict(words: list[str]) -> int:
-    parser = _parser("predict", "Copy a file, adding each row's component and probabilities.")
-    parser.add_argument("file", metavar="FILE", type=Path)
-    parser.add_argument(
-        "options", metavar="dataset.OPTION=...", nargs="*", default=[], help=", ".join(OPTIONS)
-    )
-    arguments = parser.parse_intermixed_args(words)
-    source, output = arguments.file.expanduser(), arguments.output.expanduser()
-    check_output(output)
-    model = _load(arguments, source)
-    family, typed = model.family, _typed_options(arguments.options)
-    if typed.get("known") and model.classes is None:
-        raise MixpipeError("This model has no known classes; leave out dataset.known.")
-    options = _run_options(arguments.model, source) | typed | {"path": str(source)}
-    table: Table = registry.create("dataset", "table", options)
-    table = table.including([name for name in family.columns if name not in family.family.columns])
-    file = open_file(table)
-    if "known" not in typed and folded(table.known or "") not in map(folded, file.names):
-        table.known = None
-    reader, notes = Reader(file, table), _run_notes(arguments.model)
-    conversion = matched(reader, family.columns, family.levels, model.classes, notes)
-    added, known = _unused([*assigned_names(model), "log_density"], file.names), family.term(Known)
-    added += _unused(["class"], file.names) * bool(known)
-    # A spreadsheet that saves semicolons or decimal commas expects them back.
-    decimal = reader.decimal or "."
-    separator = ";" if file.separator == ";" or decimal == "," else ","
-    copied = copier(file, output, decimal)
-
-    def blocks() -> Iterator[Block]:
-        for batch in file.batches(range(len(file.names))):
-            check_output(output, batch.rows[-1] + 1)
-            rows = conversion.piece([conversion.values(batch)]).rows
-            family.check_rows(rows, batch.rows[0])
-            own = copied(batch)
-            # Noise takes the rows beyond its box, but has no density to give them.
-            exact = None if model.noise_weight is None else model.log_density(rows)
-            for block in joined(model.assign(rows)):
-                log_density = block.log_density if exact is None else exact[block.rows]
-                classes = [_classes(known, block.responsibilities)] if known else []
-                yield [*(each[block.rows] for each in own), *assigned(block), log_density, *classes]
-
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        n_rows = write_table(output, [*file.names, *added], blocks(), separator, decimal)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        warn(message)
-    print(f"Read {source}" + f" ({'; '.join(file.notes)})" * bool(file.notes))
-    if table.known:
-        print(f"Rows with a class in {table.known!r} keep it; dataset.known=null ignores them.")
-    print(f"Wrote {counted(n_rows, 'row')} to {output}, adding {added[0]} ... {added[-1]}")
-    return 0
-
-
-def _classes(known: Known, found: Array) -> pa.Array:
-    """Each row's likeliest class, unless the noise or a component of no class is likelier."""
-    best = np.hstack([known.by_class(found), found[:, len(known.owners) :]]).argmax(axis=1)
-    return pa.array(known.classes).take(pa.array(best, mask=best >= len(known.classes)))
-
-
-def sample(words: list[str]) -> int:
-    parser = _parser("sample", "Draw new rows from a fitted model.")
-    parser.add_argument("-n", "--n-rows", type=int, default=1000, help="by default 1000")
-    parser.add_argument("--seed", type=int, default=0, help="by default 0")
-    parser.add_argument("--component", type=int, help="draw from this one alone; -1 is the noise")
-    arguments = parser.parse_args(words)
-    if arguments.n_rows < 1 or arguments.seed < 0:
-        parser.error("-n must be at least 1, and --seed at least 0")
-    output = arguments.output.expanduser()
-    check_output(output, arguments.n_rows)
-    model = _load(arguments)
-    names = model.family.family.columns
-    rng = np.random.default_rng(arguments.seed)
-    blocks = _drawn(model, arguments.n_rows, rng, arguments.component)
-    write_table(output, [*names, *_unused(["component"], names)], blocks)
-    print(f"Wrote {counted(arguments.n_rows, 'row')} to {output}")
-    return 0
-
-
-def _drawn(
-    model: Model, n_rows: int, rng: np.random.Generator, component: int | None
-) -> Iterator[Block]:
-    names = model.family.family.columns
-    levels = {name: pa.array(words) for name, words in model.family.levels.items()}
-    length = max(2**12, BLOCK_CELLS // len(names))
-    for start in range(0, n_rows, length):
-        rows, components = model.sample(min(length, n_rows - start), rng, component)
-        columns = [
-            levels[name].take(cells.astype(int)) if name in levels else cells
-            for name, cells in zip(names, rows.astype(float, copy=False).T, strict=True)
-        ]
-        yield [*columns, components]
-
-
-def _parser(command: str, description: str) -> Parser:
+def parser_of(command: str, description: str) -> Parser:
     parser = Parser(f"mixpipe {command}", description=description)
     parser.add_argument("model", metavar="RUN_DIR", type=Path, help="or a saved model's file")
     parser.add_argument(
@@ -142,51 +27,26 @@ def _parser(command: str, description: str) -> Parser:
     return parser
 
 
-def _load(arguments: Namespace, *sources: Path) -> Model:
+def load_model(arguments: Namespace, *sources: Path) -> Model:
     """The model, once it is certain that the output will replace nothing that must stay."""
     path = arguments.model
     if (path / SWEEP_MARKER).exists():
         raise MixpipeError(f"{path} is a sweep. Name one of its jobs, such as {path / '0'}.")
     model, inputs = fit_from_tree(read_finished(path)["model"]).model, [*sources, locate(path)]
-    if config := _run_config(path):
+    if config := run_config(path):
         inputs += [*inputs_of(config), *RunFolder(locate(path).parent).files.written()]
     require_free([arguments.output.expanduser()], arguments.overwrite, filter(Path.exists, inputs))
     return model
 
 
-def _run_config(path: Path) -> dict[str, Any]:
+def run_config(path: Path) -> dict[str, Any]:
     """Empty for a saved model."""
     folder = locate(path).parent
     is_run = locate(folder) == locate(path) and (folder / "config.yaml").is_file()
     return RunFolder(folder).config() if is_run else {}
 
 
-def _run_options(path: Path, source: Path) -> dict[str, Any]:
-    """What the run called missing or known still is; its other options suit only its own file."""
-    config = _run_config(path)
-    dataset = config.get("dataset", {})
-    if dataset.get(PLUGIN) != "table":
-        return {}
-    fitted = Path(config["invocation"]["directory"], Path(dataset["path"]).expanduser())
-    names = READING if fitted.resolve() == source.resolve() else ("missing",)
-    return {name: dataset[name] for name in (*names, "columns", "known") if name in dataset}
-
-
-def _run_notes(path: Path) -> dict[str, ColumnNote]:
-    summary = RunFolder(locate(path).parent).summary() if _run_config(path) else None
-    notes = (summary or {}).get("column_notes") or {}
-    return {name: ColumnNote(**note) for name, note in notes.items()}
-
-
-def _typed_options(words: list[str]) -> dict[str, Any]:
-    if not words:
-        return {}
-    from mixpipe.cli import compose  # Hydra is slow to import.
-
-    return compose.applied({}, words, [f"dataset.{name}" for name in OPTIONS])["dataset"]
-
-
-def _unused(names: list[str], taken: Sequence[str]) -> list[str]:
+def unused(names: list[str], taken: Sequence[str]) -> list[str]:
     """The names, all with one suffix if any of them is taken."""
     known = set(map(folded, taken))
     tries = ([f"{name}_{n}" if n > 1 else name for name in names] for n in count(1))

@@ -1,10 +1,12 @@
 """Tables that may be opened in a spreadsheet, in which users' text must stay text."""
 
+import csv
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
+from io import StringIO
 from itertools import chain
 from math import isfinite
 from pathlib import Path
@@ -47,7 +49,8 @@ def write_table(
 ) -> int:
     """Returns the number of rows. `decimal` is the mark that the columns of text already use."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    form, lengths, is_ascii = path.suffix.lower(), [], True
+    form, lengths, is_ascii = path.suffix.lower(), [], "".join(names).isascii()
+    separator = "\t" if form == ".tsv" else separator
 
     def columns() -> Iterator[Block]:
         for block in blocks:
@@ -57,7 +60,7 @@ def write_table(
     def lines(block: Block) -> bytes:
         nonlocal is_ascii
         spelt = [_spelt(cells, decimal) for cells in block]
-        content = csv_lines(spelt, "\t" if form == ".tsv" else separator).to_pybytes()
+        content = csv_lines(spelt, separator).to_pybytes()
         if not content.isascii():
             is_ascii = False
         return content
@@ -66,9 +69,10 @@ def write_table(
         if form in (".xlsx", ".parquet"):
             (_write_workbook if form == ".xlsx" else _write_parquet)(file, names, columns())
         else:
-            import pyarrow as pa
-
-            write_blocks(file, lines, chain([[pa.array([name]) for name in names]], columns()))
+            header = StringIO()
+            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(inert, names))
+            file.write(header.getvalue().encode())
+            write_blocks(file, lines, columns())
     if not is_ascii:  # Without a byte-order mark, Excel takes UTF-8 for the local code page.
         with replacing(path) as file, path.open("rb") as unmarked:
             file.write(BOM_UTF8)
@@ -78,12 +82,15 @@ def write_table(
 
 def _spelt(cells: Any, decimal: str) -> Any:
     import pyarrow as pa
+
+    if decimal == "." and cells.type in (pa.float64(), pa.int64()):
+        return cells  # Before the imports, which take longer than drawing a few rows.
     from pyarrow import compute as pc
 
     from mixpipe.datasets.table.spellings import as_text, is_numeric
 
     if is_numeric(cells):
-        return cells if decimal == "." else pc.replace_substring(as_text(cells), ".", ",")
+        return pc.replace_substring(as_text(cells), ".", decimal)
     texts = as_text(cells)
     with suppress(pa.ArrowInvalid):  # Plain numbers are harmless, and this is the quick test.
         texts[:20].cast(pa.float64()), texts.cast(pa.float64())

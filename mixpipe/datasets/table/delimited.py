@@ -16,7 +16,6 @@ from zipfile import ZipFile
 import pyarrow as pa
 import webencodings
 from chardetng_py import EncodingDetector
-from clevercsv import Detector
 from pyarrow import compute as pc
 from pyarrow import csv as arrow
 
@@ -46,6 +45,8 @@ def _only_member(path: Path, mode: str) -> Any:
 
 class Delimited(Sheet):
     def __init__(self, path: Path, options: Options) -> None:
+        from clevercsv import Detector  # Slow to import, and other formats do without it.
+
         super().__init__(path, options)
         self.encoding, skip = options.encoding or _detect_encoding(path), options.skip or 0
         with self._opened() as file:

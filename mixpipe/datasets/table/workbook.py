@@ -8,7 +8,7 @@ from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from mixpipe.core.errors import MixpipeError, listed
 from mixpipe.datasets.table.file import Declared, Types, choose_part, readable
@@ -69,7 +69,8 @@ def _text(cell: Any) -> str | None:
 
 def _find_table(path: Path, book: CalamineWorkbook) -> str:
     """A table has a column of numbers or of repeated words, which a cover or a codebook lacks."""
-    shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    sheets = (each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet)
+    shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
     heights, tables = {}, []
     for title in shown if shown[1:] else ():
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)

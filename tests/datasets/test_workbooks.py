@@ -79,3 +79,9 @@ def test_error_cells_are_named(saved):
     with pytest.raises(MixpipeError, match="row 3, column 'a': '#DIV/0!'"):
         saved(data=[["a"], [1], ["#N/A"], ["#DIV/0!"], [4]])
     assert np.isnan(saved(data=[["a"], [1], ["#N/A"], [4]]).rows).sum() == 1
+
+
+@pytest.mark.parametrize(("lines", "message"), [([], "it is empty"), (TABLE[:1], "has no rows")])
+def test_a_sheet_without_rows(saved, lines, message):
+    with pytest.raises(MixpipeError, match=message):
+        saved(data=lines)

@@ -43,7 +43,9 @@ class Contents:
         if self.declared.labels or self.survey.order:
             return "levels"
         if not words:  # 64GB names a size, where 3 mm measures one.
-            is_size = unit.isalpha() and not is_currency(unit) and not (numbers % 1).any()
+            is_size = (
+                unit.isalpha() and not is_currency(unit) and (numbers == numbers.round()).all()
+            )
             return "levels" if is_size and repeated and n_different <= _MOST_SIZES else "numbers"
         if not len(numbers) and {*map(str.lower, words)} <= {"true", "false"}:
             return "truths"

@@ -79,7 +79,7 @@ def is_number(cell: str) -> bool:
 
 def _value(cell: str) -> float:
     """Near enough to tell a cell from a name."""
-    found = re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", cell)
+    found = re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d\d?)?", cell)
     return float(cell.replace(",", ".")) if found else nan
 
 

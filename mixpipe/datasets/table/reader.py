@@ -91,7 +91,9 @@ class Reader:
             return
         cell, is_english = spelling.doubtful[0], self.file.separator == ","
         # Three decimals, if such they were, would be written on 820 too.
-        has_hundreds = ((abs(numbers) >= 100) & (abs(numbers) < 1000) & (numbers % 1 == 0)).any()
+        has_hundreds = (
+            (abs(numbers) >= 100) & (abs(numbers) < 1000) & (numbers == numbers.round())
+        ).any()
         if "," in cell:
             is_plain = is_english or has_hundreds or is_currency(spelling.unit)
         else:

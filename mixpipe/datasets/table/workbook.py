@@ -52,7 +52,7 @@ class Workbook(Sheet):
         self.table = pa.table(columns, [*map(str, range(len(columns)))])
 
     def _blocks(self, types: Types) -> Iterator[pa.Table]:
-        yield self.table
+        return iter([self.table] if self.table else [])
 
 
 def _column(cells: Sequence[Any]) -> pa.Array:

@@ -116,3 +116,26 @@ def chained_evidence(rows, beta0, m0, w0, nu0):
         scatter = scatter + beta / (beta + 1) * np.outer(row - mean, row - mean)
         mean = (beta * mean + row) / (beta + 1)
     return total
+
+
+def regressed(response, n_rows=400, seed=0):
+    """A formula, and a frame from two regressions of it, whose coefficients are `REGRESSED`."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    x, t = rng.normal(size=n_rows), rng.uniform(1, 3, n_rows)
+    g, labels = rng.choice(["a", "b"], n_rows), (rng.random(n_rows) < 0.35).astype(int)
+    linear = np.vecdot(REGRESSED[labels], np.c_[np.ones(n_rows), x, g == "b"]) + np.log(t)
+    frame, left = pd.DataFrame({"x": x, "g": g, "t": t}), "y"
+    if response == "gaussian":
+        frame["y"] = rng.normal(linear, 0.3)
+    elif response == "binomial":
+        frame["y"] = rng.binomial(30, 1 / (1 + np.exp(-linear)))
+        frame["no"], left = 30 - frame["y"], "cbind(y, no)"
+    else:
+        spread = 1 if response == "poisson" else rng.gamma(6, 1 / 6, n_rows)
+        frame["y"] = rng.poisson(np.exp(linear) * spread)
+    return f"{left} ~ x + g + offset(log(t))", frame
+
+
+REGRESSED = np.array([[0.0, 0.6, -0.4], [2.5, -0.4, 0.3]])

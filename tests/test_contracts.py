@@ -9,7 +9,7 @@ import pytest
 from plugging import EXAMPLES, plugged
 from scipy.special import digamma, gammaln
 from scipy.stats import vonmises_fisher
-from support import COVARIANCES, FLAWS, analysed, blobs, flawed
+from support import COVARIANCES, FLAWS, analysed, blobs, flawed, regressed
 
 from mixpipe import Data, MixpipeError, Mixture
 from mixpipe.algorithms import EM
@@ -21,6 +21,7 @@ from mixpipe.families import (
     Mixed,
     Multinomial,
     Poisson,
+    Regression,
     StudentT,
     VonMisesFisher,
 )
@@ -96,6 +97,7 @@ FAMILY_CASES = {
     "ordinal": [({}, ANSWERS)],
     # One group lets VBEM empty a component.
     "poisson": [({}, COUNTS), ({}, COUNTS[::2]), (INFLATED, COUNTS * PRESENT)],
+    "regression": [],  # Checked below.
     "student_t": [({"covariance": name}, HEAVY) for name in COVARIANCES]
     + [({"degrees_of_freedom": 1}, HEAVY)]
     + [({"covariance": "factor", "n_factors": 1}, HEAVY_FACTORED)]
@@ -120,6 +122,15 @@ def built_in(kind):
 )
 def test_built_in_families(name, options, rows):
     check_family(registry.create("family", name, options), rows)
+
+
+@pytest.mark.parametrize("response", ["gaussian", "binomial", "poisson", "negative_binomial"])
+def test_regressions(response):
+    # These three draw whole rows, which a regression cannot. Its own tests compare its densities
+    # with SciPy's, recover known coefficients, and leave out cells.
+    skip = ["normalised", "sample_then_fit", "missing_cells"]
+    formula, rows = regressed(response)
+    check_family(Regression(formula, response), rows, skip=skip)
 
 
 def test_the_default_on_counts_with_many_zeros():

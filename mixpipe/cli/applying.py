@@ -55,7 +55,8 @@ def predict(words: list[str]) -> int:
         raise MixpipeError("This model has no known classes; leave out dataset.known.")
     options = _run_options(arguments.model, source) | typed | {"path": str(source)}
     table: Table = registry.create("dataset", "table", options)
-    table = table.including([name for name in family.columns if name not in family.family.columns])
+    modelled = () if family.parts[0].is_conditional else family.family.columns
+    table = table.including([name for name in family.columns if name not in modelled])
     file = open_file(table)
     if "known" not in typed and folded(table.known or "") not in map(folded, file.names):
         table.known = None

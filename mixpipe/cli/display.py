@@ -15,6 +15,7 @@ from mixpipe.cli.failures import warn
 from mixpipe.core.errors import counted
 from mixpipe.fitting import results
 from mixpipe.fitting.progress import Lines
+from mixpipe.inference.curves import coefficients_of
 from mixpipe.inference.description import Group, brief, describe_choice, few
 from mixpipe.kernels import announce_compiling
 from mixpipe.report.wording import row_weights, structure
@@ -65,7 +66,7 @@ def drawing() -> AbstractContextManager[Any]:
 def result(summary: dict[str, Any], folder: RunFolder) -> None:
     covariance = f" ({structure(summary)})" if summary.get("covariance") else ""
     tabulated = any((folder.path / name).exists() for name in ("selection.csv", "posterior.csv"))
-    trace = folder.trace() if tabulated else None
+    trace = folder.trace() if tabulated or "coefficients" in summary["parameters"] else None
     sampled = trace is not None and is_sampled(trace)
     lines = {
         "data": f"{summary['n_rows']:,} rows x {counted(len(summary['columns']), 'column')}",
@@ -77,6 +78,7 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
         "components": str(summary["n_components"]),
         **_choice(trace),
         "weights": _by_component(summary["parameters"]["weights"], ".3f"),
+        **_coefficients(trace),
         **_mixing(summary),
         **_intervals(trace),
     }
@@ -108,6 +110,13 @@ def _by_component(values: Sequence[float], form: str) -> str:
 
 def _given(summary: dict[str, Any], key: str) -> dict[str, str]:
     return {key: summary[key]} if summary.get(key) else {}
+
+
+def _coefficients(trace: Trace | None) -> dict[str, str]:
+    found = coefficients_of(trace.model.family, trace.model.parameters) if trace else {}
+    # The space keeps a term apart from a logit of the same name.
+    lines = {f"  {term} ": _by_component(values, "#.4g") for term, values in found.items()}
+    return {"coefficients": "of each component", **lines} if lines else {}
 
 
 def _mixing(summary: dict[str, Any]) -> dict[str, str]:

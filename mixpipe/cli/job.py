@@ -10,6 +10,7 @@ from mixpipe.cli.failures import describe
 from mixpipe.cli.figures import Figures
 from mixpipe.cli.settings import GROUPS, PLUGIN, Reporting, check_owners, root_options
 from mixpipe.core import registry
+from mixpipe.core.conditional import named_columns
 from mixpipe.core.data import Data
 from mixpipe.core.errors import unknown
 from mixpipe.core.options import signature
@@ -38,6 +39,8 @@ class Job:
         self.plan = Plan(**plugins, **values)
         if self.plan.covariates and hasattr(self.dataset, "including"):
             self.dataset = self.dataset.including([*map(str, self.plan.covariates)])
+        if (named := named_columns(self.plan.family)) and hasattr(self.dataset, "only"):
+            self.dataset = self.dataset.only(named)
         self.data: Data | None = None
         self.began = perf_counter()
 
@@ -89,7 +92,8 @@ class Job:
             return self.dataset.locate()
         if loaded is None or not getattr(self.dataset, "reusable", False):
             return self.dataset.load()
-        if (key := repr((self.config["dataset"], self.plan.covariates))) not in loaded:
+        wanted = self.plan.covariates, named_columns(self.plan.family)
+        if (key := repr((self.config["dataset"], wanted))) not in loaded:
             loaded.clear()
             loaded[key] = self.dataset.load()
         return loaded[key]

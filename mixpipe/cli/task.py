@@ -58,7 +58,8 @@ def is_complete(folder: RunFolder) -> bool:
 
 def reading_of(config: dict[str, Any]) -> str:
     """The same for jobs that read the same rows from a file in the same way."""
-    return repr((dataset_of(config), config.get("covariates"), config["backend"]["plugin"]))
+    wanted = config.get("covariates"), config["family"].get("formula")
+    return repr((dataset_of(config), wanted, config["backend"]["plugin"]))
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from mixpipe.core import scans, sparse
-from mixpipe.core.errors import MixpipeError, require_two_axes
+from mixpipe.core.errors import MixpipeError, listed, require_two_axes
 from mixpipe.core.missing import is_ordinary
 from mixpipe.core.source import InMemory, Piece, Source, Work, runs
 from mixpipe.core.types import Array, Parameters
@@ -182,6 +182,18 @@ class Data:
         """Rows that lack a covariate, or every other cell, are no evidence: they get weight 0."""
         return self._observed or self
 
+    def without_incomplete_rows(self, required: tuple[int, ...]) -> "Data":
+        """The same, where a row is no evidence unless it has all of these columns."""
+        n_empty = self.source.fold(lambda _, piece: int(piece.lacks(required).sum()), add)
+        if n_empty == self.n_rows:
+            names = listed(self.columns[index] for index in required)
+            raise MixpipeError(f"No row has all of {names}.")
+        if not n_empty:
+            return self
+        complete = self.reweighted(partial(_weigh_nothing_if_lacking, required))
+        vars(complete).update(n_empty=n_empty, _observed=None)
+        return complete
+
     @cached_property
     def n_empty(self) -> int:
         return self.source.count_empty(self.covariates)
@@ -351,6 +363,11 @@ def _weigh_nothing_if_empty(covariates: tuple[int, ...], _: int, piece: Piece) -
     return piece._replace(weights=np.where(piece.empty(covariates), 0.0, weights))
 
 
+def _weigh_nothing_if_lacking(required: tuple[int, ...], _: int, piece: Piece) -> Piece:
+    weights = 1.0 if piece.weights is None else piece.weights
+    return piece._replace(weights=np.where(piece.lacks(required), 0.0, weights))
+
+
 class Dataset(Protocol):
     """A dataset plugin: a class whose arguments are its options.
 
@@ -358,6 +375,7 @@ class Dataset(Protocol):
     - `locate()`, which a distributed backend's run calls in place of `load`, to return rows as a
       portable `Source` that the workers read for themselves;
     - `including(columns)`, which returns the dataset with these columns among those it loads;
+    - `only(columns)`, which returns it without the other columns, since a formula ignores them;
     - `reusable = True`, if a sweep's jobs with the same options may share one load.
     """
 

@@ -191,6 +191,7 @@ def bound(
 ) -> AnyFamily:
     """A copy that knows its columns, and so can fit and score; perhaps with other options."""
     copy: Any = type(family)(**options_of(family) | options)
+    columns = getattr(copy, "named_columns", columns)  # As a formula does.
     copy.columns, copy.facts, copy.held = columns, facts, {}
     copy.levels = {name: levels[name] for name in columns if name in levels}
     return copy

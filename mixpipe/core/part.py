@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mixpipe.core import registry
+from mixpipe.core.conditional import ConditionalFamily
 from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, RowError
 from mixpipe.core.exponential import ExponentialFamily
@@ -47,11 +48,15 @@ class Part:
         return {key[len(prefix) :]: each for key, each in values.items() if key.startswith(prefix)}
 
     def cells(self, rows: Array) -> Array:
-        return (
-            rows
-            if rows.shape[1] == len(self.indices) and not self.prefix
-            else rows.take(self.indices, axis=1)
-        )
+        if self.is_conditional:  # Its columns are in an order of its own.
+            return rows[:, self.indices]
+        is_all = rows.shape[1] == len(self.indices) and not self.prefix
+        return rows if is_all else rows.take(self.indices, axis=1)
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it models only a response, and so has no distribution over its columns."""
+        return isinstance(self.family, ConditionalFamily)
 
     def of(self, data: Data) -> Data:
         return data if data.columns == self.family.columns else data.select(self.indices)
@@ -71,6 +76,8 @@ class Part:
     @cached_property
     def kind(self) -> Kind:
         """What its cells are, by its declarations and by what it supports."""
+        if self.is_conditional:
+            return "real"
         if has_levels(self.family):
             return "level"
         if self.with_role("probability") and not self.whole_rows:
@@ -85,7 +92,7 @@ class Part:
     @cached_property
     def whole_rows(self) -> bool:
         """Whether its cells constrain one another, as a direction's or a multinomial's do."""
-        spans_columns = any(
+        spans_columns = self.is_conditional or any(
             isinstance(each.constraint, Simplex | Direction) and each.axes[-1:] == ("columns",)
             for each in self.declared.values()
         )
@@ -119,7 +126,8 @@ class Part:
         row, column = np.argwhere(~supported)[0]
         value = f"{cells[row, column]:g}".replace("nan", "NaN")
         fault = f", column {self.family.columns[column]!r} holds {value}"
-        if self.whole_rows and not (supported[row] & (cells[row] == cells[row])).any():
+        is_tied = not self.is_conditional and self.whole_rows
+        if is_tied and not (supported[row] & (cells[row] == cells[row])).any():
             fault = " is not valid"
         name = type(self.family).__name__
         raise RowError(

@@ -41,11 +41,11 @@ class Piece(NamedTuple):
         empty = np.isnan(self.rows[:, 0 if isinstance(others, slice) else others[0]])
         if empty.any():
             empty[empty] = np.isnan(as_dense(self.rows[empty][:, others])).all(axis=1)
-        return (
-            empty | np.isnan(as_dense(self.rows[:, covariates])).any(axis=1)
-            if covariates
-            else empty
-        )
+        return empty | self.lacks(covariates) if covariates else empty
+
+    def lacks(self, indices: tuple[int, ...]) -> Array:
+        """Which rows miss a cell in any of these columns."""
+        return np.isnan(as_dense(self.rows[:, indices])).any(axis=1)
 
     @staticmethod
     def join(pieces: Sequence["Piece"]) -> "Piece":

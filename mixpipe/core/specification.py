@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from mixpipe.core.conditional import named_columns
 from mixpipe.core.data import Data, Levels
 from mixpipe.core.errors import MixpipeError, unknown
 from mixpipe.core.family import Family, Prior
@@ -40,6 +41,8 @@ class Specification:
         self.columns, self.levels = columns or family.columns, levels or family.levels
         own = set(family.columns)
         self.modelled = np.flatnonzero([name in own for name in self.columns])
+        if named := named_columns(family):
+            self.modelled = np.array([*map(self.columns.index, named)])
         self.parts = [
             Part(part.name, part.family, self.modelled[part.indices], part.prefix)
             for part in parts_of(family)

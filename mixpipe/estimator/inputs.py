@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from mixpipe.backends import Dask
 from mixpipe.backends.dask.collections import is_collection, partitions_of
 from mixpipe.core.backend import Backend
+from mixpipe.core.conditional import CANNOT_IMPUTE, ConditionalFamily
 from mixpipe.core.data import Data, Levels, default_names
 from mixpipe.core.errors import MixpipeError, listed, require_two_axes
 from mixpipe.core.frames import decode_frame, encode_frame, fill_frame, unmasked
@@ -19,7 +20,7 @@ from mixpipe.core.interchange import as_pandas, eager, like
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array
 from mixpipe.estimator.known import KNOWN_COLUMN, coded, with_known
-from mixpipe.mixing import Known
+from mixpipe.mixing import Known, Logit
 
 
 @contextmanager
@@ -35,6 +36,7 @@ def read_data(
             raise MixpipeError("This model was fitted without known classes.")
         codes, classes = coded(known, weights, term.classes if term else None)
     if is_collection(X):
+        X = by_name(X, fitted)
         if not isinstance(backend, Dask):
             raise MixpipeError("A Dask collection needs backend='dask', or `.compute()` first.")
         note_columns(estimator, X, fitted)
@@ -72,6 +74,8 @@ def column_names(X: Any, count: int) -> tuple[str, ...]:
 def read_rows(estimator: Any, X: Any, fitted: Specification | None) -> tuple[Any, Levels]:
     """The rows, and the levels of text columns, which a fitted family already knows."""
     X = as_pandas(X)
+    if fitted and hasattr(X, "iloc") and hasattr(estimator, "feature_names_in_"):
+        X = _for_formula(X, fitted)
     if fitted and hasattr(X, "iloc") and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn checks names only if they are text.
         names = column_names(X, X.shape[-1])
@@ -100,8 +104,30 @@ def read_rows(estimator: Any, X: Any, fitted: Specification | None) -> tuple[Any
     return encode_frame(frame, column_names(X, frame.shape[1]))
 
 
+def by_name(collection: Any, fitted: Specification | None) -> Any:
+    """A Dask frame, without the columns that a regression ignores."""
+    is_frame = hasattr(collection, "columns")
+    if fitted and fitted.parts[0].is_conditional and is_frame:
+        return collection[[name for name in fitted.columns if name in collection.columns]]
+    return collection
+
+
+def _for_formula(frame: Any, fitted: Specification) -> Any:
+    """A regression finds its columns by name, and new rows may come without their response."""
+    if not isinstance(family := fitted.family, ConditionalFamily) or frame.ndim != 2:
+        return frame
+    logit = fitted.term(Logit)
+    covariates = [fitted.columns[index] for index in logit.columns] if logit else []
+    if absent := [name for name in (*family.predictors, *covariates) if name not in frame.columns]:
+        raise MixpipeError(f"The rows lack the model's column {listed(absent)}.")
+    used = frame.loc[:, frame.columns.isin([*family.columns, *covariates])]
+    return used.reindex(columns=list(fitted.columns))
+
+
 def imputed(X: Any, family: Specification, impute: Callable[[Any], Array]) -> Any:
     """The rows that `impute` fills, in the kind of frame that X is."""
+    if isinstance(family.family, ConditionalFamily):
+        raise MixpipeError(CANNOT_IMPUTE)
     if is_collection(X):
         raise MixpipeError("To impute a Dask collection, map `impute` over its partitions.")
     other = eager(X)

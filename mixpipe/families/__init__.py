@@ -17,6 +17,7 @@ from mixpipe.families.multinomial import Multinomial
 from mixpipe.families.negative_binomial import NegativeBinomial
 from mixpipe.families.ordinal import Ordinal
 from mixpipe.families.poisson import Poisson
+from mixpipe.families.regression import Regression
 from mixpipe.families.student_t import StudentT
 from mixpipe.families.transformed import Transformed
 from mixpipe.families.von_mises_fisher import VonMisesFisher
@@ -42,6 +43,7 @@ __all__ = [
     "Parameter",
     "Poisson",
     "Prior",
+    "Regression",
     "Scorer",
     "StudentT",
     "Transformed",

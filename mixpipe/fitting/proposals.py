@@ -8,6 +8,7 @@ import numpy as np
 from mixpipe.algorithms import EM
 from mixpipe.backends.block import assign_block, one_block, one_hot
 from mixpipe.core.algorithm import Problem, State
+from mixpipe.core.conditional import ConditionalFamily
 from mixpipe.core.features import Features
 from mixpipe.core.types import Array
 from mixpipe.fitting.halvings import cuts, densest_knot
@@ -16,6 +17,7 @@ from mixpipe.fitting.task import Task
 
 _SPLIT_ROWS, _SPLIT_STEPS = 1000, 4
 _MOST_CUTS, _CUT_WORK = 16, 1e7
+_BANDS = 2
 
 
 class Split(NamedTuple):
@@ -77,6 +79,9 @@ class Proposals:
         local, em = Problem(family, one_block(block, weights)), EM()
         whole = em.restart(local, family.statistics(block, weights[None]))
         halvings = np.array([*self._halvings(own, weights, rng)], bool)
+        if isinstance(regression := family.family, ConditionalFamily):
+            bands = [regression.partition(block, weights, 2, rng) > 0 for _ in range(_BANDS)]
+            halvings = np.vstack([halvings, *bands])
         if family.regularised:
             halvings = self._screened(halvings, own, block, weights)
         attempts = []

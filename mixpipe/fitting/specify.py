@@ -6,6 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from mixpipe.core.conditional import ConditionalFamily, named_columns
 from mixpipe.core.data import Data, Weighting
 from mixpipe.core.errors import MixpipeError, counted, listed, unknown
 from mixpipe.core.family import is_conjugate
@@ -33,7 +34,17 @@ def counted_rows(data: Data, plan: Plan, earlier: Weighting | None = None) -> Da
         rows = kept_sparse(data.rows, plan.family)
         data = data if rows is data.rows else replace(data, rows=rows)
     marked = data if data.covariates == covariates else replace(data, covariates=covariates)
+    if required := _named_indices(data, plan):
+        marked = marked.without_incomplete_rows((*required, *covariates))
     return weighted(marked.without_empty_rows(), plan.weight_kind, earlier)
+
+
+def _named_indices(data: Data, plan: Plan) -> list[int]:
+    """The columns of the family's formula, if it has one."""
+    for name in (named := named_columns(plan.family)):
+        if name not in data.own_columns:
+            raise unknown("column in the formula:", name, data.own_columns)
+    return [*map(data.own_columns.index, named)]
 
 
 def column_index(names: tuple[str, ...], column: str | int, what: str) -> int:
@@ -57,6 +68,9 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     _require_evidence(data, plan)
     columns, bayesian = data.own_columns, plan.algorithm.bayesian
     modelled = [index for index in range(len(columns)) if index not in data.covariates]
+    if named := _named_indices(data, plan):
+        modelled = sorted(named)
+        _require_regression_allowed(data, plan)
     with np.errstate(all="ignore"):  # Bad cells are named by the first pass.
         own = data if len(modelled) == len(data.columns) else data.select(modelled)
         families = plan.family.variants(own, bayesian)
@@ -88,6 +102,16 @@ def specify(data: Data, plan: Plan) -> dict[str, Specification]:
     if "weights" in first.fixes and (data.covariates or plan.noise):
         raise MixpipeError("The weights cannot be fixed with covariates or noise, which set them.")
     return {label: each.with_terms(*terms) for label, each in variants.items()}
+
+
+def _require_regression_allowed(data: Data, plan: Plan) -> None:
+    family = plan.family
+    assert isinstance(family, ConditionalFamily)
+    if plan.noise:
+        raise MixpipeError("noise is flat over all the columns, which a regression does not model.")
+    for name in (data.columns[index] for index in data.covariates):
+        if name in family.named_columns and name not in family.predictors:
+            raise MixpipeError(f"{name!r} is the response, so it cannot be a covariate.")
 
 
 def _require_evidence(data: Data, plan: Plan) -> None:

@@ -11,6 +11,7 @@ from mixpipe import kernels
 from mixpipe.algorithms import EM
 from mixpipe.backends.block import one_hot
 from mixpipe.core.algorithm import State
+from mixpipe.core.conditional import ConditionalFamily
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.source import runs
@@ -60,6 +61,9 @@ def _drawn(task: Task, init: str, n_components: int, rng: np.random.Generator) -
     weights, known = task.sample.row_weights(), _known(task, n_components)
     if init == "random":
         responsibilities = rng.dirichlet(np.ones(n_components), len(weights)).T
+    elif init == "trimmed" and isinstance(family := task.problem.family.family, ConditionalFamily):
+        labels = family.partition(task.block, weights, n_components, rng)  # As robust a start.
+        responsibilities = one_hot(labels, n_components)
     else:
         seeds = known * weights if init == "auto" else None
         trusted = _trimmed(task.points, weights) if init == "trimmed" else weights

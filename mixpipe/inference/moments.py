@@ -13,7 +13,9 @@ _CONSTANT = 1e-6  # The variance that a Gaussian gives a constant column.
 
 
 def is_numeric(family: Specification) -> bool:
-    """Whether no modelled column holds text."""
+    """Whether no modelled column holds text, or is a predictor."""
+    if family.parts[0].is_conditional:
+        return False
     return not any(family.columns[index] in family.levels for index in family.modelled)
 
 

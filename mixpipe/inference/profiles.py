@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mixpipe.core.conditional import ConditionalFamily
 from mixpipe.core.errors import unknown
 from mixpipe.core.parameters import Parameter, variances_of
 from mixpipe.core.part import Part
@@ -68,6 +69,10 @@ def profiles_of(parts: Sequence[Part], parameters: Parameters) -> list[Profile]:
 
 def _profiles(part: Part, parameters: Parameters) -> Iterator[Profile]:
     weights = parameters["weights"] / parameters["weights"].sum()
+    if isinstance(part.family, ConditionalFamily):  # Its first column is the response.
+        means, variances = part.family.typical_response(part.own(parameters))
+        yield Profile(part, 0, weights, means[:, None], np.sqrt(variances)[:, None])
+        return
     if part.kind == "level":
         table = level_probabilities(part, parameters)
         for position, levels in enumerate(part.categories.values()):

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from mixpipe.algorithms import EM, VBEM
+from mixpipe.core.conditional import named_columns
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.family import Family, bound_to, is_conjugate
@@ -45,6 +46,8 @@ def check_family(family: Family | Product, rows: Any, *, skip: Collection[str] =
     if not isinstance(rows, Data):
         rows = Data(rows if hasattr(rows, "shape") else np.asarray(rows))
     data = rows.thin(1000)
+    if (named := named_columns(family)) and {*named} <= {*data.columns}:
+        data = data.select([*map(data.columns.index, named)])
     data = Data(data.rows.astype(float), data.columns, levels=data.levels)
     data = data.take(~np.isnan(data.rows).any(axis=1))
     if data.n_rows < 50:

@@ -12,7 +12,7 @@ import numpy as np
 
 from mixpipe.algorithms import EM, Gibbs
 from mixpipe.core.data import Data
-from mixpipe.families import Auto, Gaussian, Poisson
+from mixpipe.families import Auto, Gaussian, Poisson, Regression
 from mixpipe.fitting.plan import Plan
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.trace import Trace
@@ -82,4 +82,6 @@ def _stock_runs() -> Iterator[tuple[str, Data, Plan]]:
     yield "sampled", Data(points[:, :2], labels=labels, truth=truth), sampled
     yield "factors", Data(points), Plan(Gaussian("factor", n_factors=1), short, 2, search=False)
     yield "counts", Data(rng.poisson(2 + 8 * labels[:, None])), Plan(Poisson(), short, 2)
+    lines = Plan(Regression("x0 ~ x1 + x2"), short, 2, search=False)
+    yield "a regression", Data(table, levels={"x2": tuple("abcd")}), lines
     yield "a table with text and missing cells", Data(table, levels={"x2": tuple("abcd")}), plan

@@ -19,7 +19,8 @@ def table_parts(trace: Trace, *kinds: Kind) -> list[Part]:
 def numeric_parts(trace: Trace) -> list[Part]:
     """Those whose cells are quantities, and not codes. Binary pixels count as grey levels."""
     coded = ("level",) if trace.sample.image_shape else ("level", "binary")
-    return [part for part in trace.model.family.parts if part.kind not in coded]
+    parts = trace.model.family.parts
+    return [part for part in parts if part.kind not in coded and not part.is_conditional]
 
 
 def numeric_indices(trace: Trace) -> list[int]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixpipe.core.errors import unknown
 from mixpipe.core.types import Array, Count
+from mixpipe.inference.curves import regression_of
 from mixpipe.inference.profiles import declarations, readable
 from mixpipe.inference.table import MAX_R_HAT, derived
 from mixpipe.mixing import Logit
@@ -57,6 +58,8 @@ class Panel(NamedTuple):
                 text += "  " + ", ".join(dict.fromkeys(names))
         if (logit := family.term(Logit)) and self.name in logit.parameters:
             text += "  " + ["intercept", *logit.names][self.entry[0]]
+        if self.name == "coefficients" and (regression := regression_of(family)):
+            text += "  " + regression.terms[self.entry[0]]
         return literal(text, 44)
 
     def lanes(self, axes: "Axes", key: Key) -> None:

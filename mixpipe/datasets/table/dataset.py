@@ -27,6 +27,13 @@ class Table(Options):
         other.included = tuple(columns)
         return other
 
+    def only(self, columns: Sequence[str]) -> Self:
+        """The same table with just these columns, and any that are included."""
+        other = copy(self)
+        other.columns = list(columns)
+        other.included = (*self.included, *columns)
+        return other
+
     def load(self, for_workers: bool = False) -> Data:
         from mixpipe.datasets.table.loading import load
 

@@ -6,6 +6,7 @@ from mixpipe.viz.figures import (  # noqa: F401
     components,
     confusion,
     counts,
+    curves,
     density,
     exemplars,
     histogram,

@@ -1,6 +1,7 @@
 """Data and plain formulas that several tests share."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, multivariate_t
 
@@ -120,8 +121,6 @@ def chained_evidence(rows, beta0, m0, w0, nu0):
 
 def regressed(response, n_rows=400, seed=0):
     """A formula, and a frame from two regressions of it, whose coefficients are `REGRESSED`."""
-    import pandas as pd
-
     rng = np.random.default_rng(seed)
     x, t = rng.normal(size=n_rows), rng.uniform(1, 3, n_rows)
     g, labels = rng.choice(["a", "b"], n_rows), (rng.random(n_rows) < 0.35).astype(int)

@@ -45,7 +45,7 @@ class Piece(NamedTuple):
 
     def lacks(self, indices: tuple[int, ...]) -> Array:
         """Which rows miss a cell in any of these columns."""
-        return np.isnan(as_dense(self.rows[:, indices])).any(axis=1)
+        return np.asarray(np.isnan(as_dense(self.rows[:, indices])).any(axis=1))
 
     @staticmethod
     def join(pieces: Sequence["Piece"]) -> "Piece":

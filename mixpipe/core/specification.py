@@ -47,6 +47,8 @@ class Specification:
             Part(part.name, part.family, self.modelled[part.indices], part.prefix)
             for part in parts_of(family)
         ]
+        if isinstance(family, Product) and any(part.is_conditional for part in self.parts):
+            raise MixpipeError("A regression cannot be one of several families. Use it alone.")
         self.layout = Layout(self.parts)
         self.held: Parameters = {}
         """The fixed parameters. A value that all components share serves any number of them."""

@@ -31,9 +31,7 @@ class ResponseMixin(Fitted):
         """
         model = self._fitted().model
         if not regression_of(model.family):
-            raise MixpipeError(
-                "predict_response needs a response: fit with family=Regression(...)."
-            )
+            raise MixpipeError("predict_response needs a model fitted with family=Regression(...).")
         if is_collection(X):
             return by_chunks(self.predict_response, X, np.empty(0))
         return expected_response(

@@ -18,7 +18,7 @@ from mixpipe.backends import CPU, Dask
 from mixpipe.cli import main
 from mixpipe.datasets.table import Table
 from mixpipe.estimator.response import ResponseMixin, without_ignored
-from mixpipe.families import Regression
+from mixpipe.families import Mixed, Regression
 
 RESPONSES = ["gaussian", "binomial", "poisson", "negative_binomial"]
 each_response = pytest.mark.parametrize("response", RESPONSES)
@@ -175,8 +175,21 @@ def test_what_needs_a_model_of_the_predictors_is_refused():
     ]:
         with pytest.raises(MixpipeError, match=cause):
             fitted("gaussian", **settings)
+    mixed = Mixed(groups={"regression": ["y", "x"]}, options={"regression": {"formula": "y ~ x"}})
+    with pytest.raises(MixpipeError, match="Use it alone"):
+        Mixture(2, family=mixed).fit(frame)
     with pytest.raises(MixpipeError, match=r"column 'y' holds .* whole numbers"):
         fitted("poisson", 2, frame)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_narrow_line_is_found_and_a_line_through_a_few_rows_is_not():
+    rng = np.random.default_rng(0)
+    x, noise, rank = rng.normal(size=150), rng.normal(size=150), np.arange(150)
+    for n_narrow, size in [(45, 2), (6, 1)]:
+        y = np.where(rank < n_narrow, 0.5 * x + 0.002 * noise, x + noise)
+        model = Mixture(family=Regression("x1 ~ x0"), max_components=2).fit(np.c_[x, y])
+        assert model.n_components_ == size
 
 
 @pytest.mark.slow
@@ -197,8 +210,8 @@ def test_memory_streaming_and_dask_agree(response, tmp_path):
     assert not isinstance(streamed.rows, np.ndarray)
     usual = fitted(response, 2, frame, covariates=["t"])
     others = [fitted(response, 2, streamed, covariates=["t"], backend=CPU(1, 777))]
-    local = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.Client(n_workers=1, threads_per_worker=2, **local):
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(n_workers=1, **local):
         parts = dd.from_pandas(frame, npartitions=3)
         others.append(fitted(response, 2, parts, covariates=["t"], backend=Dask()))
         lazy = others[-1].predict_response(parts).compute()

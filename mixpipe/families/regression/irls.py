@@ -205,6 +205,6 @@ class Overdispersed(LogLinear):
     def estimate_extras(self, averages: Array, lengths: Array) -> Parameters:
         """The size waits while the coefficients have far to go."""
         slopes, bends, origins = averages.T
-        steps = slopes / np.maximum(np.maximum(-bends, np.abs(slopes)), 1e-300)
+        steps = slopes / np.maximum(np.hypot(bends, slopes), 1e-300)  # Uphill, and at most 1.
         steps = lengths * np.sign(steps) * np.log1p(np.abs(steps))
         return {"sizes": np.exp(origins + steps).clip(*_SIZES)}

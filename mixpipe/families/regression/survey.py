@@ -33,7 +33,7 @@ def geometry(data: Data, design: Design, response: type[Response]) -> Parameters
         return merged(columns * np.sqrt(weights)[:, None], np.zeros((columns.shape[1],) * 2))
 
     def merged(first: Array, second: Array) -> Array:
-        return np.linalg.qr(np.vstack([first, second]), mode="r")
+        return np.asarray(np.linalg.qr(np.vstack([first, second]), mode="r"))
 
     size, whole = len(design.names), data.source.fold(triangle, merged)
     if not (total := np.linalg.norm(whole[:, -1])):

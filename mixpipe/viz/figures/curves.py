@@ -17,7 +17,7 @@ from mixpipe.inference.profiles import cell_text
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.key import Key
-from mixpipe.viz.style import MUTED, blank_figure, label, literal
+from mixpipe.viz.style import blank_figure, label, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,6 +90,6 @@ class _Panel:
         for means, value in zip(curves, grid, strict=True):
             others[:, index] = value
             means[:] = regression.expected_response(parameters, others).mean(axis=1)
-        marks = {"marker": "o", "markeredgecolor": MUTED} if is_factor else {}
+        marker = "o" if is_factor else ""
         for curve, colour, dash in zip(curves.T, key.colours, key.dashes, strict=False):
-            axes.plot(places, curve, color=colour, linestyle=dash, linewidth=2, **marks)
+            axes.plot(places, curve, color=colour, linestyle=dash, linewidth=2, marker=marker)

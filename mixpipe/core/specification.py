@@ -10,7 +10,7 @@ from scipy.special import gammaln, xlogy
 
 from mixpipe.core.conditional import named_columns
 from mixpipe.core.data import Data, Levels
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.errors import MixpipeError, counted, unknown
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.joining import JointPrior, Layout, joined
@@ -343,6 +343,11 @@ class Specification:
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         weights = {"weights": parameters["weights"] / parameters["weights"].sum()}
         found = [note for term in self.terms for note in term.notes(data, parameters)]
+        if self.parts[0].is_conditional and data.n_empty:
+            found.append(
+                f"Left out of the fit as incomplete: {counted(data.n_empty, 'row')}. "
+                "Such rows are still assigned."
+            )
         data = data if data.columns == self.parts[0].family.columns else data.sample()
         each = (
             part.family.notes(part.of(data), part.own(parameters) | weights) for part in self.parts

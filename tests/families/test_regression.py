@@ -121,7 +121,9 @@ def test_incomplete_rows_count_for_nothing_and_other_columns_are_ignored(respons
     frame = regressed(response)[1]
     frame.loc[:9, "y"], frame.loc[10:19, "x"], frame.loc[20:29, "g"] = np.nan, np.nan, None
     wide = frame.assign(day=pd.Timestamp("2020-01-01"), empty=np.nan)
-    model, complete = fitted(response, 2, wide), fitted(response, 2, frame.dropna())
+    with pytest.warns(UserWarning, match="as incomplete: 30 rows"):
+        model = fitted(response, 2, wide)
+    complete = fitted(response, 2, frame.dropna())
     np.testing.assert_allclose(model.coefficients_, complete.coefficients_, atol=1e-4)
     assert model.bic(wide) == pytest.approx(complete.bic(frame.dropna()))
     np.testing.assert_allclose(model.predict_proba(wide)[:30], np.tile(model.weights_, (30, 1)))
@@ -200,6 +202,7 @@ def test_the_number_of_regressions_is_found(response):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("response", ["gaussian", "negative_binomial"])
+@pytest.mark.filterwarnings("ignore:Left out of the fit")
 def test_memory_streaming_and_dask_agree(response, tmp_path):
     distributed = pytest.importorskip("distributed")
     dd = pytest.importorskip("dask.dataframe")

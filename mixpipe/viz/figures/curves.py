@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 N_CHOSEN, PER_LINE = 6, 3
 _POINTS, _AVERAGED, _MOST_TICKS = 80, 200, 12
+_GOLDEN = 0.6180339887  # Its multiples spread rows evenly, and follow nothing in the data.
 
 
 @register("visualisation", "curves")
@@ -77,7 +78,7 @@ class _Panel:
         if is_factor := self.name in regression.factors:
             grid, along = np.unique(along, return_inverse=True)
             places = np.arange(len(grid))
-            along = along + np.random.default_rng(0).uniform(-0.15, 0.15, len(along))
+            along = along + 0.3 * (np.arange(len(along)) * _GOLDEN % 1 - 0.5)
             words = regression.levels.get(self.name)
             names = [literal(words[int(each)] if words else cell_text(each), 12) for each in grid]
             step = -(-len(grid) // _MOST_TICKS)

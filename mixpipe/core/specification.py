@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.special import gammaln, xlogy
 
+from mixpipe.core.conditional import named_columns
 from mixpipe.core.data import Data, Levels
-from mixpipe.core.errors import MixpipeError, unknown
+from mixpipe.core.errors import MixpipeError, counted, unknown
 from mixpipe.core.family import Family, Prior
 from mixpipe.core.features import Features
 from mixpipe.core.joining import JointPrior, Layout, joined
@@ -40,10 +41,14 @@ class Specification:
         self.columns, self.levels = columns or family.columns, levels or family.levels
         own = set(family.columns)
         self.modelled = np.flatnonzero([name in own for name in self.columns])
+        if named := named_columns(family):
+            self.modelled = np.array([*map(self.columns.index, named)])
         self.parts = [
             Part(part.name, part.family, self.modelled[part.indices], part.prefix)
             for part in parts_of(family)
         ]
+        if isinstance(family, Product) and any(part.is_conditional for part in self.parts):
+            raise MixpipeError("A regression cannot be one of several families. Use it alone.")
         self.layout = Layout(self.parts)
         self.held: Parameters = {}
         """The fixed parameters. A value that all components share serves any number of them."""
@@ -338,6 +343,11 @@ class Specification:
     def notes(self, data: Data, parameters: Parameters) -> list[str]:
         weights = {"weights": parameters["weights"] / parameters["weights"].sum()}
         found = [note for term in self.terms for note in term.notes(data, parameters)]
+        if self.parts[0].is_conditional and data.n_empty:
+            found.append(
+                f"Left out of the fit as incomplete: {counted(data.n_empty, 'row')}. "
+                "Such rows are still assigned."
+            )
         data = data if data.columns == self.parts[0].family.columns else data.sample()
         each = (
             part.family.notes(part.of(data), part.own(parameters) | weights) for part in self.parts

@@ -24,9 +24,9 @@ from mixpipe.core.interchange import as_pandas
 from mixpipe.core.options import checked, options_of, signature
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Count
-from mixpipe.estimator.fitted import Fitted
-from mixpipe.estimator.inputs import imputed, note_columns, read_data, read_rows
+from mixpipe.estimator.inputs import by_name, imputed, note_columns, read_data, read_rows
 from mixpipe.estimator.moments import for_given_values
+from mixpipe.estimator.response import ResponseMixin, without_ignored
 from mixpipe.estimator.settings import PluginOptions
 from mixpipe.estimator.views import read_only
 from mixpipe.fitting import distribution
@@ -44,7 +44,7 @@ from mixpipe.store.saved import Saved, read_model, write_model
 from mixpipe.store.trace import Trace
 
 
-class Mixture(DensityMixin, PluginOptions, Fitted):
+class Mixture(DensityMixin, PluginOptions, ResponseMixin):
     """A mixture model of any family, fitted by any algorithm.
 
     Parameters
@@ -152,6 +152,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
             if callback and progress.checkpoint:
                 callback(progress)
 
+        X = without_ignored(X, plan)
         reader = Mixture()  # It notes the columns, so that a failure leaves this model whole.
         with read_data(reader, X, sample_weight, known, plan.backend, None) as data:
             data = counted_rows(data, plan)
@@ -371,9 +372,12 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         model = self._fitted().model
         if not is_collection(X):
             return method(model, read_rows(self, X, model.family)[0])
-        note_columns(self, X, model.family)
+        note_columns(self, X := by_name(X, model.family), model.family)
         row = np.zeros((1, len(model.family.columns)))
-        row[:, model.family.modelled] = model.sample(1, np.random.default_rng(0))[0]
+        if model.family.parts[0].is_conditional:  # It cannot draw a row.
+            row[:] = nan
+        else:
+            row[:, model.family.modelled] = model.sample(1, np.random.default_rng(0))[0]
         return by_chunks(lambda chunk: self._apply(method, chunk), X, method(model, row)[:0])
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from pathlib import Path
 BUDGET = 3_500_000
 """Bytes of pictures in one page, which grow by a third as text."""
 CAPTIONS = {
+    "curves": "Each component's regression, over the rows that it holds.",
     "clusters": "Rows, coloured by the components they belong to.",
     "histogram": "The data, under the components and their sum.",
     "components": "Each component as a picture.",

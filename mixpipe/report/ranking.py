@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from mixpipe.core.algorithm import Sampler
+from mixpipe.core.conditional import ConditionalFamily
 from mixpipe.core.errors import MixpipeError, counted, joined_by_and
 from mixpipe.core.part import Part
 from mixpipe.core.registry import available
@@ -94,6 +95,9 @@ class Rows(NamedTuple):
 
 def _measures(part: Part) -> Iterator[tuple[str, str, tuple[float, ...]]]:
     """A probability and a density have different units, and a family over whole rows its own."""
+    if isinstance(family := part.family, ConditionalFamily):  # Only its response is modelled.
+        yield family.response_name, "given" + " continuous" * ("variances" in part.declared), ()
+        return
     kind = part.name if part.whole_rows else "continuous" if part.kind == "real" else "discrete"
     for column, masses in zip(part.family.columns, point_masses(part), strict=True):
         yield column, "continuous with point masses" if masses else kind, masses

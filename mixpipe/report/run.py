@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from mixpipe.inference.curves import coefficients_of
 from mixpipe.inference.description import Description
 from mixpipe.inference.profiles import most_telling
 from mixpipe.report import tables
@@ -43,6 +44,7 @@ def write_run_page(folder: RunFolder, trace: Trace, problem: str | None = None) 
         selection=trace.selection and tables.selection(trace.selection),
         intervals=trace.posterior and tables.intervals(trace.posterior, model, profiles.shown),
         source_of_intervals=describe_draws(trace),
+        coefficients=coefficients_of(model.family, model.parameters),
         logits=tables.logits(model),
         cells=cells,
         unlikely=trace.unlikely and tables.unlikely_rows(trace.unlikely, trace, cells),

@@ -12,6 +12,7 @@ from mixpipe.core.types import Array
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit, objective_name
+from mixpipe.inference.curves import coefficients_of
 from mixpipe.inference.description import OTHERWISE, Description, advice
 from mixpipe.inference.metrics import agreement
 from mixpipe.inference.moments import component_covariances, component_means, is_latent, is_numeric
@@ -22,7 +23,7 @@ _KEYS = (
     "status collapsed mixed n_rows n_empty_rows weight_kind n_effective_rows "
     "columns column_notes family column_families categories taken_for "
     "covariance n_factors shrinkage criterion chosen otherwise description "
-    "classes component_classes predictors noise_weight "
+    "classes component_classes predictors terms noise_weight "
     "algorithm n_components n_iter log_likelihood objective objective_name "
     "n_parameters bic aic icl held_out parameters moment_columns means covariances "
     "metrics warnings seed versions seconds"
@@ -88,6 +89,7 @@ def summarise(
         "classes": model.classes,
         "component_classes": None if model.classes is None else model.classes[model.family.owners],
         "predictors": logit and ["intercept", *logit.names],
+        "terms": [*coefficients_of(model.family, model.parameters)] or None,
         "noise_weight": model.noise_weight,
         "algorithm": name_of("algorithm", plan.algorithm),
         "n_components": model.n_components,

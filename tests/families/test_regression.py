@@ -17,21 +17,15 @@ from mixpipe.algorithms import EM
 from mixpipe.backends import CPU, Dask
 from mixpipe.cli import main
 from mixpipe.datasets.table import Table
-from mixpipe.estimator.response import ResponseMixin, without_ignored
 from mixpipe.families import Mixed, Regression
 
 RESPONSES = ["gaussian", "binomial", "poisson", "negative_binomial"]
 each_response = pytest.mark.parametrize("response", RESPONSES)
 
 
-class Regressions(Mixture, ResponseMixin):
-    def _fit_by(self, plan, X, *others):
-        return super()._fit_by(plan, without_ignored(X, plan), *others)
-
-
 def fitted(response, size=2, frame=None, **settings):
     formula, rows = regressed(response)
-    model = Regressions(size, family=Regression(formula, response), **settings)
+    model = Mixture(size, family=Regression(formula, response), **settings)
     return model.fit(rows if frame is None else frame)
 
 
@@ -143,7 +137,7 @@ def test_the_expected_response_follows_the_covariates_and_survives_saving(tmp_pa
     frame = regressed("poisson")[1]
     frame["z"] = np.random.default_rng(1).normal(frame["y"] > 10)
     fitted("poisson", 2, frame, covariates=["x", "z"]).save(tmp_path / "model.h5")
-    model, (design, offset) = Regressions.load(tmp_path / "model.h5"), design_of(frame)
+    model, (design, offset) = Mixture.load(tmp_path / "model.h5"), design_of(frame)
     priors = softmax(model.logits_ @ np.c_[np.ones(400), frame[["x", "z"]]].T, axis=0)
     expected = (priors * np.exp(model.coefficients_ @ design.T + offset)).sum(axis=0)
     np.testing.assert_allclose(model.predict_response(frame), expected)
@@ -157,10 +151,10 @@ def test_the_expected_response_follows_the_covariates_and_survives_saving(tmp_pa
 def test_a_response_of_two_words_and_an_array():
     frame = regressed("gaussian")[1]
     high = frame["y"] > 1
-    model = Regressions(1, family=Regression("y ~ x", "binomial"))
+    model = Mixture(1, family=Regression("y ~ x", "binomial"))
     words = model.fit(frame.assign(y=np.where(high, "yes", "no"))).predict_response(frame[["x"]])
     rows = np.c_[frame["x"], frame["t"], high]
-    model = Regressions(1, family=Regression("x2 ~ x0", "binomial")).fit(rows)
+    model = Mixture(1, family=Regression("x2 ~ x0", "binomial")).fit(rows)
     np.testing.assert_allclose(model.predict_response(rows), words)
 
 
@@ -218,6 +212,7 @@ def test_memory_streaming_and_dask_agree(response, tmp_path):
         parts = dd.from_pandas(frame, npartitions=3)
         others.append(fitted(response, 2, parts, covariates=["t"], backend=Dask()))
         lazy = others[-1].predict_response(parts).compute()
+        assert (others[-1].predict(parts).compute() == usual.predict(frame)).all()
     np.testing.assert_allclose(lazy, usual.predict_response(frame), atol=1e-6)
     for other in others:
         np.testing.assert_allclose(other.coefficients_, usual.coefficients_, atol=1e-7)
@@ -235,7 +230,7 @@ def test_the_command_line(tmp_path, capsys):
     assert not main([*words, "viz=curves"])
     assert "g[b]" in capsys.readouterr().out
     assert (run / "figures/curves.png").exists()
-    assert "the binomial response" in (run / "report.html").read_text()
+    assert "g[b]" in (run / "report.html").read_text()
     assert json.loads((run / "summary.json").read_text())["n_rows"] == 399
     frame.drop(columns="remark").to_csv(path := tmp_path / "new.csv", index=False)
     assert not main(["predict", str(run), str(path), "-o", str(tmp_path / "out.csv")])

@@ -13,6 +13,7 @@ from mixpipe.cli.streams import forgiving_output
 COMMANDS = {
     "resume": "revisit",
     "plot": "revisit",
+    "estimates": "revisit",
     "predict": "applying",
     "sample": "applying",
     "plugins": "listing",

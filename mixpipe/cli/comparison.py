@@ -10,12 +10,12 @@ from typing import Any
 from rich.table import Table
 
 from mixpipe.cli import display
-from mixpipe.cli.spreadsheet import inert
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.ranking import soundness, status_of, with_moves
 from mixpipe.store.atomic import write_atomically
 from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.privacy import without_paths
+from mixpipe.store.text import inert
 
 SCORES = ("n_iter", "log_likelihood", "objective", "bic", "aic", "icl")
 SHOWN = ("status", "n_components_found", "n_iter", "bic", "held_out", "ari")

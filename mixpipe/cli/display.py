@@ -14,6 +14,7 @@ from rich.table import Table
 from mixpipe.cli.failures import warn
 from mixpipe.core.errors import counted
 from mixpipe.fitting import results
+from mixpipe.fitting.estimates import MAX_PARAMETERS
 from mixpipe.fitting.progress import Lines
 from mixpipe.inference.description import Group, brief, describe_choice, few
 from mixpipe.kernels import announce_compiling
@@ -78,6 +79,7 @@ def result(summary: dict[str, Any], folder: RunFolder) -> None:
         **_choice(trace),
         "weights": _by_component(summary["parameters"]["weights"], ".3f"),
         **_mixing(summary),
+        **_errors(summary, folder.path),
         **_intervals(trace),
     }
     scores = {name: summary[name] for name in ("log_likelihood", "objective", "bic")}
@@ -159,6 +161,14 @@ def _intervals(trace: Trace | None) -> dict[str, str]:
     if not (trace and trace.posterior):
         return {}
     return {"intervals": f"in posterior.csv, from {describe_draws(trace)}"}
+
+
+def _errors(summary: dict[str, Any], path: Path) -> dict[str, str]:
+    if (path / "estimates.csv").exists():
+        return {"errors": "standard errors are in estimates.csv"}
+    if (path / "posterior.csv").exists() or summary["n_parameters"] > MAX_PARAMETERS:
+        return {}
+    return {"errors": "for standard errors: mixpipe estimates RUN_DIR"}
 
 
 def _choice(trace: Trace | None) -> dict[str, str]:

@@ -24,6 +24,7 @@ Usage
   mixpipe resume RUN_DIR dataset.path=MOVED  the same, when its data has moved
   mixpipe resume SWEEP_DIR        run what is left of a sweep, and compare the jobs
   mixpipe plot RUN_DIR [viz=...]  draw its figures and report again
+  mixpipe estimates RUN_DIR       work out standard errors that a large run left for later
   mixpipe predict RUN_DIR FILE -o OUT  label a file's rows with their components
   mixpipe sample RUN_DIR -n N -o OUT   draw new rows from the model, or from one --component
   mixpipe plugins                 every plugin's options, and which pairs work

@@ -1,16 +1,21 @@
-"""`mixpipe resume` and `mixpipe plot`: the commands that return to a run's folder."""
+"""`mixpipe resume`, `plot` and `estimates`: the commands that return to a run's folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mixpipe.cli import comparison, display
 from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
-from mixpipe.cli.job import Job, finished_summary, locations, relocated
+from mixpipe.cli.job import Job, finished_summary, locations, relocated, within
 from mixpipe.cli.settings import SWEEP_MARKER, Reporting
 from mixpipe.core.errors import MixpipeError
+from mixpipe.fitting import estimates as errors
+from mixpipe.fitting.results import Fit
+from mixpipe.fitting.specify import counted_rows
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import locked
+from mixpipe.store.saved import read_model
 
 VIZ_KEYS = ("viz", "viz_options")
 
@@ -52,6 +57,37 @@ def plot(words: list[str]) -> int:
     folder = RunFolder(path)
     _draw(folder, _choices(folder.trace().config.get("viz_options"), arguments.overrides))
     return 0
+
+
+def estimates(words: list[str]) -> int:
+    parser = Parser("mixpipe estimates", description="Write a finished run's estimates.csv.")
+    parser.add_argument("path", metavar="RUN_DIR", type=Path)
+    parser.add_argument(
+        "overrides", metavar="dataset.path=...", nargs="*", help="where the data is now"
+    )
+    arguments = parser.parse_args(words)
+    folder, moved = RunFolder(arguments.path.absolute()), locations(arguments.overrides)
+    if "invocation" not in (config := folder.config()):
+        raise MixpipeError(f"{folder.path} does not hold a run of the mixpipe command.")
+    with locked(folder.path):
+        saved, _ = read_model(folder.path)
+        folder.files.check(folder.path / "estimates.csv")
+        table = saved.estimates or _estimated(saved.fit, Job(relocated(config, moved)))
+        folder.write_table("estimates.csv", table)
+    print(f"Wrote {folder.path / 'estimates.csv'}")
+    return 0
+
+
+def _estimated(fit: Fit, job: Job) -> errors.Table:
+    errors.require_estimable(fit, plan := job.plan)
+    with within(job.config["invocation"]["directory"]), plan.backend.hosting(job.load()) as hosted:
+        data = counted_rows(hosted, plan, fit.weighting)
+        fit = replace(fit, model=replace(fit.model, backend=plan.backend))
+        if data.own_columns != fit.model.family.columns or not errors.were_fitted(fit, plan, data):
+            raise MixpipeError(
+                "The data has changed since this run. Name the original with dataset.path=..."
+            )
+        return errors.estimates(fit, data)
 
 
 def _choices(stored_options: Any, words: list[str]) -> dict[str, Any]:

@@ -16,19 +16,13 @@ import numpy as np
 from mixpipe.core.errors import MixpipeError
 from mixpipe.store.atomic import replacing
 from mixpipe.store.delimited import csv_lines, to_arrow, write_blocks
+from mixpipe.store.text import inert
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 MAX_SHEET_ROWS, _LONGEST_CELL = 1_048_575, 32_767
-_HARMLESS = r"[-+]?[$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?[%€°A-Za-z]*|-+|\+"
 
 Block = Sequence[Any]
 """Columns of one length: NumPy arrays of numbers, Arrow arrays, or for a workbook, lists."""
-
-
-def inert(cell: Any) -> Any:
-    """A cell that a spreadsheet will not run as a formula. Negative numbers stay as they are."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky and not re.fullmatch(_HARMLESS, cell.strip()) else cell
 
 
 def check_output(path: Path, n_rows: int = 0) -> None:

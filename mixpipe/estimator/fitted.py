@@ -6,9 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 from mixpipe.estimator.moments import Moment, moments_of, why_absent
+from mixpipe.estimator.training import Training, rows_in
 from mixpipe.estimator.views import read_only
+from mixpipe.fitting.estimates import Table, estimates, excess_of, require_estimable, were_fitted
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
 from mixpipe.inference.description import OTHERWISE_IN_PYTHON, Description, advice, is_automatic
@@ -17,6 +20,7 @@ from mixpipe.store.saved import Saved
 from mixpipe.store.trace import Trace
 
 _COLUMNS = ("n_features_in_", "feature_names_in_")
+_HAND_OVER = "Pass the fit's rows, and any weights and known classes, to compute_estimates()."
 
 
 class Fitted(BaseEstimator):
@@ -26,7 +30,44 @@ class Fitted(BaseEstimator):
     _shown: tuple[str, ...]
     _derivable: dict[str, Moment]
     _moments: dict[str, Array]
+    _training: Training | None = None
+    _estimates: Table | None = None
     history_: Array
+
+    @property
+    def estimates_(self) -> Table | None:
+        """Each parameter with its standard error and 95% interval; None for a Bayesian fit."""
+        result, plan = self._fitted(), self._fitted_plan
+        if self._estimates is None and not plan.algorithm.bayesian:
+            require_estimable(result, plan)
+            data = self._trace and rows_in(self._trace, result, plan)
+            if data and were_fitted(result, plan, data):
+                self._estimates = estimates(result, data)
+            elif self._training:
+                self._estimate(self._training, "The rows have changed since the fit")
+            else:
+                raise MixpipeError(f"This model no longer has the rows of its fit. {_HAND_OVER}")
+        return read_only(self._estimates)
+
+    def compute_estimates(self, X: Any, sample_weight: Any = None, *, known: Any = None) -> Table:
+        """`estimates_` of a model that no longer has its rows, from what `fit` was given."""
+        require_estimable(self._fitted(), self._fitted_plan)
+        self._estimate(Training(X, sample_weight, known), "These are not the rows of the fit")
+        return read_only(self._estimates)
+
+    def _estimate(self, training: Training, mismatch: str) -> None:
+        with training.opened(self, self._fit, self._fitted_plan) as (result, data):
+            if not were_fitted(result, self._fitted_plan, data):
+                raise MixpipeError(f"{mismatch}: their likelihood differs. {_HAND_OVER}")
+            self._estimates, self._training = estimates(result, data), None
+
+    def _remember(self, X: Any, sample_weight: Any, known: Any) -> Self:
+        """Refer to what was fitted, unless `estimates_` will have no need of it."""
+        result, plan = self._fit, self._fitted_plan
+        is_sampled = self._trace is None or self._trace.sample.n_rows < self._trace.n_rows
+        if is_sampled and not (plan.algorithm.bayesian or excess_of(result.model)):
+            self._training = Training(X, sample_weight, known)
+        return self
 
     def _description(self) -> tuple[Description, str | None]:
         """And how to say otherwise."""
@@ -53,9 +94,13 @@ class Fitted(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A copy that is passed on carries none of the data's rows."""
         state = super().__getstate__()
-        return (
-            state | {"_trace": None, "_derivable": {}, "_moments": {}} if "_fit" in state else state
-        )
+        dropped: dict[str, Any] = {
+            "_trace": None,
+            "_training": None,
+            "_derivable": {},
+            "_moments": {},
+        }
+        return state | dropped if "_fit" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -115,7 +160,7 @@ class Fitted(BaseEstimator):
 
     def _saved(self) -> Saved:
         named = hasattr(self, "feature_names_in_")
-        return Saved(self._fitted(), self._fitted_plan, self.history_, named)
+        return Saved(self._fitted(), self._fitted_plan, self.history_, named, self._estimates)
 
     def _adopt(self, saved: Saved, trace: Trace | None = None) -> Self:
         result, model, columns = saved.fit, saved.fit.model, saved.fit.model.family.columns
@@ -148,11 +193,14 @@ class Fitted(BaseEstimator):
         earlier = vars(self).get("_shown", ())  # The last fit may have been of another family.
         state = {name: value for name, value in vars(self).items() if name not in earlier}
         state |= {name: read_only(value) for name, value in shown.items()}
+        is_changed = vars(self).get("_fit", result) is not result  # By hand, or by more rows.
         # All at once, so that Ctrl-C leaves the old model or the new one.
         self.__dict__ = state | {
             "_fit": result,
             "_fitted_plan": saved.plan,
             "_trace": trace,
+            "_training": None,
+            "_estimates": None if is_changed else saved.estimates,
             "_shown": tuple(shown),
             "_derivable": derivable,
             "_moments": {},

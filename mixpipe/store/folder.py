@@ -16,9 +16,10 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
+from mixpipe.fitting.estimates import Table, estimates, is_cheap
 from mixpipe.fitting.intervals import intervals
 from mixpipe.fitting.plan import Plan
-from mixpipe.fitting.results import Progress, Watcher, ignore, provisional
+from mixpipe.fitting.results import Fit, Progress, Watcher, ignore, provisional
 from mixpipe.fitting.runner import fit
 from mixpipe.fitting.validation import held_out_score
 from mixpipe.store.assignments import write_assignments
@@ -28,6 +29,7 @@ from mixpipe.store.privacy import without_paths
 from mixpipe.store.recorder import Recorder
 from mixpipe.store.releases import as_begun, as_today, is_old_config
 from mixpipe.store.summary import blank_summary, summarise
+from mixpipe.store.text import inert
 from mixpipe.store.trace import FINISHED, TRACE_NAME, Trace
 
 DRAWING_ERROR = "drawing_error.txt"
@@ -39,7 +41,7 @@ _FIGURES = (
 )
 RESULTS = (
     *(TRACE_NAME, "summary.json", "assignments.csv", "selection.csv", "posterior.csv"),
-    *("report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
+    *("estimates.csv", "report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
     *(f"figures/{name}.{kind}" for name in _FIGURES.split() for kind in ("png", "gif")),
 )
 """The usual names of a run's files. They are checked before a fit, and others only when written."""
@@ -134,14 +136,13 @@ class RunFolder:
             fitted, checkpointing = perf_counter(), recorder.seconds
             tallies = write_assignments(self.files.claim("assignments.csv"), result.model, data)
             result = replace(result, posterior=intervals(result, plan))
-            for name, table in (("selection", result.selection), ("posterior", result.posterior)):
+            errors = {"estimates": _estimates_if_cheap(result, data, plan)}
+            tables = {"selection": result.selection, "posterior": result.posterior} | errors
+            for name, table in tables.items():
                 if table:
-                    self._write_table(f"{name}.csv", table)
-            recorder.write(
-                result.status,
-                result,
-                {"confusion": tallies.confusion, "unlikely": tallies.unlikely},
-            )
+                    self.write_table(f"{name}.csv", table)
+            findings = {"confusion": tallies.confusion, "unlikely": tallies.unlikely}
+            recorder.write(result.status, result, findings | errors)
         except BaseException as error:
             self._salvage(error, recorder, data, plan)
             raise
@@ -177,9 +178,9 @@ class RunFolder:
         if summary := self.summary():
             self._write_summary(summary | {"seconds": summary["seconds"] | seconds})
 
-    def _write_table(self, name: str, columns: dict[str, Array]) -> None:
+    def write_table(self, name: str, columns: dict[str, Array]) -> None:
         text, lines = io.StringIO(), zip(*plain(columns).values(), strict=True)
-        cells = ([cell if cell == cell else "" for cell in line] for line in lines)
+        cells = ([inert(cell) if cell == cell else "" for cell in line] for line in lines)
         csv.writer(text, lineterminator="\n").writerows([columns, *cells])
         write_atomically(self.files.claim(name), text.getvalue().encode())
 
@@ -188,3 +189,11 @@ class RunFolder:
             summary = summary | {"error": without_paths(error, self.config(), self.path.absolute())}
         text = msgspec.json.format(msgspec.json.encode(plain(summary)), indent=2)
         write_atomically(self.files.claim("summary.json"), text + b"\n")
+
+
+def _estimates_if_cheap(result: Fit, data: Data, plan: Plan) -> Table | None:
+    if plan.algorithm.bayesian or not is_cheap(result.model, data.n_rows):
+        return None
+    with suppress(MixpipeError):  # The fit stands, and `mixpipe estimates` gives the reason.
+        return estimates(result, data)
+    return None

@@ -18,6 +18,8 @@ class Saved(NamedTuple):
     plan: Plan
     history: Array
     named_columns: bool
+    estimates: dict[str, Array] | None = None
+    """The columns of `estimates.csv`, if they have been worked out."""
 
 
 def write_model(path: Path, saved: Saved, reveal_rows: bool, overwrite: bool) -> None:
@@ -36,6 +38,7 @@ def write_model(path: Path, saved: Saved, reveal_rows: bool, overwrite: bool) ->
         "plan": plan_to_json(plan),
         "history": {"objective": saved.history},
         "named_columns": saved.named_columns,
+        "estimates": saved.estimates,
     }
     write_tree(path, tree)
 
@@ -59,4 +62,5 @@ def read_model(path: str | Path) -> tuple[Saved, Trace | None]:
     )
     sample = trace.sample if trace else None
     fit = with_influence(fit_from_tree(tree["model"]), plan, sample, tree.get("n_rows"))
-    return Saved(fit, plan, tree["history"]["objective"], bool(tree.get("named_columns"))), trace
+    history, named = tree["history"]["objective"], bool(tree.get("named_columns"))
+    return Saved(fit, plan, history, named, tree.get("estimates")), trace

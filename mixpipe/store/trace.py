@@ -50,6 +50,8 @@ class Trace:
     """The least likely of all rows: `row` from 1, `component`, `log_density` and `cells`."""
     known_codes: Array | None = None
     """For each row of the sample, the index of its known class, or NaN."""
+    estimates: dict[str, Array] | None = None
+    """The columns of `estimates.csv`, if the run worked them out."""
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -83,6 +85,7 @@ class Trace:
             posterior=fit.posterior,
             unlikely=tree.get("unlikely"),
             known_codes=tree.get("known_codes"),
+            estimates=tree.get("estimates"),
         )
 
     def rows_as_fitted(self) -> Array:

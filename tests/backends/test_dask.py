@@ -268,3 +268,10 @@ def test_passes_are_tasks_that_leave_the_rows_where_they_are(client, chunk):
     (tasks_before, moved_before), (tasks, moved) = seen[-21], seen[-1]
     assert tasks - tasks_before >= 20 * len(rows.runs)
     assert moved == moved_before
+
+
+def test_standard_errors_are_those_in_memory(client):
+    rows = blobs(6000)[0]
+    model = Mixture(2, family=Gaussian("tied"), search=False).fit(da.from_array(rows, (2000, -1)))
+    found = model.estimates_["se"]
+    np.testing.assert_allclose(found, model.compute_estimates(rows)["se"], rtol=1e-5)

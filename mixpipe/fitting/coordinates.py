@@ -180,7 +180,8 @@ class Coordinates:
         prior, *densities = self.summands
         rows, weights = self.sample.rows, self.sample.row_weights()
         responsibilities = self.responsibilities(rows) * weights
-        prior.calibrate(rows, responsibilities, {"logits"})
+        # Every component counts, or a covariate that rules one out would get endless steps.
+        prior.calibrate(rows, np.broadcast_to(weights, responsibilities.shape), {"logits"})
         bases = {name: ties.separate(chart) for name, chart in prior.charts.items()}
         prior.tie(bases, len(responsibilities))
         for density in densities:

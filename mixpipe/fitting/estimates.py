@@ -23,7 +23,7 @@ MAX_PARAMETERS, MAX_NUMBERS = 1000, 20_000
 BOUNDARY, UNIDENTIFIED = "on the boundary", "not identified"
 NO_MAXIMUM, COLLAPSED = "not at a maximum", "collapsed"
 _Z = 1.959963984540054
-_CHEAP, _SCORER_COST = 2e9, 2e5  # In multiplications; the first takes about a second.
+_CHEAP, _SCORER_COST = 7e9, 2e5  # In multiplications; the first takes about a second.
 
 Table = dict[str, Array]
 
@@ -102,7 +102,7 @@ def _lines(
     quantity: Quantity, summand: Summand, span: slice, found: Uncertainty, verdict: str
 ) -> Table:
     count = len(quantity.components)
-    indices, columns, levels, scales = (
+    indices, columns, levels, scales, widest = (
         np.tile(each, count) for each in zip(*quantity.entries, strict=True)
     )
     shown = indices[: len(quantity.entries)]
@@ -115,6 +115,7 @@ def _lines(
     variances = np.vecdot(slopes @ found.covariance[span, span], slopes)
     se = np.sqrt(variances.reshape(count, -1) + quantity.variances).ravel()
     notes = _notes(estimate, scales, slopes, span, found)
+    notes = np.where(se > widest, BOUNDARY, notes)
     if quantity.note or verdict:
         notes = np.where(notes == FIXED, FIXED, quantity.note or verdict)
     se[notes != ""] = np.nan

@@ -22,6 +22,7 @@ from mixpipe.inference.moments import is_latent, point_masses
 from mixpipe.mixing import Known, Logit
 
 FIXED, ROTATION = "fixed", "depends on the rotation"
+_SEPARATED = 10  # Log odds for each standard deviation of a covariate.
 
 
 class Entry(NamedTuple):
@@ -31,6 +32,8 @@ class Entry(NamedTuple):
     level: str = ""
     scale: str = "plain"
     """That on which its interval is symmetric: `plain`, `log` or `logit`."""
+    widest: float = np.inf
+    """With a larger standard error, it has no finite estimate."""
 
 
 class Quantity(NamedTuple):
@@ -53,10 +56,12 @@ def of_prior(prior: LogPrior, sample: Data, n_rows: float) -> Iterator[Quantity]
 
     if logit:
         yield _average_prior(prior, sample, n_rows)
-        entries = [Entry(0, "intercept")]
+        labels = [("intercept", "")]
         for name, index in zip(logit.names, logit.indices, strict=True):
             column = model.family.columns[index]  # A level's predictor is `column[level]`.
-            entries.append(Entry(len(entries), column, str(name)[len(column) + 1 : -1]))
+            labels.append((column, str(name)[len(column) + 1 : -1]))
+        widest = _SEPARATED * logit.units()["logits"]
+        entries = [Entry(at, *label, widest=widest[at]) for at, label in enumerate(labels)]
         if len(components) > 1:
             yield Quantity("logit", components[1:], entries, named("logits", slice(1, None)))
     else:
@@ -161,6 +166,8 @@ def _labeller(
         kinds = ["ordinary", *map(_spelt, point_masses(part)[index]), "stray"]
         return columns[index], kinds[at[1]]
 
+    if name == "coefficients" and (terms := getattr(part.family, "terms", None)):
+        return lambda at: (terms[at[0]], "")
     return by_kinds if is_latent(part) and name == "mass_probabilities" else by_axes
 
 

@@ -268,3 +268,11 @@ def test_a_fit_that_stopped_short_gets_no_interval():
     start = {"means": [[-1, -1], [0, 0]]}
     model = fitted(two_groups()[0], family="gaussian", algorithm=EM(max_iter=1), init=start)
     assert set(lines(model).note) == {"not at a maximum"}
+
+
+def test_a_covariate_that_separates_the_classes_gets_no_interval():
+    rows, classes = two_groups()
+    rows = np.column_stack([rows + 5 * classes[:, None], classes + np.linspace(0, 0.5, 400)])
+    model = fitted(rows, family="gaussian", covariates=[2])
+    assert set(lines(model, "logit").note) == {"on the boundary"}
+    assert lines(model, "means").se.notna().all()

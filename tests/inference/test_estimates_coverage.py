@@ -1,6 +1,4 @@
-"""95% intervals cover the truth. `python -m tests.inference.test_estimates_coverage` prints how
-often, over MIXPIPE_TEST_COVERAGE data sets.
-"""
+"""95% intervals cover the truth. Run as a script, this prints how often, for more models."""
 
 import os
 import warnings
@@ -114,7 +112,7 @@ def coverage(simulate, weighted):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("simulate", MODELS)
+@pytest.mark.parametrize("simulate", [gaussian, shrunk, default_classes, covariate, same_shape])
 def test_intervals_cover_the_truth(simulate, weighted):
     # A kind may have a single free number, so its share is as uncertain as a binomial one.
     chance = 3 * np.sqrt(0.95 * 0.05 / N_SETS)

@@ -114,8 +114,8 @@ def _lines(
     slopes = (summand.slopes(values) @ summand.basis[:count]).reshape(len(estimate), -1)
     variances = np.vecdot(slopes @ found.covariance[span, span], slopes)
     se = np.sqrt(variances.reshape(count, -1) + quantity.variances).ravel()
-    notes = _notes(estimate, scales, slopes, span, found)
-    notes = np.where(se > widest, BOUNDARY, notes)
+    notes = _notes(estimate, scales, slopes, span, found, summand.bounded)
+    notes = np.where((se > widest) | ((notes == "") & ~(se > 0)), BOUNDARY, notes)
     if quantity.note or verdict:
         notes = np.where(notes == FIXED, FIXED, quantity.note or verdict)
     se[notes != ""] = np.nan
@@ -143,11 +143,15 @@ def _shifted(estimate: Array, shift: Array, scales: Array) -> Array:
     return np.select([scales == "log", scales == "logit"], on_scale, estimate + shift)
 
 
-def _notes(estimate: Array, scales: Array, slopes: Array, span: slice, found: Uncertainty) -> Array:
+def _notes(
+    estimate: Array, scales: Array, slopes: Array, span: slice, found: Uncertainty, bounded: Array
+) -> Array:
     """An estimate shares the fate of the coordinates that move it."""
     held, stretch = found.boundary[span], _stretch(estimate, scales)
     by_held, by_any = np.abs(slopes[:, held]).sum(axis=1), np.abs(slopes).sum(axis=1)
     on_boundary = by_held > np.where(scales == "plain", 0.99 * by_any, 0.5 * stretch)
+    # Real coordinates are turned, so one that is held may distort all that it touches.
+    on_boundary |= np.abs(slopes[:, held & ~bounded]).sum(axis=1) > 1e-6 * by_any
     whitened = slopes * ~held / found.scales[span]
     drift = np.linalg.norm(whitened @ found.flat[span], axis=1)
     is_flat = drift > 1e-3 * np.linalg.norm(whitened, axis=1)

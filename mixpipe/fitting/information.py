@@ -15,6 +15,7 @@ from mixpipe.fitting.coordinates import STEP, Coordinates, Summand
 
 _CELLS = 2**22  # The most that an array of scores holds.
 _NO_SCORE, _NO_CURVATURE = 1e-11, 1e-6  # As shares of the complete data's information.
+_PERFECT_FIT = 1e-3
 _FEW_ROWS = 0.1  # A probability's information in its logit is about the rows that it expects.
 
 
@@ -112,9 +113,12 @@ def _second_differences(summand: Summand, rows: Array, responsibilities: Array) 
 
 def uncertainty(coordinates: Coordinates, data: Data) -> Uncertainty:
     sums = data.source.fold(partial(_sums, coordinates), Sums.plus)
-    missing = sums.complete - sums.outer
-    observed = -data.source.fold(partial(_curvature, coordinates), add) - missing
+    complete = -data.source.fold(partial(_curvature, coordinates), add)
+    observed = complete - (sums.complete - sums.outer)
     boundary = _on_boundary(coordinates, sums, observed, data.one_row)
+    # Scores vanish, and curvature does not, where rows are fitted perfectly, as under separation.
+    boundary |= ~(sums.complete.diagonal() > _PERFECT_FIT * np.abs(complete.diagonal()))
+    observed[boundary] = observed[:, boundary] = 0
     scales = np.sqrt(sums.complete.diagonal()).clip(1e-100)
 
     # A direction that changes no row's likelihood has no score, whether or not EM has converged.
@@ -142,7 +146,7 @@ def _on_boundary(coordinates: Coordinates, sums: Sums, observed: Array, one_row:
     bounded = np.concatenate([each.bounded for each in coordinates.summands])
     shrunk = np.concatenate([[each.shrunk] * len(each.bounded) for each in coordinates.summands])
     is_pressed = (np.abs(sums.gradient) > np.abs(observed.diagonal()) / 2) & (shrunk == 0)
-    return bounded & (is_pressed | (sums.complete.diagonal() < _FEW_ROWS * one_row))
+    return (bounded & is_pressed) | (sums.complete.diagonal() < _FEW_ROWS * one_row)
 
 
 def _design_variance(sums: Sums, n_units: int) -> Array:

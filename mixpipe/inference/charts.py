@@ -15,7 +15,7 @@ from mixpipe.core.parameters import (
 )
 from mixpipe.core.types import Array
 
-_TINY = 1e-300
+_TINY, _NEGLIGIBLE, _EXPLOSIVE = 1e-300, 1e-8, 1e4
 
 
 class Chart:
@@ -46,14 +46,21 @@ class Chart:
     def whiten(self, information: Array) -> None:
         """Turn the axes so that one row's K x p x p information becomes the identity.
 
-        Differences then keep their digits for a slope on, say, calendar years.
+        Differences then keep their digits for a slope on, say, calendar years. If axes that were
+        whitened still meet far more, the likelihood is flat one way and falls steeply the other,
+        as under separation. They are then shortened to nothing, and count as on a boundary.
         """
+        identity = np.eye(information.shape[1])
+        explodes = ~(np.abs(information).max(axis=(1, 2), keepdims=True) < _EXPLOSIVE)
+        information = np.where(np.isfinite(information), information, identity)
         scales = np.sqrt(information.diagonal(axis1=1, axis2=2))
-        scales = np.where(scales > 1e-12, scales, 1.0)[..., None]
+        scales = np.where(scales > _NEGLIGIBLE, scales, 1.0)[..., None]
         strengths, turns = np.linalg.eigh(information / scales / scales.mT)
         roots = turns / np.sqrt(np.where(strengths > 1e-13, strengths, 1.0))[:, None]
         axes = roots @ turns.mT / scales
-        self.axes = axes if self.axes is None else self.axes @ axes
+        if self.axes is not None:
+            axes = np.where(explodes, _NEGLIGIBLE * identity, self.axes @ axes)
+        self.axes = axes
 
 
 class _Logarithms(Chart):

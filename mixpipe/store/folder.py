@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 import msgspec
+from numpy.linalg import LinAlgError
 
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
@@ -194,6 +195,6 @@ class RunFolder:
 def _estimates_if_cheap(result: Fit, data: Data, plan: Plan) -> Table | None:
     if plan.algorithm.bayesian or not is_cheap(result.model, data.n_rows):
         return None
-    with suppress(MixpipeError):  # The fit stands, and `mixpipe estimates` gives the reason.
+    with suppress(MixpipeError, LinAlgError):  # The fit stands; `mixpipe estimates` says why.
         return estimates(result, data)
     return None

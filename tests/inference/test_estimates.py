@@ -276,3 +276,11 @@ def test_a_covariate_that_separates_the_classes_gets_no_interval():
     model = fitted(rows, family="gaussian", covariates=[2])
     assert set(lines(model, "logit").note) == {"on the boundary"}
     assert lines(model, "means").se.notna().all()
+
+
+def test_a_constant_column_leaves_the_others_their_errors():
+    rows = two_groups()[0]
+    table = lines(fitted(np.column_stack([rows, np.ones(400)]), family="gaussian"), "means")
+    assert set(table[table.column == "x2"].note) == {"on the boundary"}
+    expected = lines(fitted(rows, family="gaussian"), "means").se
+    np.testing.assert_allclose(sorted(table.se.dropna()), sorted(expected), rtol=1e-3)

@@ -73,6 +73,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
     n_components_, n_parameters_, n_iter_, converged_, family_, warnings_
     log_likelihood_ : the total over the training rows, at the returned parameters.
     selection_ : the models that were compared, as a dict of columns; None if there was one.
+    estimates_ : each parameter with its standard error and 95% interval, as a dict of columns.
     posterior_, draws_ : intervals, as a dict of columns; the draws behind them.
     classes_, noise_weight_, logits_, predictors_ : with known labels, noise or covariates.
     weight_kind_ : what the weights were taken for; None if there were none.
@@ -167,7 +168,8 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         for message in result.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         named, self._times_sampled = hasattr(reader, "feature_names_in_"), 0
-        return self._adopt(Saved(result, plan, np.array([*history.values()]), named), trace)
+        self._adopt(Saved(result, plan, np.array([*history.values()]), named), trace)
+        return self._remember(X, sample_weight, known)
 
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, known: Any = None

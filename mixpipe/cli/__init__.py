@@ -15,6 +15,7 @@ COMMANDS = {
     "plot": "revisit",
     "predict": "predicting",
     "sample": "sampling",
+    "estimates": "revisit",
     "plugins": "listing",
 }
 

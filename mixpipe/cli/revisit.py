@@ -1,5 +1,7 @@
 """`mixpipe resume`, `plot` and `estimates`: the commands that return to a run's folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,10 @@ from mixpipe.cli.failures import Parser, resumable
 from mixpipe.cli.figures import Figures
 from mixpipe.cli.job import Job, finished_summary, locations, relocated, within
 from mixpipe.cli.settings import SWEEP_MARKER, Reporting
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.fitting import estimates as errors
+from mixpipe.fitting.diagnostics import DIAGNOSTICS
 from mixpipe.fitting.results import Fit
 from mixpipe.fitting.specify import counted_rows
 from mixpipe.store.folder import RunFolder
@@ -60,7 +64,7 @@ def plot(words: list[str]) -> int:
 
 
 def estimates(words: list[str]) -> int:
-    parser = Parser("mixpipe estimates", description="Write a finished run's estimates.csv.")
+    parser = Parser("mixpipe estimates", description="Write a finished run's tables.")
     parser.add_argument("path", metavar="RUN_DIR", type=Path)
     parser.add_argument(
         "overrides", metavar="dataset.path=...", nargs="*", help="where the data is now"
@@ -71,15 +75,31 @@ def estimates(words: list[str]) -> int:
         raise MixpipeError(f"{folder.path} does not hold a run of the mixpipe command.")
     with locked(folder.path):
         saved, _ = read_model(folder.path)
-        folder.files.check(folder.path / "estimates.csv")
-        table = saved.estimates or _estimated(saved.fit, Job(relocated(config, moved)))
-        folder.write_table("estimates.csv", table)
-    print(f"Wrote {folder.path / 'estimates.csv'}")
+
+        def errors_of(fit: Fit, data: Data) -> errors.Table:
+            errors.require_estimable(fit, saved.plan)
+            return saved.estimates or errors.estimates(fit, data)
+
+        works = {"estimates": errors_of, **DIAGNOSTICS}
+        folder.files.check(*(folder.path / f"{name}.csv" for name in works))
+        problems = []
+        with _rows_again(saved.fit, Job(relocated(config, moved))) as (fit, data):
+            for name, work in works.items():
+                try:
+                    table = work(fit, data)
+                except MixpipeError as error:  # The others are still of use.
+                    problems.append(str(error))
+                    continue
+                folder.write_table(f"{name}.csv", table)
+                print(f"Wrote {folder.path / name}.csv")
+    if problems:
+        raise MixpipeError(" ".join(problems))
     return 0
 
 
-def _estimated(fit: Fit, job: Job) -> errors.Table:
-    errors.require_estimable(fit, plan := job.plan)
+@contextmanager
+def _rows_again(fit: Fit, job: Job) -> Iterator[tuple[Fit, Data]]:
+    plan = job.plan
     with within(job.config["invocation"]["directory"]), plan.backend.hosting(job.load()) as hosted:
         data = counted_rows(hosted, plan, fit.weighting)
         fit = replace(fit, model=replace(fit.model, backend=plan.backend))
@@ -87,7 +107,7 @@ def _estimated(fit: Fit, job: Job) -> errors.Table:
             raise MixpipeError(
                 "The data has changed since this run. Name the original with dataset.path=..."
             )
-        return errors.estimates(fit, data)
+        yield fit, data
 
 
 def _choices(stored_options: Any, words: list[str]) -> dict[str, Any]:

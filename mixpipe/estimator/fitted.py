@@ -1,17 +1,20 @@
 """What a fit leaves on an estimator: attributes that always describe the model that scores."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.types import Array
 from mixpipe.estimator.moments import Moment, moments_of, why_absent
 from mixpipe.estimator.training import Training, rows_in
 from mixpipe.estimator.views import read_only
-from mixpipe.fitting.estimates import Table, estimates, excess_of, require_estimable, were_fitted
+from mixpipe.fitting.diagnostics import DIAGNOSTICS
+from mixpipe.fitting.estimates import Table, estimates, require_estimable, were_fitted
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Fit
 from mixpipe.inference.description import OTHERWISE_IN_PYTHON, Description, advice, is_automatic
@@ -32,6 +35,7 @@ class Fitted(BaseEstimator):
     _moments: dict[str, Array]
     _training: Training | None = None
     _estimates: Table | None = None
+    _diagnostics: dict[str, Table]
     history_: Array
 
     @property
@@ -40,32 +44,53 @@ class Fitted(BaseEstimator):
         result, plan = self._fitted(), self._fitted_plan
         if self._estimates is None and not plan.algorithm.bayesian:
             require_estimable(result, plan)
-            data = self._trace and rows_in(self._trace, result, plan)
-            if data and were_fitted(result, plan, data):
-                self._estimates = estimates(result, data)
-            elif self._training:
-                self._estimate(self._training, "The rows have changed since the fit")
-            else:
-                raise MixpipeError(f"This model no longer has the rows of its fit. {_HAND_OVER}")
+            self._estimates = self._from_rows(estimates)
         return read_only(self._estimates)
+
+    @property
+    def classification_(self) -> Table:
+        """For each component, the rows assigned to it and their mean probability of each."""
+        return self._diagnostic("classification")
+
+    @property
+    def residuals_(self) -> Table:
+        """The dependence that the components leave between each two columns, largest first."""
+        return self._diagnostic("residuals")
 
     def compute_estimates(self, X: Any, sample_weight: Any = None, *, known: Any = None) -> Table:
-        """`estimates_` of a model that no longer has its rows, from what `fit` was given."""
+        """`estimates_` of a model that no longer has its rows, from what `fit` was given.
+
+        The rows then serve `classification_` and `residuals_` too.
+        """
         require_estimable(self._fitted(), self._fitted_plan)
-        self._estimate(Training(X, sample_weight, known), "These are not the rows of the fit")
+        training = Training(X, sample_weight, known)
+        self._estimates = self._on(training, estimates, "These are not the rows of the fit")
+        self._training = training
         return read_only(self._estimates)
 
-    def _estimate(self, training: Training, mismatch: str) -> None:
+    def _diagnostic(self, name: str) -> Table:
+        self._fitted()
+        if name not in self._diagnostics:
+            self._diagnostics[name] = self._from_rows(DIAGNOSTICS[name])
+        return read_only(self._diagnostics[name])
+
+    def _from_rows(self, work: Callable[[Fit, Data], Table]) -> Table:
+        data = self._trace and rows_in(self._trace, self._fit, self._fitted_plan)
+        if data and were_fitted(self._fit, self._fitted_plan, data):
+            return work(self._fit, data)
+        if self._training:
+            return self._on(self._training, work, "The rows have changed since the fit")
+        raise MixpipeError(f"This model no longer has the rows of its fit. {_HAND_OVER}")
+
+    def _on(self, training: Training, work: Callable[[Fit, Data], Table], mismatch: str) -> Table:
         with training.opened(self, self._fit, self._fitted_plan) as (result, data):
             if not were_fitted(result, self._fitted_plan, data):
                 raise MixpipeError(f"{mismatch}: their likelihood differs. {_HAND_OVER}")
-            self._estimates, self._training = estimates(result, data), None
+            return work(result, data)
 
     def _remember(self, X: Any, sample_weight: Any, known: Any) -> Self:
-        """Refer to what was fitted, unless `estimates_` will have no need of it."""
-        result, plan = self._fit, self._fitted_plan
-        is_sampled = self._trace is None or self._trace.sample.n_rows < self._trace.n_rows
-        if is_sampled and not (plan.algorithm.bayesian or excess_of(result.model)):
+        """Refer to what was fitted, unless the trace holds all of it."""
+        if self._trace is None or self._trace.sample.n_rows < self._trace.n_rows:
             self._training = Training(X, sample_weight, known)
         return self
 
@@ -200,6 +225,7 @@ class Fitted(BaseEstimator):
             "_fitted_plan": saved.plan,
             "_trace": trace,
             "_training": None,
+            "_diagnostics": {},
             "_estimates": None if is_changed else saved.estimates,
             "_shown": tuple(shown),
             "_derivable": derivable,

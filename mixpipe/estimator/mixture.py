@@ -74,6 +74,7 @@ class Mixture(DensityMixin, PluginOptions, ResponseMixin):
     log_likelihood_ : the total over the training rows, at the returned parameters.
     selection_ : the models that were compared, as a dict of columns; None if there was one.
     estimates_ : each parameter with its standard error and 95% interval, as a dict of columns.
+    classification_, residuals_ : how surely rows are assigned; the dependence that is left.
     posterior_, draws_ : intervals, as a dict of columns; the draws behind them.
     classes_, noise_weight_, logits_, predictors_ : with known labels, noise or covariates.
     weight_kind_ : what the weights were taken for; None if there were none.

@@ -1,6 +1,7 @@
 """`estimates.csv`: each parameter with its standard error and 95% interval, by the delta method."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isclose, isnan
 
 import numpy as np
@@ -49,7 +50,7 @@ def excess_of(model: Model) -> str | None:
 def were_fitted(fit: Fit, plan: Plan, data: Data) -> bool:
     """Whether these are the fit's rows and weights. Their likelihood tells, at no cost to a fit."""
     tolerance = 1e-5 if plan.backend.remote else 1e-8  # A device may score in single precision.
-    found = fit.model.log_likelihood(data) * data.design_effect
+    found = replace(fit.model, predictive=None).log_likelihood(data) * data.design_effect
     return isclose(found, fit.log_likelihood, rel_tol=tolerance, abs_tol=tolerance)
 
 

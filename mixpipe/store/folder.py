@@ -17,6 +17,7 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.numbering import numbered_as_in_file
 from mixpipe.core.options import plain
 from mixpipe.core.types import Array
+from mixpipe.fitting.diagnostics import DIAGNOSTICS, cheap_diagnostics
 from mixpipe.fitting.estimates import Table, estimates, is_cheap
 from mixpipe.fitting.intervals import intervals
 from mixpipe.fitting.plan import Plan
@@ -42,7 +43,8 @@ _FIGURES = (
 )
 RESULTS = (
     *(TRACE_NAME, "summary.json", "assignments.csv", "selection.csv", "posterior.csv"),
-    *("estimates.csv", "report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
+    *("estimates.csv", "classification.csv", "residuals.csv"),
+    *("report.html", "density.tsv", DRAWING_ERROR, "traceback.txt", "config.yaml"),
     *(f"figures/{name}.{kind}" for name in _FIGURES.split() for kind in ("png", "gif")),
 )
 """The usual names of a run's files. They are checked before a fit, and others only when written."""
@@ -139,6 +141,9 @@ class RunFolder:
             result = replace(result, posterior=intervals(result, plan))
             errors = {"estimates": _estimates_if_cheap(result, data, plan)}
             tables = {"selection": result.selection, "posterior": result.posterior} | errors
+            for name in cheap_diagnostics(result.model, data.n_rows):
+                with suppress(MixpipeError):  # Past its limit.
+                    tables[name] = DIAGNOSTICS[name](result, data)
             for name, table in tables.items():
                 if table:
                     self.write_table(f"{name}.csv", table)

@@ -21,6 +21,9 @@ def frame(cli):
 def test_a_small_run_writes_them_and_text_stays_text(cli, frame):
     assert "estimates.csv" in cli(*RUN).out
     table = pd.read_csv("run/estimates.csv")
+    for name in ("classification", "residuals"):
+        written, own = pd.read_csv(f"run/{name}.csv"), getattr(Mixture.load("run"), f"{name}_")
+        assert (list(written), len(written)) == ([*own], len(pd.DataFrame(own)))
     assert {"'=size", "says"} == set(table.column.dropna())
     assert "'@no" in set(table.level)
     stored = Mixture.load("run").estimates_

@@ -255,3 +255,15 @@ def test_published_fits(file, family, log_likelihood, seed):
     frame = pd.read_csv(Path(os.environ["MIXPIPE_TEST_DATA"], "studies", f"{file}.csv"))
     model = Mixture(2, family=family, random_state=seed).fit(frame)
     assert model.log_likelihood_ == pytest.approx(log_likelihood, abs=1e-4)
+
+
+def test_standard_errors_of_one_line_are_those_of_least_squares():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(5, 2, 200)})
+    frame["y"] = 1 + 2 * frame.x + rng.normal(size=200)
+    model = Mixture(1, family=Regression("y ~ x")).fit(frame)
+    design = np.column_stack([np.ones(200), frame.x])
+    expected = np.sqrt(model.variances_[0] * np.linalg.inv(design.T @ design).diagonal())
+    table = pd.DataFrame(model.estimates_).query("parameter == 'coefficients'")
+    np.testing.assert_allclose(table["se"], expected, rtol=1e-3)
+    assert not len(model.residuals_["residual"])

@@ -163,7 +163,8 @@ def _intervals(trace: Trace | None) -> dict[str, str]:
 
 def _choice(trace: Trace | None) -> dict[str, str]:
     selection = trace.selection if trace else None
-    return {"chosen": describe_choice(selection)} if selection else {}
+    choice = describe_choice(selection) if selection else None
+    return {"chosen": choice} if choice else {}
 
 
 def footer(summary: dict[str, Any], path: Path) -> None:

@@ -64,6 +64,7 @@ Finding the best model
   family.covariance=factor    a few factors for each component, for wide data; see .n_factors
   criterion=auto              what EM chooses by: net_evidence if the fit is shrunk, and else bic;
                               or evidence, icl, aic, held_out. VBEM uses the ELBO
+  lrt=199                     test each K against K - 1, on that many simulated tables
   search=false                follow one start, without restarts or split, merge and delete moves
   algorithm.accelerate=false  the textbook iteration
 

@@ -57,6 +57,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         among models. "auto" is the first for the default family or any shrunk one, and else BIC.
     max_components : the most that "auto" tries.
     bootstrap : how many refits give EM's intervals; 0 for none.
+    lrt : how many bootstrap samples test each K against K - 1, for `selection_`; 0 for no test.
     covariates : columns of X, by name or position, that predict the component and are not modelled.
     noise : whether to add a flat component for outliers, numbered -1.
     subclasses : whether each known class gets `n_components` of its own, and not just one.
@@ -94,6 +95,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         criterion: str = "auto",
         max_components: int = MAX_COMPONENTS,
         bootstrap: int = 0,
+        lrt: int = 0,
         backend: Any = "cpu",
         covariates: Any = None,
         noise: bool = False,
@@ -110,6 +112,7 @@ class Mixture(DensityMixin, PluginOptions, Fitted):
         self.criterion = criterion
         self.max_components = max_components
         self.bootstrap = bootstrap
+        self.lrt = lrt
         self.backend = backend
         self.covariates = covariates
         self.noise = noise

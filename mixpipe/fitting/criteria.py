@@ -11,7 +11,7 @@ from mixpipe.core.algorithm import State
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
-from mixpipe.core.types import Array, Parameters
+from mixpipe.core.types import Parameters
 from mixpipe.families import Auto
 from mixpipe.families.few_values import FewValues
 from mixpipe.fitting.model import Model
@@ -22,7 +22,7 @@ MAXIMISED = ("held_out", "elbo", "evidence", "net_evidence")
 
 
 class Scores(NamedTuple):
-    """A line of `selection.csv`."""
+    """What candidates are compared by."""
 
     n_components: int
     covariance: str
@@ -63,6 +63,11 @@ def _aic3(model: Model, state: State, log_likelihood: float) -> float:
     return model.aic(log_likelihood) + model.n_parameters - n_zeros
 
 
+def has_only_levels(family: Specification) -> bool:
+    """Whether it is a latent class model."""
+    return all(part.kind in ("level", "binary") for part in family.parts)
+
+
 def criterion_of(plan: Plan, family: Specification) -> str:
     if plan.algorithm.bayesian:
         return "elbo"
@@ -72,13 +77,16 @@ def criterion_of(plan: Plan, family: Specification) -> str:
     return "net_evidence" if is_auto or family.regularised else "bic"
 
 
+def concluded(task: Task, state: State) -> Parameters:
+    """A candidate's parameters, without the components that VBEM has emptied."""
+    if task.algorithm.bayesian:
+        return task.algorithm.conclude(task.problem, state).parameters
+    return task.parameters(state)
+
+
 def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | None) -> Scores:
     problem, algorithm = task.problem, task.algorithm
-    parameters = (
-        algorithm.conclude(problem, state).parameters
-        if algorithm.bayesian
-        else task.parameters(state)
-    )
+    parameters = concluded(task, state)
     model, log_likelihood, entropy = Model(problem.family, parameters), 0.0, 0.0
     for block in problem.rows.assign(
         problem.family.scorer(parameters), np.log(parameters["weights"])
@@ -100,29 +108,6 @@ def score(task: Task, state: State, label: str, collapsed: bool, unseen: Data | 
         nan if algorithm.bayesian else evidence(problem.family, parameters, state),
         aic3=_aic3(model, state, log_likelihood),
     )
-
-
-def tabulated(
-    candidates: list[Scores], winner: Scores, criterion: str, plan: Plan
-) -> tuple[dict[str, Array], tuple[str, ...]]:
-    """The columns of `selection.csv`, and what the user should know of the choice."""
-    table = {
-        name: np.array(column)
-        for name, column in zip(Scores._fields, zip(*candidates, strict=True), strict=True)
-        if name in (criterion, criterion.removeprefix("net_")) or name not in (*MAXIMISED, "aic3")
-    }
-    table["chosen"] = np.array([candidate is winner for candidate in candidates])
-    table["criterion"] = np.full(len(candidates), criterion)
-    larger = table["n_components"] > winner.n_components
-    if larger.any() and table["collapsed"][larger].all():
-        return table, (
-            "Every larger model collapsed onto tied values or too few rows, and was set aside.",
-        )
-    if plan.size is None and winner.n_components == plan.max_components > 1:
-        return table, (
-            f"The best fit has max_components={plan.max_components}; more may be better.",
-        )
-    return table, ()
 
 
 def hold_out(data: Data, rng: np.random.Generator) -> tuple[Data, Data]:

@@ -23,7 +23,7 @@ Move = tuple[str, Callable[[], Array | None]]
 _KINDS = (*["kmeans"] * 3, "trimmed", *["kmeans", "random", "trimmed", "random"] * 3)
 _MOST_STARTS = len(_KINDS)
 _TRIALS = 8
-_TRIAL_STEPS, _FINISHING_STEPS = 30, 200
+_TRIAL_STEPS, _FINISHING_STEPS, _SETTLING_STEPS = 30, 200, 1000
 
 
 def room_for(task: Task) -> int:
@@ -36,13 +36,21 @@ def _has_room(task: Task, n_components: int) -> bool:
 
 
 def best_start(task: Task, init: Any, n_components: int, *others: Run) -> Run:
-    """The winner of a race or, where runs are cheap and so many, of whole runs."""
+    return compare_starts(task, init, n_components, *others)[0]
+
+
+def compare_starts(
+    task: Task, init: Any, n_components: int, *others: Run
+) -> tuple[Run, list[float]]:
+    """The winner of a race or, where runs are cheap and so many, of whole runs; and the objectives
+    at which the other whole runs ended.
+    """
     work = task.problem.family.work(task.data.n_rows, n_components)
     count = int(np.clip(2e7 // work, 4, _MOST_STARTS))
     if n_components == 1 or not isinstance(init, str) or not _has_room(task, n_components):
         count = 1
 
-    def best() -> Run:
+    def best() -> tuple[Run, list[float]]:
         runs, rng = [*others], task.loop.rng()
         for rank in range(count):
             kind = init
@@ -50,9 +58,10 @@ def best_start(task: Task, init: Any, n_components: int, *others: Run) -> Run:
                 kind = "unscaled" if rank == 1 and is_wide(task) else _KINDS[rank]
             runs.append(Run(start(task, kind, n_components, rng)))
         if len(runs) < _MOST_STARTS:
-            return race(task, runs, 30)
+            return race(task, runs, 30), []
         leaders = ranked(task, [roughly(task, run, 30) for run in runs])[:6]
-        return ranked(task, [finished(task, run) for run in leaders], 1e-7)[0]
+        winner, *losers = ranked(task, [finished(task, run) for run in leaders], 1e-7)
+        return winner, [run.state.objective for run in losers]
 
     return task.loop.once(best)
 
@@ -68,6 +77,12 @@ def finished(task: Task, run: Run, searching: bool = False) -> Run:
     if searching:
         return iterate(task, run._replace(converged=False), enough, partial(moved, task, True))
     return iterate(task, run, enough)
+
+
+def settled(task: Task, run: Run) -> Run:
+    """A finished candidate, taken further if it had not yet converged."""
+    last = run.iteration + _SETTLING_STEPS * stride(task)
+    return iterate(task, run, lambda run: run.iteration >= last)
 
 
 def moved(task: Task, searching: bool, run: Run) -> Run:

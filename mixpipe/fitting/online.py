@@ -18,8 +18,8 @@ from mixpipe.fitting.weighting import joined
 
 
 def require_online(plan: Plan) -> None:
-    if isinstance(plan.algorithm, Sampler) or plan.bootstrap:
-        raise MixpipeError("Sampling and the bootstrap need all rows at once: use `fit`.")
+    if isinstance(plan.algorithm, Sampler) or plan.bootstrap or plan.lrt:
+        raise MixpipeError("Sampling, the bootstrap and lrt need all rows at once: use `fit`.")
 
 
 def absorb(fit: Fit, data: Data, plan: Plan) -> Fit:

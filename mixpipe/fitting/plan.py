@@ -19,6 +19,7 @@ from mixpipe.families import Auto
 
 Criterion = Literal["auto", "net_evidence", "evidence", "bic", "icl", "aic", "held_out"]
 MAX_COMPONENTS = 10_000
+_FEWEST_SAMPLES = 19
 NAMED_STARTS = ("auto", "kmeans", "random", "uniform")
 
 
@@ -40,6 +41,7 @@ class Plan:
     noise: bool = False
     subclasses: bool = False
     weight_kind: Literal["auto", "counts", "sampling"] = "auto"
+    lrt: int = 0
 
     def __post_init__(self) -> None:
         for kind, method in (("family", "variants"), ("algorithm", "step"), ("backend", "open")):
@@ -95,6 +97,24 @@ class Plan:
                 f"{name} needs a conjugate prior, which the logit of covariates lacks. "
                 "Use algorithm=em, with bootstrap=200 for intervals."
             )
+
+        self._check_lrt()
+
+    def _check_lrt(self) -> None:
+        self.lrt = checked("lrt", self.lrt, Annotated[int, Meta(ge=0, le=100_000)])
+        if not self.lrt:
+            return
+        if self.lrt < _FEWEST_SAMPLES:
+            raise MixpipeError(
+                "lrt is the number of bootstrap samples, such as 199; "
+                f"with under {_FEWEST_SAMPLES} no p-value could reach 0.05."
+            )
+        if self.algorithm.bayesian:
+            raise MixpipeError("lrt is for EM; a Bayesian algorithm maximises no likelihood.")
+        if not isinstance(self.init, str):
+            raise MixpipeError("lrt fits two sizes to simulated rows, so init must be a name.")
+        if self.size == 1:
+            raise MixpipeError("lrt tests K components against K - 1, so K must be at least 2.")
 
     def as_textbook(self) -> "Plan":
         return replace(self, family=_textbook(self.family))

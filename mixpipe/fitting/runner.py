@@ -12,6 +12,7 @@ from mixpipe.core.specification import Specification
 from mixpipe.core.types import Array, Parameters
 from mixpipe.fitting.bootstrap import bootstrapped
 from mixpipe.fitting.influence import heaviest_rows
+from mixpipe.fitting.lrt import require_meaningful
 from mixpipe.fitting.model import Model
 from mixpipe.fitting.plan import Plan
 from mixpipe.fitting.results import Checkpoint, Choice, Fit, Progress, Run, Start, Watcher, ignore
@@ -30,6 +31,8 @@ def fit(data: Data, plan: Plan, watch: Watcher = ignore, resume: Checkpoint | No
     """`watch` is shown every iteration of every run, each with a checkpoint to `resume` from."""
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
         data, monitor = counted_rows(hosted, plan), Monitor(plan.seed, watch, resume)
+        if plan.lrt:
+            require_meaningful(data)
         result = as_reported(fit_among(data, specify(data, plan), plan, monitor), data, plan)
         return bootstrapped(result, data, plan, monitor) if plan.bootstrap else result
 

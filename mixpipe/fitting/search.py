@@ -12,7 +12,9 @@ from mixpipe.core.errors import MixpipeError
 from mixpipe.core.specification import Specification
 from mixpipe.core.types import Parameters
 from mixpipe.families import Auto
-from mixpipe.fitting.criteria import criterion_of, hold_out, tabulated
+from mixpipe.fitting.criteria import criterion_of, hold_out
+from mixpipe.fitting.fit_table import notes_on_choice, tabulated
+from mixpipe.fitting.lrt import p_values, require_testable
 from mixpipe.fitting.moves import best_start, finished, moved
 from mixpipe.fitting.plan import MAX_COMPONENTS, Plan
 from mixpipe.fitting.results import Choice, Frame, Run, Start
@@ -59,7 +61,7 @@ class Search:
         is_unasked = isinstance(plan.family, Auto) and not plan.family.covariance
         if plan.size and not plan.search and is_unasked and not self.plain:
             self.variants = {label: family}  # One start, of the most general structure.
-        self.choosing = plan.size is None or len(self.variants) > 1
+        self.choosing = plan.size is None or len(self.variants) > 1 or plan.lrt > 0
         self.racing = plan.search and isinstance(plan.init, str)
         self.subsample = self.rows = data
         if not self.plain and (self.choosing or self.racing) and isinstance(plan.init, str):
@@ -100,14 +102,7 @@ class Search:
             }
             label, task = next(iter(tasks.items()))
             if self.choosing:
-                criterion = criterion_of(plan, task.problem.family)
-                patience = plan.max_components if plan.max_components < MAX_COMPONENTS else _MANY
-                settings = self._sizes(task), criterion, plan.init, plan.search, unseen
-                selection = Selection(tasks, *settings, self.monitor, patience)
-                winner = selection.run()
-                candidates = [selection.table[key].scores for key in sorted(selection.table)]
-                table, notes = tabulated(candidates, winner.scores, criterion, plan)
-                choice, run = Choice(winner.label, table, notes), winner.run
+                choice, run = self._selected(tasks, unseen, near)
             else:
                 self.monitor.stage = "racing several starts"
                 choice, run = Choice(label), best_start(task, plan.init, plan.size or 1)
@@ -121,6 +116,21 @@ class Search:
                     parameters = task.algorithm.conclude(task.problem, state).parameters
                 return choice, Start(parameters, run.skipped + run.iteration)
         return choice, run
+
+    def _selected(
+        self, tasks: dict[str, Task], unseen: Data | None, plan: Plan
+    ) -> tuple[Choice, Run]:
+        task = next(iter(tasks.values()))
+        if plan.lrt:
+            require_testable(task)
+        criterion = criterion_of(plan, task.problem.family)
+        patience = plan.max_components if plan.max_components < MAX_COMPONENTS else _MANY
+        settings = self._sizes(task), criterion, plan.init, plan.search, unseen
+        selection = Selection(tasks, *settings, self.monitor, patience, plan.lrt > 0)
+        winner = selection.run()
+        tests = p_values(selection, plan) if plan.lrt else {}
+        table = tabulated(selection, tests, self.data.has_sampling_weights)
+        return Choice(winner.label, table, notes_on_choice(table, plan)), winner.run
 
     def _sizes(self, task: Task) -> range:
         if self.plan.size:

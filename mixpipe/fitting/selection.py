@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixpipe.core.data import Data
-from mixpipe.fitting.criteria import MAXIMISED, Scores, evidence, score
+from mixpipe.fitting.criteria import MAXIMISED, Scores, evidence, has_only_levels, score
 from mixpipe.fitting.model import Model
-from mixpipe.fitting.moves import best_start, finished, room_for
+from mixpipe.fitting.moves import best_start, compare_starts, finished, room_for, settled
 from mixpipe.fitting.price import priced
 from mixpipe.fitting.proposals import Proposals
 from mixpipe.fitting.results import Run
@@ -22,12 +22,21 @@ _ALWAYS_TRIED = 9
 _BEYOND_BEST = 3  # How many larger sizes must lose before the range stops growing.
 _FINALISTS, _CLOSE = 3, 30  # At most so many are refined, if this close to the best in BIC's units.
 _STEPS, _RIVALS = 12, 3
+_REPORTED_BEYOND = 2  # A study's fit table runs so many sizes past the chosen one.
+_REPORTED_WORK = 5e6  # Multiplications in a pass, beyond which a line takes many seconds.
 
 
 class Candidate(NamedTuple):
     run: Run
     scores: Scores
     polished: bool = False
+    optima: tuple[float, ...] = ()
+    """The objective at the end of each start of this model that was run to its end."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether it is the best that a search found, and at its optimum. One component has one."""
+        return (self.polished or self.size == 1) and (self.run.converged or self.run.stalled)
 
     @property
     def size(self) -> int:
@@ -51,6 +60,8 @@ class Selection:
     monitor: Monitor
     patience: int
     """From this size on, no elbow is waited for: on a large table the evidence rises on and on."""
+    tested: bool = False
+    """Whether sizes will be tested against each other, so that their fits are worth any cost."""
     table: dict[tuple[int, str], Candidate] = field(default_factory=dict)
 
     def run(self) -> Candidate:
@@ -92,6 +103,24 @@ class Selection:
         close /= self.unseen.total_weight if self.unseen else 1
         return [each for each, cost in zip(leaders, costs, strict=True) if cost < costs[0] + close]
 
+    def _reported(self) -> list[Candidate]:
+        """The lines that a study would print beside the winner's, the smallest first.
+
+        Nobody prints those of shrunk measurements, and they would double a default fit's time.
+        """
+        winner = self.leaders()[0]
+        task = self.variants[winner.label]
+        family, n_rows = task.problem.family, task.data.n_rows
+        if family.regularised and not (self.tested or has_only_levels(family)):
+            return []
+
+        def is_wanted(size: int) -> bool:
+            is_near = size <= _ALWAYS_TRIED or size >= winner.size - 1
+            return self.tested or (is_near and family.work(n_rows, size) <= _REPORTED_WORK)
+
+        sizes = filter(is_wanted, range(1, winner.size + _REPORTED_BEYOND + 1))
+        return [self.table[key] for size in sizes if (key := (size, winner.label)) in self.table]
+
     def _goal(self, task: Task, run: Run) -> float:
         """About the log-likelihood that a run needs to be a finalist."""
         if not self.table or self.criterion == "held_out":
@@ -116,7 +145,7 @@ class Selection:
         def attempt(size: int, most: int, growing: bool) -> tuple[int, int, bool] | None:
             self.monitor.stage = f"trying up to {size} components {label}".strip()
             run = best_start(task, self.init, size) if self.search else self._start(task, size)
-            self._enter(label, finished(task, run, self.search))
+            self._enter(label, finished(task, run, self.search), polished=True)
             if not growing and self.table[size, label].scores.collapsed and size > max(2, fewest):
                 half = max(2, fewest, size // 2)  # With too many, some cling to a few rows each.
                 return half, half, False
@@ -127,7 +156,7 @@ class Selection:
 
         if len(self.sizes) > 1:  # Merging pairs does not always lead down to the fewest.
             self.monitor.stage = f"trying the fewest components {label}".strip()
-            self._enter(label, finished(task, self._start(task, fewest)))
+            self._enter(label, finished(task, self._start(task, fewest)), polished=True)
         most = max(fewest, min(self.sizes[-1], room_for(task)))
         self._repeat(attempt, min(fewest + 9, most), most, False)
 
@@ -179,31 +208,52 @@ class Selection:
         return next(candidate for candidate in self.leaders() if candidate.size == size)
 
     def _polish(self) -> tuple[()] | None:
-        """Search a finalist in earnest, then let it start its neighbours."""
-        candidate = next((each for each in self._finalists() if not each.polished), None)
+        """Search a finalist or a reported model in earnest, then let it start its neighbours."""
+        reported = self._reported()
+        candidate = next((each for each in self._finalists() + reported if not each.polished), None)
         if candidate is None:
             return None
-        run, size, label = candidate.run, candidate.size, candidate.label
+        size, label = candidate.size, candidate.label
         self.monitor.stage = f"refining {size} component{'s' * (size > 1)} {label}".strip()
-        task, searching = self.variants[label], self.search and size > 1
-        if searching:
-            run = best_start(task, self.init, size, run)
-        del self.table[size, label]
-        self._enter(label, finished(task, run, searching), polished=True)
-        candidate = self.table[size, label]
+        task, is_reported = self.variants[label], any(each is candidate for each in reported)
+        candidate = self._searched(candidate, is_reported)
         leads, proposals = candidate is self.leaders()[0], self._proposals(candidate)
         neighbours = {}
         if leads:
             self._spread(candidate)
+        if leads or (
+            is_reported and candidate is not reported[-1] and (size + 1, label) in self.table
+        ):
             neighbours[size + 1] = self._grown(candidate, proposals, size + 1)
         smaller = self.table.get((size - 1, label))
         # Without its spike it may well lead, unless that size has been searched already.
-        if leads or (candidate.scores.collapsed and not (smaller and smaller.polished)):
+        may_lead = candidate.scores.collapsed and not (smaller and smaller.polished)
+        if leads or may_lead or (is_reported and smaller):
             neighbours[size - 1] = self._shrunk(candidate, proposals)
         for other, offspring in neighbours.items():
             if other in self.sizes and (runs := list(offspring)):
-                self._enter(label, race(task, runs, 30, self._goal(task, runs[0])))
+                goal = self._goal(task, runs[0])
+                if is_reported and (known := self.table.get((other, label))):
+                    goal = min(goal, known.run.state.objective)  # It need only better that line.
+                self._enter(label, race(task, runs, 30, goal))
         return ()
+
+    def _searched(self, candidate: Candidate, is_reported: bool) -> Candidate:
+        """Its place in the table is taken by the best of many starts, and of moves from that."""
+        size, label = key = candidate.size, candidate.label
+        task, searching = self.variants[label], self.search and size > 1
+        begun, optima = candidate.run, list[float]()
+        if searching:
+            begun, optima = compare_starts(task, self.init, size, begun)
+        run = finished(task, begun, searching)
+        if is_reported:
+            run = settled(task, run)
+        # What a move gained is not to the credit of the start.
+        optima = [*optima, (run if run.moves == begun.moves else begun).state.objective]
+        del self.table[key]
+        self._enter(label, run, polished=True)
+        self.table[key] = self.table[key]._replace(optima=(*candidate.optima, *optima))
+        return self.table[key]
 
     def _proposals(self, candidate: Candidate) -> Proposals:
         return Proposals(self.variants[candidate.label], candidate.run.state)
@@ -249,9 +299,8 @@ class Selection:
                 return
         # Trails would make up most of every checkpoint.
         run = run._replace(state=state._replace(trail=None))
-        self.table[key] = Candidate(
-            run, score(task, state, label, collapsed, self.unseen), polished
-        )
+        scores = score(task, state, label, collapsed, self.unseen)
+        self.table[key] = Candidate(run, scores, polished, known.optima if known else ())
         if self.criterion == "net_evidence":
             has_shapes = any(part.kind == "real" for part in task.problem.family.parts)
             models = [each.scores for each in self.table.values()]

@@ -27,7 +27,7 @@ def held_out_score(data: Data, plan: Plan, watch: Watcher = ignore) -> float:
     one might score a probability where the other has a density.
     """
     with plan.backend.hosting(data) as hosted, single_threaded_blas():
-        data = counted_rows(hosted, plan)
+        data, plan = counted_rows(hosted, plan), replace(plan, lrt=0)
         try:
             seen, unseen = split(data)
             model = fit_among(seen, specify(data, plan), plan, Monitor(plan.seed, watch)).model

@@ -117,8 +117,12 @@ def criterion_name(criterion: str) -> str:
     return CRITERION_NAMES.get(criterion, criterion.upper())
 
 
-def describe_choice(table: dict[str, Array]) -> str:
-    """What was chosen, by which criterion, and among what."""
+def describe_choice(table: dict[str, Array]) -> str | None:
+    """What was chosen, by which criterion, and among what. A given model that was only tested
+    against a smaller one was no choice.
+    """
+    if len(table["n_components"]) == 1 and np.isfinite(table.get("lrt_p", np.nan)):
+        return None
     criterion, sizes = str(table["criterion"][0]), table["n_components"]
     pruned, structures = criterion == "elbo", list(dict.fromkeys(table["covariance"].tolist()))
     name, varied = criterion_name(criterion), len(structures) > 1

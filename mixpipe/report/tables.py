@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from mixpipe.core.parameters import Covariance, Probability
 from mixpipe.core.types import Array
 from mixpipe.fitting.model import Model
@@ -15,6 +17,20 @@ from mixpipe.viz.candidates import Candidates
 from mixpipe.viz.key import Key
 
 MOST_CANDIDATES, MOST_INTERVALS = 10, 300
+_FIT_COLUMNS = {
+    "n_components": ("K", "d"),
+    "n_parameters": ("parameters", ",d"),
+    "log_likelihood": ("log-likelihood", ",.2f"),
+    "aic": ("AIC", ",.1f"),
+    "bic": ("BIC", ",.1f"),
+    "sabic": ("SABIC", ",.1f"),
+    "caic": ("CAIC", ",.1f"),
+    "entropy": ("entropy", ".3f"),
+    "smallest": ("smallest", ".1%"),
+    "g2": ("G²", ",.1f"),
+    "df": ("df", ",.9g"),
+    "lrt_p": ("LRT p", ".3g"),
+}
 
 
 def selection(table: dict[str, Array]) -> dict[str, Any]:
@@ -26,9 +42,28 @@ def selection(table: dict[str, Array]) -> dict[str, Any]:
         candidates.values.tolist(),
         behind.tolist(),
         candidates.set_aside.tolist(),
+        candidates.rough.tolist(),
         strict=True,
     )
-    return {"candidates": candidates, "lines": list(islice(lines, MOST_CANDIDATES))}
+    shown = list(islice(lines, MOST_CANDIDATES))
+    return {"candidates": candidates, "lines": shown, "fits": fit_table(table)}
+
+
+def fit_table(table: dict[str, Array]) -> dict[str, list[str]]:
+    """The converged fits of the chosen structure, by heading, if there is anything to compare."""
+    if "converged" not in table:
+        return {}
+    is_alike = table["covariance"] == table["covariance"][table["chosen"]]
+    rows = is_alike & table["converged"] & ~table["collapsed"]
+    if rows.sum() < 2 and np.isnan(table["lrt_p"][rows]).all():
+        return {}
+    columns = {
+        heading: ["" if value != value else format(value, form) for value in table[name][rows]]
+        for name, (heading, form) in _FIT_COLUMNS.items()
+    }
+    starts = zip(table["n_best"][rows], table["n_starts"][rows], strict=True)
+    columns["best starts"] = [f"{best} of {count}" if count else "" for best, count in starts]
+    return {heading: cells for heading, cells in columns.items() if any(cells)}
 
 
 def logits(model: Model) -> dict[str, list[float]]:

@@ -58,6 +58,7 @@ CASES = {
     "vbem": (Data(ROWS), Plan(algorithm=VBEM(), max_components=5, noise=True)),
     "gibbs": (Data(ROWS), Plan(algorithm=Gibbs(chains=2, draws=30, burn_in=5), n_components=2)),
     "bootstrap": (Data(ROWS), Plan(n_components=2, bootstrap=8, covariates=[1])),
+    "lrt": (Data(ROWS), Plan(Gaussian("EEI"), max_components=3, lrt=19, covariates=[1])),
     "batches": (Data(ROWS), Plan(algorithm=EM(batch_size=50, max_iter=5), n_components=2)),
     "subclasses": (KNOWN, Plan(subclasses=True, max_components=3)),
     "some known": (SOME, Plan(subclasses=True, max_components=3)),

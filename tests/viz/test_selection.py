@@ -9,7 +9,7 @@ from mixpipe.viz.figures.selection import Selection
 from mixpipe.viz.output import encode
 
 
-def figure_of(criterion, sizes, structures, values, collapsed, chosen):
+def figure_of(criterion, sizes, structures, values, collapsed, chosen, **more):
     table = {
         "n_components": np.array(sizes),
         "covariance": np.array(structures),
@@ -17,6 +17,7 @@ def figure_of(criterion, sizes, structures, values, collapsed, chosen):
         criterion: np.array(values, float),
         "chosen": np.arange(len(sizes)) == chosen,
         "criterion": np.full(len(sizes), criterion),
+        **{name: np.array(column) for name, column in more.items()},
     }
     ((_, figure),) = Selection().draw(SimpleNamespace(selection=table))
     encode(figure)
@@ -65,3 +66,12 @@ def test_it_suits_the_runs_that_chose_a_model(fit, trace_of):
     )
     assert Selection().suits(trace)
     assert dict(viz.render(Selection(), trace)).keys() == {"figures/selection.png"}
+
+
+def test_a_rough_fit_is_hollow_and_has_no_gap_beside_it():
+    more = {"converged": [True, True, False], "rough_score": [np.nan, np.nan, 12]}
+    figure = figure_of("bic", [1, 2, 3], [""] * 3, [20, 10, np.nan], [0] * 3, 1, **more)
+    curves, ranking = figure.axes
+    assert [text.get_text() for text in ranking.texts[:3]] == ["chosen", "rough", "+10.0"]
+    solid = next(line for line in curves.lines if line.get_linestyle() == "-")
+    np.testing.assert_equal(solid.get_ydata(), [20, 10, np.nan])

@@ -10,6 +10,7 @@ import numpy as np
 
 from mixpipe.core.registry import register
 from mixpipe.core.types import Array
+from mixpipe.inference.description import describe_choice
 from mixpipe.store.trace import Trace
 from mixpipe.viz.base import Outputs, Visualisation
 from mixpipe.viz.candidates import Candidates
@@ -41,7 +42,7 @@ class Selection(Visualisation):
     """The criterion for each number of components and covariance structure."""
 
     def suits(self, trace: Trace) -> bool:
-        return trace.selection is not None
+        return trace.selection is not None and describe_choice(trace.selection) is not None
 
     def draw(self, trace: Trace) -> Outputs:
         assert trace.selection is not None
@@ -56,7 +57,7 @@ class Selection(Visualisation):
             _ranking(beside, models, tints, min(N_RUNNERS_UP, (~models.set_aside).sum()))
             caption(beside, "the best, and how far behind")
             style: dict[str, Any] = {"frameon": False, "fontsize": 9, "title_fontsize": 9}
-            figure.legend(loc="outside lower center", ncols=7, title=models.meaning, **style)
+            figure.legend(loc="outside lower center", ncols=8, title=models.meaning, **style)
         else:
             figure = blank_figure((7, 1.9 + 0.4 * bool(models.meaning) + 0.26 * len(models.sizes)))
             if models.meaning:
@@ -75,11 +76,17 @@ def _curves(axes: Axes, models: Candidates, tints: dict[str, Array]) -> None:
     def curve(structure: str, **style: Any) -> None:
         rows = np.flatnonzero(models.structures == structure)
         rows = rows[models.sizes[rows].argsort()]
-        axes.plot(models.sizes[rows], values[rows], marker="o", **style)
+        sizes, final = models.sizes[rows], np.where(models.rough, np.nan, values)[rows]
+        if models.rough[rows].any():
+            dotted: dict[str, Any] = style | {"ls": ":", "lw": 0.6 * style["lw"], "label": ""}
+            axes.plot(sizes, values[rows], marker="o", mfc="white", **dotted)
+        axes.plot(sizes, final, marker="o", **style)
 
     for rank, (structure, tint) in enumerate(tints.items()):
         curve(structure, color=tint, lw=2, ms=4, zorder=3 - rank / 10, label=literal(structure))
     axes.plot(models.sizes[0], values[0], **RING, zorder=4, label="chosen")
+    if models.rough.any():
+        axes.plot([], [], "o:", color=MUTED, mfc="white", ms=4, lw=1.2, label="rough fit")
     # The leaders set the scale, which a hopeless structure would flatten.
     axes.margins(y=0.07)
     low, high = axes.get_ylim()
@@ -111,6 +118,9 @@ def _ranking(axes: Axes, models: Candidates, tints: dict[str, Array], count: int
         if models.set_aside[row]:
             axes.plot(1, row, **CROSS, transform=edge)
             text = "set aside"
+        elif models.rough[row]:
+            axes.plot(value, row, "o", color=tints.get(models.structures[row], PALE), mfc="white")
+            text = "rough"
         else:
             axes.plot(value, row, "o", color=tints.get(models.structures[row], PALE))
             gap = value - models.values[0]

@@ -24,7 +24,7 @@ from mixpipe.store.releases import FIRST_BUILT_INS, as_begun, without_unused
 
 _OPTIONAL = ("selection", "draws", "posterior", "variables", "statistics", "influence")
 _PLUGINS = ("family", "algorithm", "backend")
-_MIXING = ("covariates", "noise", "subclasses")
+_OMITTED = ("covariates", "noise", "subclasses", "lrt")  # From a plan, where they are unset.
 _RUN = ("iteration", "skipped", "gain", "converged", "best", "searched_at", "milestone", "stalled")
 
 
@@ -40,7 +40,7 @@ def describe(kind: str, plugin: Any) -> dict[str, Any]:
 
 
 def plan_to_json(plan: Plan) -> str:
-    settings = {name: value for name, value in vars(plan).items() if name not in _MIXING or value}
+    settings = {name: value for name, value in vars(plan).items() if name not in _OMITTED or value}
     for name in ("weight_kind", "criterion"):
         if settings[name] == "auto":  # Like those, it is left out so that 0.1.0 can read the plan.
             del settings[name]

@@ -1,6 +1,7 @@
 """When `estimates_` is worked out, and from which rows."""
 
 import pickle
+from copy import copy
 
 import numpy as np
 import pytest
@@ -31,7 +32,8 @@ def test_they_wait_until_wanted_and_are_then_kept(monkeypatch):
     )
     assert model.estimates_["se"].min() > 0
     assert len(calls) == 1
-    assert model._training is None
+    assert model.classification_["rows"].sum() == 6000
+    assert copy(model)._training is None
 
 
 def test_rows_that_have_changed_are_refused():

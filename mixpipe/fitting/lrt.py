@@ -48,6 +48,8 @@ def require_testable(task: Task) -> None:
     counts = task.data.row_weights()
     if task.problem.family.pinned:
         raise MixpipeError("lrt cannot leave out a component that has fixed values of its own.")
+    if task.problem.family.parts[0].is_conditional:
+        raise MixpipeError("lrt cannot simulate a regression's rows. Compare the criteria instead.")
     if not np.allclose(counts, counts.round(), rtol=0, atol=1e-6):
         raise MixpipeError(
             "lrt needs a whole count for each row. These weights are fractions, or became so when "

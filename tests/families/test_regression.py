@@ -267,3 +267,9 @@ def test_standard_errors_of_one_line_are_those_of_least_squares():
     table = pd.DataFrame(model.estimates_).query("parameter == 'coefficients'")
     np.testing.assert_allclose(table["se"], expected, rtol=1e-3)
     assert not len(model.residuals_["residual"])
+
+
+def test_the_likelihood_ratio_test_is_refused():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["x", "y"])
+    with pytest.raises(MixpipeError, match="lrt cannot simulate a regression"):
+        Mixture(family=Regression("y ~ x"), lrt=19).fit(frame)

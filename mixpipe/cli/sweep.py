@@ -21,8 +21,9 @@ from mixpipe.cli.job import Job, locations, within
 from mixpipe.cli.multirun import FILES, Record
 from mixpipe.cli.overrides import key_of, literal
 from mixpipe.cli.settings import SWEEP_MARKER, config_flags
-from mixpipe.cli.task import SweepCallbacks, Task, is_complete, raise_failure, reading_of
+from mixpipe.cli.task import SweepCallbacks, Task, is_complete, raise_failure
 from mixpipe.core.errors import MixpipeError, counted
+from mixpipe.report.ranking import reading_of
 from mixpipe.store.folder import RunFolder
 from mixpipe.store.guard import LOCK_NAME, Ledger, inputs_of, locked, require_free
 from mixpipe.store.trace import FINISHED, TRACE_NAME

@@ -19,7 +19,7 @@ from mixpipe.cli.job import Job, finished_summary, relocated, within
 from mixpipe.core.data import Data
 from mixpipe.core.errors import MixpipeError
 from mixpipe.report.pages import REPORT_NAME
-from mixpipe.report.ranking import SMALLER_IS_BETTER, dataset_of, flaw, origin_of
+from mixpipe.report.ranking import SMALLER_IS_BETTER, flaw, origin_of, reading_of
 from mixpipe.store.folder import DRAWING_ERROR, RunFolder
 from mixpipe.store.guard import locked
 from mixpipe.store.privacy import without_paths
@@ -54,12 +54,6 @@ def is_complete(folder: RunFolder) -> bool:
     """Whether the fit has finished and its figures and page are drawn."""
     drawn = (folder.path / REPORT_NAME).exists() and not (folder.path / DRAWING_ERROR).exists()
     return drawn and bool(finished_summary(folder))
-
-
-def reading_of(config: dict[str, Any]) -> str:
-    """The same for jobs that read the same rows from a file in the same way."""
-    wanted = config.get("covariates"), config["family"].get("formula")
-    return repr((dataset_of(config), wanted, config["backend"]["plugin"]))
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The rows to be fitted, and what is known about them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import add, iadd
@@ -190,7 +190,7 @@ class Data:
             raise MixpipeError(f"No row has all of {names}.")
         if not n_empty:
             return self
-        complete = self.reweighted(partial(_weigh_nothing_if_lacking, required))
+        complete = self.reweighted(partial(_weigh_nothing_if, Piece.lacks, required))
         vars(complete).update(n_empty=n_empty, _observed=None)
         return complete
 
@@ -202,7 +202,7 @@ class Data:
     def _observed(self) -> "Data | None":
         if self.n_empty in (0, self.n_rows):  # With no cell at all, the family says so.
             return None
-        observed = self.reweighted(partial(_weigh_nothing_if_empty, self.covariates))
+        observed = self.reweighted(partial(_weigh_nothing_if, Piece.empty, self.covariates))
         vars(observed).update(n_empty=self.n_empty, _observed=None)
         return observed
 
@@ -358,14 +358,11 @@ def _divide_weights(divisor: float, _: int, piece: Piece) -> Piece:
     return piece._replace(weights=np.divide(weights, divisor, dtype=float))
 
 
-def _weigh_nothing_if_empty(covariates: tuple[int, ...], _: int, piece: Piece) -> Piece:
+def _weigh_nothing_if(
+    test: Callable[[Piece, tuple[int, ...]], Array], indices: tuple[int, ...], _: int, piece: Piece
+) -> Piece:
     weights = 1.0 if piece.weights is None else piece.weights
-    return piece._replace(weights=np.where(piece.empty(covariates), 0.0, weights))
-
-
-def _weigh_nothing_if_lacking(required: tuple[int, ...], _: int, piece: Piece) -> Piece:
-    weights = 1.0 if piece.weights is None else piece.weights
-    return piece._replace(weights=np.where(piece.lacks(required), 0.0, weights))
+    return piece._replace(weights=np.where(test(piece, indices), 0.0, weights))
 
 
 class Dataset(Protocol):

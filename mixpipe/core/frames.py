@@ -28,6 +28,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def answer_in(text: str) -> str:
+    """The same for all the spellings of one level."""
+    return folded(text).rstrip(".")
+
+
 def text_levels(frame: "pd.DataFrame", names: Sequence[str]) -> Levels:
     """Each text column's levels: in sorted order, unless it has ordered categories."""
     return {
@@ -44,8 +49,8 @@ def level_codes(texts: Sequence[str], levels: Sequence[str], name: str | None) -
     exact = {level: code for code, level in enumerate(levels)}
     codes = [exact.get(text, -1) for text in texts]
     if -1 in codes:
-        alike = {folded(level).rstrip("."): code for level, code in exact.items()}
-        codes = [exact.get(text, alike.get(folded(text).rstrip("."), -1)) for text in texts]
+        alike = {answer_in(level): code for level, code in exact.items()}
+        codes = [exact.get(text, alike.get(answer_in(text), -1)) for text in texts]
     if name and (unseen := [text for text, code in zip(texts, codes, strict=True) if code < 0]):
         message = f"Column {name!r} holds {listed(unseen)}, which the model never saw."
         warnings.warn(message, stacklevel=3)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from operator import add
-from unicodedata import normalize
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from mixpipe.core.conditional import ConditionalFamily, named_columns
 from mixpipe.core.data import Data, Weighting
 from mixpipe.core.errors import MixpipeError, counted, listed, unknown
 from mixpipe.core.family import is_conjugate
+from mixpipe.core.frames import folded
 from mixpipe.core.mixing import Term
 from mixpipe.core.part import parts_of
 from mixpipe.core.shrinkage import shrinks
@@ -49,11 +49,7 @@ def _named_indices(data: Data, plan: Plan) -> list[int]:
 
 def column_index(names: tuple[str, ...], column: str | int, what: str) -> int:
     """By name, whatever its case and padding; or else by position."""
-
-    def folded(name: object) -> list[str]:
-        return normalize("NFKC", str(name)).casefold().split()
-
-    matches = [index for index, name in enumerate(names) if folded(name) == folded(column)]
+    matches = [index for index, name in enumerate(names) if folded(name) == folded(str(column))]
     if str(column) in names:
         return names.index(str(column))
     if len(matches) == 1:

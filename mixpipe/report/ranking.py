@@ -69,6 +69,12 @@ def dataset_of(config: dict[str, Any]) -> dict[str, Any]:
     return config["dataset"] | {"path": origin_of(config), "root": None, "scratch": None}
 
 
+def reading_of(config: dict[str, Any]) -> str:
+    """The same for jobs that read the same rows from a file in the same way."""
+    wanted = config.get("covariates"), config["family"].get("formula")
+    return repr((dataset_of(config), wanted, config["backend"]["plugin"]))
+
+
 @dataclass(frozen=True)
 class Basis:
     """Jobs can be ranked together exactly when these are equal."""

@@ -13,8 +13,8 @@ from mixpipe.report.ranking import (
     Entrant,
     Job,
     by_rows,
-    dataset_of,
     rank,
+    reading_of,
     status_of,
     with_moves,
 )
@@ -30,8 +30,7 @@ def readings(folders: Iterable[RunFolder]) -> list[str]:
     found: dict[str, str] = {}
     for folder in folders:
         config = folder.config()
-        key = repr((dataset_of(config), config.get("covariates")))
-        if "path" in config["dataset"] and key not in found:
+        if "path" in config["dataset"] and (key := reading_of(config)) not in found:
             with suppress(MixpipeError, OSError):  # It failed before it had read anything.
                 found[key] = "\n".join(folder.trace().sample.reading)
     return [*filter(None, dict.fromkeys(found.values()))]

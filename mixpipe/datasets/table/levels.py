@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from mixpipe.core.frames import folded
+from mixpipe.core.frames import answer_in, folded
 
 _SCALES = [
     scale.split("|")
@@ -29,12 +29,12 @@ def merged(counts: Counter[str]) -> dict[str, str]:
     """Each text's level: the commonest of those that differ from it only in case or spacing."""
     levels: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        levels.setdefault(folded(text).rstrip("."), text)
+        levels.setdefault(answer_in(text), text)
     if len(levels) == 1 and re.fullmatch(
         r"((\w)\2)+", next(iter(levels))
     ):  # AA, Aa and aa are genotypes.
         return {text: text for text in counts}
-    return {text: levels[folded(text).rstrip(".")] for text in counts}
+    return {text: levels[answer_in(text)] for text in counts}
 
 
 def in_natural_order(levels: set[str]) -> list[str]:
